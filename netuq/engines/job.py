@@ -30,11 +30,12 @@ _FROZEN_TAUS = 100_000
 
 
 class Status(IntEnum):
-    """How a run ended."""
+    """How a run ended. It is `TIED` if its outcome hangs on rounding, as on the saddle of a switch."""
 
     OK = 0
     UNSETTLED = 1
     FAILED = 2
+    TIED = 3
 
 
 class UnsupportedError(NetuqError):

@@ -203,7 +203,7 @@ class ScreenResult(Result):
         """What to call each row of `tally`."""
 
     def headline(self) -> dict[str, Any]:
-        _, unsettled, failed = self.tally.sum(axis=0).tolist()
+        _, unsettled, failed, _ = self.tally.sum(axis=0).tolist()
         counts = {"runs": int(self.tally.sum()), "unsettled_runs": unsettled, "failed_runs": failed}
         return {"readouts": len(self.readouts), "samples": self.samples} | counts
 
