@@ -59,7 +59,7 @@ class Program(NamedTuple):
     step: int
     states: int
     breakpoints: int
-    loaded: int
+    loaded: Integers
     tolerance: float
     most_steps: int
 
@@ -136,8 +136,8 @@ def _begin(program: Program, lane: int, run: int, sample: int) -> None:
 def _rewind(program: Program, lane: int) -> None:
     work, lanes, run = program.work, program.lanes, program.lanes[lane, _RUN]
     group, column, block = lanes[lane, _GROUP], lanes[lane, _COLUMN], program.runs[run, BLOCK]
-    for row in range(program.loaded):
-        work[STATE + row, lane] = program.table[group, block + row, column]
+    for row in range(len(program.loaded)):
+        work[program.loaded[row], lane] = program.table[group, block + row, column]
     lanes[lane, _NEXT] = program.runs[run, FIRST_STOP]
     work[TIME, lane], work[EVENT, lane], work[PEAK, lane] = 0.0, ARRIVED, _LEAST_PEAK
 
@@ -178,7 +178,7 @@ def _carry_on(program: Program, lane: int) -> bool:
             return False
         lanes[lane, _NEXT] = stop
     for at in range(program.coefficients.shape[1]):
-        work[STATE + program.loaded + at, lane] = program.coefficients[stop, at]
+        work[breakpoints + program.breakpoints + at, lane] = program.coefficients[stop, at]
     work[STOP, lane] = switch if switch < program.stop_times[stop] else program.stop_times[stop]
     if time == 0:
         work[WANTED, lane] = 1e-3 * work[STOP, lane]

@@ -15,8 +15,8 @@ from netuq.engines.kinetic import driver
 from netuq.engines.kinetic.driver import Floats, Integers, Program
 from netuq.engines.kinetic.graph import Graph, Node, ancestry
 from netuq.engines.kinetic.native import MachineCode, machine_code
-from netuq.engines.kinetic.rodas import make_stepper
 from netuq.engines.kinetic.routines import Library, straight_lines
+from netuq.engines.kinetic.stepper import make_stepper
 from netuq.engines.kinetic.system import System
 from netuq.model.kinetic import KineticModel
 from netuq.model.signals import Signal, pieces
@@ -151,7 +151,7 @@ class Schedule:
             int(code.addresses[self.stepper.routine]),
             len(self.system.states),
             self.stepper.breakpoints,
-            len(self.stepper.loaded),
+            np.array(self.stepper.loaded_rows, dtype=np.int64),
             float(tolerance),
             int(most_steps),
         )

@@ -1,0 +1,72 @@
+"""The rows in which a solver's lanes keep their numbers, and the routines that work on those rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from netuq.engines.kinetic.graph import Graph, Level, Node, ancestry
+from netuq.engines.kinetic.routines import Instruction, Library, straight_lines
+
+
+class Workspace:
+    """Hands out rows, and collects the `pieces` of a routine in the order in which they run.
+
+    `loaded` says what each of some rows holds when a run starts. A constant of the run joins it when a
+    routine first needs it.
+    """
+
+    def __init__(self, graph: Graph, library: Library) -> None:
+        self.graph, self.library = graph, library
+        self.rows: dict[Node, int] = {}
+        self.loaded: dict[int, Node] = {}
+        self.count = 0
+        self.pieces: list[list[Instruction]] = []
+
+    def new_row(self) -> int:
+        """A row that nothing else uses."""
+        self.count += 1
+        return self.count - 1
+
+    def place(self, nodes: Iterable[Node]) -> None:
+        """Give these nodes rows, one after another."""
+        for node in nodes:
+            self.rows[node] = self.new_row()
+
+    def leaves(self, count: int) -> list[Node]:
+        """New variables, in rows that follow one another."""
+        leaves = [self.graph.leaf(Level.STAGE) for _ in range(count)]
+        self.place(leaves)
+        return leaves
+
+    def started(self, values: Sequence[Node]) -> list[Node]:
+        """New variables that have these values when a run starts."""
+        leaves = self.leaves(len(values))
+        self.loaded |= {self.rows[leaf]: value for leaf, value in zip(leaves, values, strict=True)}
+        return leaves
+
+    def lines(self, values: dict[Node, Node]) -> list[list[Instruction]]:
+        """Pieces that give each variable its value."""
+        return self._stores([(self.rows[leaf], value) for leaf, value in values.items() if value is not leaf])
+
+    def assign(self, values: dict[Node, Node]) -> None:
+        """Give each variable its value now. A value may not read a variable that comes before it here."""
+        self.pieces += self.lines(values)
+
+    def keep(self, nodes: Iterable[Node]) -> None:
+        """Work these out now, so that later pieces read them as they are at this point."""
+        wanted = [node for node in dict.fromkeys(nodes) if node.arguments and node.level > Level.RUN]
+        new = {node: self.new_row() for node in wanted if node not in self.rows}
+        self.pieces += self._stores([(row, node) for node, row in new.items()])
+        self.rows |= new
+
+    def _stores(self, stores: list[tuple[int, Node]]) -> list[list[Instruction]]:
+        needed = ancestry((node for _, node in stores), lambda n: n in self.rows or n.level <= Level.RUN)
+        for constant in [node for node in needed if node.level == Level.RUN and node not in self.rows]:
+            self.place([constant])
+            self.loaded[self.rows[constant]] = constant
+        return straight_lines(stores, self.rows, self.new_row)
+
+
+def frontier(outputs: Sequence[Node], level: Level) -> list[Node]:
+    """The nodes of that level that are outputs, or that faster ones use."""
+    return [node for node in ancestry(outputs, lambda node: node.level <= level) if node.level == level]
