@@ -52,3 +52,28 @@ def posterior_of(problem, values):
         acceptance=np.full(2, 0.25),
         evaluations=len(points),
     )
+
+
+def petab_problem(folder, model="species A = 1; A -> ; k * A; k = 1", **tables):
+    """A PEtab problem from its tables' rows, with spaces between cells. Only conditions bring a header."""
+    headers = {
+        "parameters": "parameterId parameterScale lowerBound upperBound nominalValue estimate\n",
+        "observables": "observableId observableFormula noiseFormula\n",
+        "measurements": "observableId simulationConditionId time measurement\n",
+        "conditions": "",
+    }
+    defaults = {
+        "parameters": "k lin 0 5 1 1",
+        "observables": "y A 0.1",
+        "measurements": "y c 1 1",
+        "conditions": "conditionId\nc",
+    }
+    for name, text in (defaults | tables).items():
+        (folder / f"{name}.tsv").write_text((headers[name] + text).replace(" ", "\t") + "\n")
+    (folder / "model.xml").write_text((kinetic(model) if isinstance(model, str) else model).sbml)
+    (folder / "problem.yaml").write_text(
+        "format_version: 1\nparameter_file: parameters.tsv\nproblems:\n"
+        "- {sbml_files: [model.xml], condition_files: [conditions.tsv],\n"
+        "   observable_files: [observables.tsv], measurement_files: [measurements.tsv]}\n"
+    )
+    return nq.load_problem(folder / "problem.yaml")

@@ -48,18 +48,32 @@ class Run:
 
     `times` increase, and the last may be `STEADY`. `after` is the position of an earlier run from whose last
     state this one starts, with its clock at 0; initial values that `condition` itself assigns still apply.
-    If that run is not OK, this one takes its status.
+    If that run is not OK, this one takes its status. A value that is not finite fails the run, unless
+    `required` lists the pairs of time and readout that matter, and it is none of them.
     """
 
     condition: Condition
     readouts: tuple[str, ...]
     times: tuple[float, ...] = (STEADY,)
     after: int | None = None
+    required: tuple[tuple[float, str], ...] | None = None
 
     def __post_init__(self) -> None:
         increasing = all(early < late for early, late in pairwise(self.times))
         if not (self.times and self.times[0] >= 0 and increasing):
             raise InputError("Times must increase from 0 or later, and there must be at least one.")
+
+    def undefined(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which values fail the run. Their first axes are time and readout."""
+        undefined = ~np.isfinite(values)
+        if self.required is not None and undefined.any():
+            undefined[self._optional] = False
+        return undefined
+
+    @cached_property
+    def _optional(self) -> NDArray[np.bool_]:
+        required = set(self.required or ())
+        return np.array([[(time, name) not in required for name in self.readouts] for time in self.times])
 
 
 @dataclass(frozen=True)

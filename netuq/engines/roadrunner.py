@@ -113,9 +113,10 @@ class RoadRunnerEngine(Engine):
                     raise
                 # What seemed a faint state was rounding noise, which no solver can follow.
                 found, simulator = self._attempt(at, sample, after, self.tolerances)
-        if not np.isfinite(found).all() and not (undefined_allowed and simulator.is_finite()):
-            time, _ = np.argwhere(~np.isfinite(found))[0]
-            names = listed(np.array(run.readouts)[~np.isfinite(found[time])])
+        undefined = run.undefined(found)
+        if undefined.any() and not (undefined_allowed and simulator.is_finite()):
+            time, _ = np.argwhere(undefined)[0]
+            names = listed(np.array(run.readouts)[undefined[time]])
             raise RunEnded(Status.FAILED, f"{names} is not a finite number at time {run.times[time]:g}")
         return found, simulator
 

@@ -25,7 +25,6 @@ from netuq.model.measurements import TRANSFORMATIONS, Measurement, Measurements,
 from netuq.model.network import LogicNetwork
 
 _SYMPY = {"Add": "+", "Mul": "*", "Pow": "^"}
-_PLACEHOLDER = re.compile(r"(observable|noise)Parameter\d+_\w+")
 _PRIORS = ("uniform", "normal", "laplace", "logNormal", "logLaplace")
 _SCALED_PRIORS = ("parameterScaleUniform", "parameterScaleNormal", "parameterScaleLaplace")
 # The required and the optional columns of each table.
@@ -254,7 +253,10 @@ def _overrides(row: Row, observable: str, used: tuple[str, ...]) -> tuple[tuple[
         texts = [] if _is_empty(row, f"{kind}Parameters") else row.text(f"{kind}Parameters").split(";")
         for number, text in enumerate(texts, start=1):
             found[f"{kind}Parameter{number}_{observable}"] = _number_or_name(text)
-    placeholders = set(filter(_PLACEHOLDER.fullmatch, used))
+    # A placeholder ends in its own observable's ID. Any other name of that form is an ordinary parameter.
+    placeholders = {
+        name for name in used if re.fullmatch(rf"(observable|noise)Parameter\d+_{observable}", name)
+    }
     if missing := sorted(placeholders - found.keys()):
         raise InputError(f"This row gives no value for {listed(missing)}.")
     if unused := sorted(found.keys() - placeholders):

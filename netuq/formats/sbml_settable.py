@@ -85,6 +85,9 @@ def settable_kinetic(
             inputs[symbol] = promoted[symbol] = promote(sbml, symbol, identifiers, value)
         elif symbol in plain and sbml.getParameter(symbol) is not None:
             inputs[symbol] = symbol
+            # libRoadRunner loads no parameter without a value, though a run may give it one.
+            if not sbml.getParameter(symbol).isSetValue():
+                sbml.getParameter(symbol).setValue(value)
         elif symbol in plain or symbol in targets:
             inputs[symbol] = _new_parameter(sbml, identifiers, f"initial_{symbol}", plain.get(symbol, 1.0))
             initialise(sbml, symbol, inputs[symbol], replacing=symbol in computed)

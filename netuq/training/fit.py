@@ -15,7 +15,7 @@ from netuq.model.conditions import ConditionLike
 from netuq.model.measurements import Measurement, Measurements
 from netuq.results import Provenance, Result
 from netuq.training.likelihood import Fitted, OutcomeLikelihood, fitted, predicted
-from netuq.training.plan import make_plan
+from netuq.training.plan import allowing_gaps, make_plan
 from netuq.training.predictions import bands
 from netuq.training.problem import Problem
 from netuq.training.runs import run_plan
@@ -141,7 +141,7 @@ def fit_figure(problem: Problem, values: NDArray[np.float64], table: pd.DataFram
         rows += (replace(row, time=t) for t in np.linspace(0, ends[at], _CURVE_POINTS)) if at in ends else ()
     curves = Measurements(tuple(rows)).to_frame().assign(series=np.repeat(ends.index, _CURVE_POINTS))
     if rows:
-        plan = make_plan(problem, rows)
+        plan = allowing_gaps(make_plan(problem, rows))
         simulated = run_plan(plan, values, engine, {"workers": 1})
         curves = curves.assign(**bands(predicted(plan, values, simulated.values), 0.8))
     labels = {name: one.label(name) for name, one in problem.readings.items()}

@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -81,6 +81,12 @@ class Plan:
     constants: NDArray[np.float64]
     terms: tuple[Term, ...]
     log_jacobian: float
+
+
+def allowing_gaps(plan: Plan) -> Plan:
+    """The plan for curves, where a readout that is undefined at some time leaves a gap and fails no run."""
+    runs = tuple(replace(run, required=()) for run in plan.job.runs)
+    return replace(plan, job=replace(plan.job, runs=runs))
 
 
 class _Estimate(NamedTuple):
@@ -215,14 +221,14 @@ def _runs(
         grouped.setdefault(point.run, []).append(point)
     first = list(dict.fromkeys(before for before, _ in grouped if before))
     anything = (problem.model.species_ids or getattr(problem.model, "variables", ()))[:1]
-    runs = [Run(settings[name].condition, anything, (STEADY,)) for name in first]
+    runs = [Run(settings[name].condition, anything, (STEADY,), required=()) for name in first]
     for (before, name), members in grouped.items():
-        readouts = dict.fromkeys(s for point in members for s in point.sources if isinstance(s, str))
+        measured = dict.fromkeys((p.time, s) for p in members for s in p.sources if isinstance(s, str))
+        readouts = tuple(dict.fromkeys(readout for _, readout in measured)) or anything
         times = tuple(sorted({point.time for point in members}))
         condition = Condition.of(problem.signals) + settings[name].condition
-        runs.append(
-            Run(condition, tuple(readouts) or anything, times, first.index(before) if before else None)
-        )
+        after = first.index(before) if before else None
+        runs.append(Run(condition, readouts, times, after, required=tuple(measured)))
     return [*((None, name) for name in first), *grouped], runs
 
 

@@ -58,7 +58,7 @@ class CompiledKineticEngine(Engine):
         if status.any() or not np.isfinite(values).all():
             for at, run in enumerate(job.runs):
                 found = job.values_of(at, values)
-                status[at, (status[at] == Status.OK) & ~np.isfinite(found).all(axis=(0, 1))] = Status.FAILED
+                status[at, (status[at] == Status.OK) & run.undefined(found).any(axis=(0, 1))] = Status.FAILED
                 if run.after is not None:
                     status[at] = np.where(status[run.after], status[run.after], status[at])
                 found[:, :, status[at] != Status.OK] = np.nan
