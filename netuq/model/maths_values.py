@@ -17,7 +17,7 @@ def _factorial(x: Any) -> Any:
     return gamma(np.add(x, 1))
 
 
-_NUMPY: dict[str, Callable[..., Any]] = {
+OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in FUNCTIONS if name not in ("ln", "factorial")},
     **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power, "neg": np.negative},
     **{"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "==": np.equal},
@@ -45,9 +45,9 @@ def evaluate(
             for value, condition in zip(arguments[-3::-2], arguments[-2::-2], strict=True):
                 result = np.where(condition != 0, value, result)
         elif operator in NEUTRAL:
-            result = reduce(_NUMPY[operator], arguments, NEUTRAL[operator])
+            result = reduce(OPERATIONS[operator], arguments, NEUTRAL[operator])
         else:
-            result = _NUMPY[operator](*arguments)
+            result = OPERATIONS[operator](*arguments)
         return np.asarray(result, dtype=float)
 
     with np.errstate(all="ignore"):

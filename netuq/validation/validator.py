@@ -44,6 +44,7 @@ def validate(
     options = ScoringOptions(rule=rule, threshold=threshold, until=until, protocol=protocol)
     assay = Assay(model, experiments, options)
     ensemble = Ensemble(assay.job, engine=engine)
+    ensemble.check()
     batch = ensemble.run()
     control, treatment = (levels[:, 0] for levels in assay.levels(batch))
     return Validation(
