@@ -1,6 +1,7 @@
 """Numba's decorators as netuq uses them, with a disk cache that follows every file a kernel is made from."""
 
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from functools import cache, partial
@@ -8,12 +9,18 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import platformdirs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from (netuq[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 _HELPER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def cache_folder() -> Path:
+    """Where compiled code is kept: `NETUQ_CACHE_DIR`, or the user's cache folder."""
+    return Path(os.environ.get("NETUQ_CACHE_DIR") or platformdirs.user_cache_path("netuq"))
 
 
 def kernel(function: Function) -> Function:
@@ -41,11 +48,16 @@ def _cached(function: Function, **options: bool) -> Function:
     # It names the cache's files after the function.
     function.__qualname__ += f"_{_sources_hash(Path(function.__code__.co_filename))}"
     jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    # Files beside the package would outlive it, and Python would then take their folder for netuq.
+    chosen = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = chosen or str(cache_folder() / "solvers")
     try:
         return cast(Function, jit(cache=True))
     except RuntimeError:
         # Numba found no folder that it can write to. That should cost only time.
         return cast(Function, jit())
+    finally:
+        numba.config.CACHE_DIR = chosen
 
 
 @cache

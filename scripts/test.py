@@ -1,9 +1,7 @@
-"""Installs netuq and what its tests need into a virtual environment, and runs the tests.
+"""Installs netuq and what its tests need into .venv, and runs the tests.
 
-    python3 scripts/test.py              all but the tests on public models
-    python3 scripts/test.py -m corpus    arguments go to pytest
-
-The environment is .venv, or the folder in NETUQ_VENV.
+python3 scripts/test.py              all but the tests on public models
+python3 scripts/test.py -m corpus    arguments go to pytest
 """
 
 import os
@@ -16,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def main() -> int:
-    folder = Path(os.environ.get("NETUQ_VENV", ROOT / ".venv"))
+    folder = ROOT / ".venv"
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
         venv.create(folder, with_pip=True)

@@ -37,8 +37,17 @@ def test_a_kernel_runs_where_no_cache_can_be_written(tmp_path):
         "from netuq.compiling import kernel\nprint(kernel(lambda x: x + 1)(2))", encoding="utf-8"
     )
     blocked.touch()
-    folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
+    folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NETUQ_CACHE_DIR", "NUMBA_CACHE_DIR"), str(blocked))
     assert python(script, cwd=tmp_path, **folders).strip() == "3"
+
+
+def test_a_kernel_leaves_no_file_beside_its_source(tmp_path):
+    script = tmp_path / "package" / "script.py"
+    script.parent.mkdir()
+    script.write_text("from netuq.compiling import kernel\nkernel(lambda x: x + 1)(2)")
+    python(script, cwd=tmp_path, NETUQ_CACHE_DIR=str(tmp_path / "cache"), NUMBA_CACHE_DIR="")
+    assert list(script.parent.iterdir()) == [script]
+    assert list((tmp_path / "cache").rglob("*.nbc"))
 
 
 def test_a_cached_kernel_follows_a_changed_helper_in_another_file(tmp_path):
@@ -52,7 +61,7 @@ def test_a_cached_kernel_follows_a_changed_helper_in_another_file(tmp_path):
         (package / "inner.py").write_text(
             f"from netuq.compiling import inlined\nstep = inlined(lambda x: x + {gain})"
         )
-        assert int(python("-m", "netuq.outer", cwd=tmp_path)) == 1 + gain
+        assert int(python("-m", "netuq.outer", cwd=tmp_path, NUMBA_CACHE_DIR=str(tmp_path))) == 1 + gain
 
 
 def test_machine_code_is_keyed_by_numbas_processor(monkeypatch):

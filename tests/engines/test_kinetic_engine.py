@@ -227,7 +227,7 @@ def test_the_cache_is_used_and_survives_races_damage_and_a_bad_folder(antimony, 
 
     with ThreadPoolExecutor(3) as pool:
         before = max(pool.map(afresh, range(3)))
-    (file,) = native.cache_folder().iterdir()
+    (file,) = (tmp_path / "cache" / "kinetic").iterdir()
     assert afresh() == before
     file.write_bytes(file.read_bytes()[:-100])
     assert afresh() == afresh() == before + 1

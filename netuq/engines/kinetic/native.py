@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import hashlib
 import math
-import os
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -17,12 +16,12 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
-import platformdirs
 from llvmlite import binding, ir
 from numba.core.codegen import get_host_cpu_features
 from numpy.typing import NDArray
 
 from netuq import simd
+from netuq.compiling import cache_folder
 from netuq.engines.kinetic.graph import ROUGH_SHIFTS
 from netuq.engines.kinetic.routines import Routine
 from netuq.errors import InputError
@@ -46,16 +45,11 @@ class MachineCode:
         self.addresses: NDArray[np.int64] = np.array(found, dtype=np.int64)
 
 
-def cache_folder() -> Path:
-    """Where compiled models are kept: `NETUQ_CACHE_DIR`, or the user's cache folder."""
-    return Path(os.environ.get("NETUQ_CACHE_DIR") or platformdirs.user_cache_path("netuq")) / "kinetic"
-
-
 @lru_cache(maxsize=32)
 def machine_code(routines: tuple[Routine, ...], lanes: int) -> MachineCode:
     """The routines compiled for vectors of that width on this processor."""
     key = hashlib.sha256(repr((routines, lanes, _toolchain())).encode()).digest()
-    path, stored = cache_folder() / key.hex(), b""
+    path, stored = cache_folder() / "kinetic" / key.hex(), b""
     with suppress(OSError):
         stored = path.read_bytes()
     object_file = stored[32:]
