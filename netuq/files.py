@@ -14,18 +14,21 @@ from typing import TYPE_CHECKING
 
 from netuq import limits
 from netuq.errors import InputError
+from netuq.overwriting import note_input
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PathLike = str | os.PathLike[str]
 
+_SCRATCH = ".netuq-"
 # A spreadsheet runs a cell that starts like this, unless an apostrophe stands in front.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def read_bytes(path: PathLike) -> bytes:
     """The content of a file that exists and is within the size limit."""
+    note_input(Path(path))
     try:
         limits.require_within(f"The size of {path} in bytes", Path(path).stat().st_size, limits.FILE_BYTES)
         return Path(path).read_bytes()
@@ -46,7 +49,11 @@ def read_text(path: PathLike) -> str:
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give a scratch path with the same suffix, which becomes `path` only if the block succeeds."""
     target = Path(path)
-    scratch = target.with_name(f".netuq-{uuid.uuid4().hex}{target.suffix}")
+    if target.name.startswith(_SCRATCH):
+        # The block around this one replaces the real file, and names it in an error.
+        yield target
+        return
+    scratch = target.with_name(f"{_SCRATCH}{uuid.uuid4().hex}{target.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch

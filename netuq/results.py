@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netuq.errors import InputError, unknown
-from netuq.files import PathLike, buffered, flat_table, write_table, write_text
+from netuq.files import PathLike, buffered, flat_table, replacing, write_table, write_text
+from netuq.overwriting import record_result, require_room_for_result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,8 +98,15 @@ class Result(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write by suffix: the main table (.csv, .tsv), all tables (.xlsx), the headline (.json),
-        the arrays (.nc) or the main figure (.png, .pdf, .svg)."""
-        suffix = result_suffix(path)
+        the arrays (.nc) or the main figure (.png, .pdf, .svg). It replaces an earlier result, but
+        never a model or data."""
+        suffix, target = result_suffix(path), Path(path)
+        with replacing(target) as scratch:
+            self._write(scratch, suffix)
+            require_room_for_result(target, scratch)
+        record_result(target)
+
+    def _write(self, path: Path, suffix: str) -> None:
         if suffix in FIGURE_SUFFIXES:
             from netuq.plots.style import save_figure
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from netuq.errors import NetuqError, NetuqWarning, SimulationError
+from netuq.overwriting import separate_command
 
 # Plain help text, because Rich's would double the start-up time.
 app = typer.Typer(
@@ -57,7 +58,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # As in netuq's files. On Windows a pipe would take a code page that lacks Greek letters.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), separate_command():
         warnings.simplefilter("default", NetuqWarning)
         warnings.showwarning = _show_warning
         try:

@@ -66,15 +66,6 @@ def offering_to_resume() -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
-def _spare_inputs(values: dict[str, Any]) -> None:
-    """Refuse to save a result over a file that an option or an argument reads."""
-    if outputs := [*(values.get("outputs") or ()), *filter(None, [values.get("best_model")])]:
-        from netuq.formats.registry import spare_source
-
-        for source in filter(None, map(values.get, ("experiments", "design", "posterior", "reference"))):
-            spare_source(source, outputs)
-
-
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass argument as options of the command."""
     parameters = inspect.signature(command, eval_str=True).parameters
@@ -85,7 +76,6 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def regrouped(**values: Any) -> None:
-        _spare_inputs(values)
         made = {
             name: group(**{field: values.pop(field) for field in fields[name]})
             for name, group in groups.items()

@@ -64,11 +64,10 @@ def convert(
     as_json: JsonOption = False,
 ) -> None:
     """Write a model in another format, and say what that format cannot hold."""
-    from netuq.formats.registry import spare_source, written_files
+    from netuq.formats.registry import written_files
     from netuq.results import to_json
 
     files = written_files(target, format)
-    spare_source(source, files)
     given = {"w": w, "n": n, "EC50": ec50, "one_reaction_per_edge": one_reaction_per_edge or None}
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     model = nq.load(source) if as_logic else None

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import netuq as nq
+from netuq.overwriting import require_room_for_result
 
 if TYPE_CHECKING:
     from netuq.model.base import Model
     from netuq.results import Result
 
 
-def _writable(context: typer.Context, paths: list[Path] | None) -> list[Path] | None:
-    """Refuse an unknown suffix or an impossible place now, and not after the work."""
+def _writable(paths: list[Path] | None) -> list[Path] | None:
+    """Refuse an unknown suffix, an impossible place or a file of the user's now, and not after the work."""
     from netuq.results import result_suffix
 
     for path in paths or ():
@@ -25,22 +26,11 @@ def _writable(context: typer.Context, paths: list[Path] | None) -> list[Path] | 
         nearest = next(one for one in (whole, *whole.parents) if os.access(one, os.F_OK))
         if nearest.is_dir() == (nearest == whole) or not os.access(nearest, os.W_OK):
             raise nq.InputError(f"Cannot write {path}. Name a file in a folder that you may write to.")
-    context.meta["outputs"] = paths
+        require_room_for_result(path)
     return paths
 
 
-def not_an_output(context: typer.Context, source: str) -> str:
-    """Refuse to save a result over the file that it is made from. Options are parsed before arguments."""
-    if outputs := context.meta.get("outputs"):
-        from netuq.formats.registry import spare_source
-
-        spare_source(source, outputs)
-    return source
-
-
-ModelArgument = Annotated[
-    str, typer.Argument(metavar="MODEL", callback=not_an_output, help="A model file, or a bundled name.")
-]
+ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a bundled name.")]
 SetOption = Annotated[
     list[str] | None,
     typer.Option(

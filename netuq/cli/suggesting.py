@@ -7,7 +7,7 @@ import typer
 
 import netuq as nq
 from netuq.cli.groups import Reporting, Running, SamplesOption, UntilOption, VaryOption, grouped
-from netuq.cli.options import DialectOption, EngineOption, SetOption, load_model, not_an_output, pairs
+from netuq.cli.options import DialectOption, EngineOption, SetOption, load_model, pairs
 from netuq.cli.screening import Targeting
 from netuq.cli.simulating import signal_texts
 
@@ -49,7 +49,6 @@ def suggest(
         str,
         typer.Argument(
             metavar="POSTERIOR|MODEL",
-            callback=not_an_output,
             help="A file from train -o FILE.nc, or a model with --vary.",
         ),
     ],

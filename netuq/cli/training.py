@@ -1,6 +1,5 @@
 """`netuq likelihood`, `netuq train` and `netuq predict`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -13,31 +12,14 @@ from netuq.cli.options import (
     JsonOption,
     OutputOption,
     SetOption,
-    not_an_output,
     pairs,
     report,
 )
 from netuq.cli.outcome_options import Qualitative
 from netuq.cli.simulating import SignalOption, signal_texts
+from netuq.overwriting import note_output
 
 app = typer.Typer()
-
-
-def _not_written_over(context: typer.Context, source: str) -> str:
-    """Refuse to save a result over a problem's file, its model or its data."""
-    from netuq.training.loading import problem_files
-
-    if best_model := context.params.get("best_model"):
-        context.meta["outputs"] = [*(context.meta.get("outputs") or ()), Path(best_model)]
-    if not context.meta.get("outputs"):
-        return source
-    files = [Path(source)]
-    # A model names no other files, and a faulty problem is reported when it is read.
-    with suppress(nq.InputError):
-        files = problem_files(source)
-    for file in files:
-        not_an_output(context, str(file))
-    return source
 
 
 @app.command()
@@ -46,7 +28,6 @@ def likelihood(
         str,
         typer.Argument(
             metavar="PROBLEM",
-            callback=_not_written_over,
             help="A PEtab YAML file, a problem file, or a bundled name such as cascade-k4.",
         ),
     ],
@@ -67,7 +48,6 @@ def train(
         str,
         typer.Argument(
             metavar="PROBLEM|MODEL",
-            callback=_not_written_over,
             help="A PEtab YAML file, a problem file or a bundled problem; with --experiments, a model.",
         ),
     ],
@@ -106,6 +86,8 @@ def train(
     # Refuse these now, and not after the work.
     if step is not None and sampler != "metropolis":
         raise nq.InputError("--step is the fixed step of --sampler metropolis. The others find their own.")
+    if best_model:
+        note_output(best_model)
     subject, experiments = outcomes.subject(problem, settings)
     logic = isinstance(getattr(subject, "model", subject), nq.LogicNetwork)
     if best_model and best_model.suffix.lower() not in (".xml", ".sbml", *[".xlsx"] * logic):

@@ -10,7 +10,16 @@ from netuq.files import PathLike, write_table
 from netuq.formats import validation_sheet
 from netuq.formats.input_codes import CONTROLS
 from netuq.formats.note_columns import with_notes
-from netuq.formats.tables import Columns, Row, Table, TableSource, best_table, matching, read_sheets
+from netuq.formats.tables import (
+    Columns,
+    Row,
+    Table,
+    TableSource,
+    best_table,
+    matching,
+    read_sheets,
+    spare_other_table,
+)
 from netuq.model.conditions import Condition
 from netuq.model.experiments import Experiment, Experiments
 
@@ -47,6 +56,7 @@ def save_experiments(experiments: Experiments, path: PathLike) -> None:
     import pandas as pd
 
     require_choice("suffix for experiments", Path(path).suffix.lower(), (".csv", ".tsv"))
+    spare_other_table(Path(path), _REQUIRED)
     for row in experiments:
         with located(f"{row.place} cannot be written as text"):
             if any(one.signals and Condition.of(str(one)) != one for one in (row.control, row.treatment)):

@@ -15,6 +15,8 @@ from netuq.model.rules import RuleParser
 Part = TypeVar("Part", Species, Reaction)
 Values = dict[str, tuple[str, ...]]
 
+SPECIES_COLUMNS = [("ID", "species ID", "species")]
+REACTION_COLUMNS = [("Rule", "rules", "reaction rule")]
 # For each parameter, Netflux's header and then its aliases. Netflux has them in columns D to F.
 SPECIES_VALUES: Values = {"y0": ("Yinit", "y0", "Yinitial"), "ymax": ("Ymax",), "tau": ("tau", "τ")}
 REACTION_VALUES: Values = {"w": ("Weight", "w", "weights"), "n": ("n", "Hill coefficient"), "EC50": ("EC50",)}
@@ -29,13 +31,13 @@ def read_network(
     """The network in these two tables. One error lists every faulty row."""
     species_table = find_table(
         species_sheets,
-        required=[("ID", "species ID", "species")],
+        required=SPECIES_COLUMNS,
         optional=["module", ("name", "species name"), *SPECIES_VALUES.values()],
         first_counts=True,
     )
     reaction_table = find_table(
         reaction_sheets,
-        required=[("Rule", "rules", "reaction rule")],
+        required=REACTION_COLUMNS,
         optional=["module", ("ID", "reaction ID"), *REACTION_VALUES.values(), "dialect"],
         first_counts=True,
     )

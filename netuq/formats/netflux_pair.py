@@ -8,9 +8,9 @@ from pathlib import Path
 
 from netuq.errors import InputError, listed
 from netuq.files import read_bytes, replacing, write_table
-from netuq.formats.netflux import read_network
+from netuq.formats.netflux import REACTION_COLUMNS, SPECIES_COLUMNS, read_network
 from netuq.formats.netflux_rows import netflux_tables
-from netuq.formats.tables import read_sheets
+from netuq.formats.tables import read_sheets, spare_other_table
 from netuq.model.network import LogicNetwork
 
 _PART = re.compile(r"(?:(.*[^-_. ])?([-_. ]+))?(species|reactions)", re.IGNORECASE)
@@ -48,6 +48,8 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
         )
     if len(present := [target for target in targets if target.exists()]) == 1 and present != [path]:
         raise InputError(f"Writing {path} would also replace {present[0].name}. Choose another name.")
+    for target, columns in zip(targets, (SPECIES_COLUMNS, REACTION_COLUMNS), strict=True):
+        spare_other_table(target, columns)
     with replacing(targets[0]) as species_file, replacing(targets[1]) as reactions_file:
         for scratch, grid in ((species_file, species), (reactions_file, reactions)):
             write_table(scratch, pd.DataFrame(grid[1:], columns=grid[0]))
@@ -57,13 +59,6 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
 def written_files(path: Path) -> tuple[Path, Path]:
     """The species file and the reactions file that saving to a file or a folder makes."""
     return _pair(path if path.suffix and not path.is_dir() else path / "reactions.csv")
-
-
-def source_files(path: Path) -> list[Path]:
-    """The files that `read` looks at."""
-    if path.is_dir():
-        path = next((one for one in _tables_in(path) if _split(one)[1] == "species"), path)
-    return [path, *_partners(path)]
 
 
 def _tables_in(folder: Path) -> list[Path]:

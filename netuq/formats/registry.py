@@ -5,7 +5,6 @@ which writes all or nothing, and returns a sentence for each thing that the form
 """
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +15,7 @@ from netuq.errors import InputError, listed, located, require_choice, warn
 from netuq.files import PathLike
 from netuq.model.base import Model
 from netuq.model.network import LogicNetwork
+from netuq.overwriting import note_output, separate_command
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,11 @@ def save(model: Model, path: PathLike, *, format: str | None = None) -> list[str
             f"The format {name} holds logic networks, and {model.name} is a kinetic model. "
             "Save it as .xml, or approximate it first with to_logic() or --as-logic."
         )
-    lost: list[str] = chosen.code.write(model, target)
+    for file in written_files(target, name):
+        note_output(file)
+    # A format may look into the file that it is about to replace, which does not make that an input.
+    with separate_command():
+        lost: list[str] = chosen.code.write(model, target)
     for sentence in lost:
         warn(sentence)
     return lost
@@ -118,18 +122,6 @@ def written_files(path: Path, format: str | None = None) -> tuple[Path, ...]:
     """The files that `save` writes."""
     chosen = FORMATS[_chosen(path, format)]
     return chosen.code.written_files(path) if chosen.paired else (path,)
-
-
-def spare_source(source: PathLike, outputs: Iterable[Path]) -> None:
-    """Refuse to write over a file that the model `source` is read from."""
-    path = Path(source)
-    existing = [output for output in outputs if output.is_file()]
-    if not (existing and path.exists()):
-        return
-    paired = path.is_dir() or path.suffix.lower() in FORMATS["tables"].suffixes
-    for file in FORMATS["tables"].code.source_files(path) if paired else [path]:
-        if any(map(file.samefile, existing)):
-            raise InputError(f"{file} is an input of this command. Give the result another name.")
 
 
 def _chosen(path: Path, format: str | None) -> str:

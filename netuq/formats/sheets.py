@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, TextIO
 from netuq import limits
 from netuq.errors import InputError
 from netuq.files import flat_table
+from netuq.overwriting import note_input
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,6 +112,7 @@ def file_sheets(path: Path) -> list[Sheet]:
     """The sheets of a workbook, or the ways to split a text file."""
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return workbook_sheets(path)
+    note_input(path)
     with _open_text(path) as stream:
         stated = re.fullmatch(r'"?sep=([^\w"\r\n])"?[,;\s]*', stream.readline(100), re.IGNORECASE)
     return [

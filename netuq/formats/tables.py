@@ -191,6 +191,17 @@ def read_table(source: TableSource, *, required: Columns, optional: Columns = ()
     return find_table(read_sheets(source), required=required, optional=optional)
 
 
+def spare_other_table(path: Path, required: Columns) -> None:
+    """Refuse to replace a file that holds anything but a table with these columns."""
+    if path.is_file() and path.stat().st_size:
+        try:
+            find_table(file_sheets(path), required=required, first_counts=True)
+        except InputError:
+            raise InputError(
+                f"{path} holds another kind of table, which would be lost. Choose another name, or delete it."
+            ) from None
+
+
 def find_table(
     sheets: Sequence[Sheet], *, required: Columns, optional: Columns = (), first_counts: bool = False
 ) -> Table:

@@ -27,10 +27,10 @@ from netuq import limits
 from netuq.distributions import Distribution
 from netuq.draws import HasDraws
 from netuq.errors import InputError, Problems, require_choice
+from netuq.formats.yaml import Section
 from netuq.model.signals import Signal, parse_signal
 from netuq.results import Result
 from netuq.studies.signatures import Slot, derives, keys_of, members_of, slots
-from netuq.studies.source import Section
 from netuq.training.samplers import SAMPLERS, Sampler
 
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}

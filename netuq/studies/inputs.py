@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import netuq as nq
 from netuq.errors import InputError, Problems, located
 from netuq.fingerprints import file_hash, fingerprint
+from netuq.formats.yaml import Section
 from netuq.model.base import Model
 from netuq.model.conditions import ConditionLike
 from netuq.studies.forms import Context, checked_options
 from netuq.studies.manifest import Input
 from netuq.studies.signatures import slots
-from netuq.studies.source import Section
 from netuq.studies.wording import assignments
 
 

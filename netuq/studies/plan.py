@@ -12,6 +12,7 @@ from netuq.blocks import RunOptions
 from netuq.bundled import file_or_bundled
 from netuq.errors import InputError, Problems, located, require_choice, require_count
 from netuq.files import PathLike, read_text
+from netuq.formats.yaml import Section, parse
 from netuq.results import Result
 from netuq.studies.catalogue import ANALYSES
 from netuq.studies.forms import Context, Reference, checked_options
@@ -19,7 +20,6 @@ from netuq.studies.inputs import ROLES, Inputs
 from netuq.studies.manifest import Input
 from netuq.studies.saving import Kept
 from netuq.studies.signatures import Slot, hints_of, slots
-from netuq.studies.source import Section, parse
 
 _NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][\w-]{0,63}", re.ASCII | re.IGNORECASE)
 # The keys of every entry, beside the options of its function.
@@ -93,7 +93,8 @@ def load_study(source: PathLike) -> Study:
     """Read and check a study, given as a path or a bundled name. One error lists all its faults."""
     file = file_or_bundled(source, "study", bundled_studies())
     text = read_text(file)
-    top, problems, folder = parse(text, str(source)), Problems(), file.absolute().parent
+    top = parse(text, str(source), "It is not a study file. `netuq init MODEL` writes one to start from.")
+    problems, folder = Problems(), file.absolute().parent
     top.refuse_unknown([*slots(Heading), *ROLES, "defaults", "analyses"], "key", problems)
     heading = Heading(**checked_options(top, slots(Heading), Context(folder, {}), problems))
     with problems.at(top.place("seed")):

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import pydantic
-import yaml
 
 from netuq.bundled import bundled_folder
 from netuq.errors import InputError, located, unknown
 from netuq.files import PathLike, read_text
+from netuq.formats import yaml
 from netuq.formats.measurements import load_measurements
 from netuq.formats.registry import bundled_models, load
 from netuq.model.measurements import Measurements, Observable
@@ -35,7 +35,7 @@ class Description(_Strict):
     priors: dict[str, str] = {}
     observables: dict[str, _Observable] = {}
     noise: float | str | None = None
-    conditions: dict[str, str | dict[str, float | str] | None] = {}
+    conditions: dict[str, str | dict[str, float | str]] = {}
     signals: dict[str, float | str] = {}
     parameters: dict[str, float] = {}
     log_scale: list[str] | None = None
@@ -61,11 +61,6 @@ class _ProblemFile(Description):
     measurements: str | list[str]
     only: list[str] | None = None
 
-    def tables(self, folder: Path) -> list[Path]:
-        """The files of the measurements."""
-        names = [self.measurements] if isinstance(self.measurements, str) else self.measurements
-        return [folder / name for name in names]
-
 
 def bundled_problems() -> dict[str, Path]:
     """The file of each bundled problem, by name."""
@@ -85,32 +80,11 @@ def load_problem(source: PathLike) -> Problem:
     return Problem(**read_petab(path, content)._asdict(), name=path.stem)
 
 
-def problem_files(source: PathLike) -> list[Path]:
-    """The files that `load_problem` reads."""
-    path = _problem_path(source)
-    content = _content(path)
-    if "format_version" not in content:
-        file = _validated(content)
-        return [path, path.parent / file.model, *file.tables(path.parent)]
-    from netuq.formats.petab import petab_files
-
-    return [path, *(file for kind in petab_files(path.parent, content).values() for file in kind)]
-
-
 def _content(path: Path) -> dict[str, Any]:
     if path.suffix.lower() == ".nc":
         raise InputError(f"{path} is a posterior. Give the problem that it was trained on.")
-    try:
-        content = yaml.safe_load(read_text(path))
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError(f"{path} is not a YAML file: {' '.join(str(error).split())[:300]}") from None
-    if not isinstance(content, dict):
-        raise InputError(
-            f"{path} is not a problem. Give the YAML file of a PEtab problem, or a problem file."
-        )
-    return content
+    remedy = "It is not a problem. Give the YAML file of a PEtab problem, or a problem file."
+    return yaml.parse(read_text(path), str(path), remedy)
 
 
 def _problem_path(source: PathLike) -> Path:
@@ -134,6 +108,12 @@ def _validated(content: Mapping[str, Any]) -> _ProblemFile:
         fault = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
         if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
             raise unknown("key", fault["loc"][0], _ProblemFile.model_fields) from None
+        if fault["loc"][0] == "conditions" and len(fault["loc"]) > 1 and fault["input"] is None:
+            name = fault["loc"][1]
+            raise InputError(
+                f"The condition '{name}' is empty. Indent its assignments below it, or write "
+                f"'{name}: {{}}' for the untouched model."
+            ) from None
         raise InputError(f"{'.'.join(map(str, fault['loc'][:3]))}: {fault['msg']}.") from None
 
 
@@ -142,6 +122,7 @@ def _from_file(path: Path, content: Mapping[str, Any]) -> Problem:
         file = _validated(content)
         beside = path.parent / file.model
         model = load(file.model if file.model in bundled_models() and not beside.is_file() else beside)
-        data = sum(map(load_measurements, file.tables(path.parent)), Measurements())
+        names = [file.measurements] if isinstance(file.measurements, str) else file.measurements
+        data = sum((load_measurements(path.parent / name) for name in names), Measurements())
         data = data if file.only is None else data.only(file.only)
         return Problem(model.set(file.set), data, name=path.stem, **file.arguments())

@@ -19,6 +19,7 @@ from netuq.formats import sbml
 from netuq.model.conditions import Condition
 from netuq.model.maths import Formula, to_infix
 from netuq.model.measurements import Measurement, Measurements
+from netuq.overwriting import note_input
 from netuq.results import Provenance, to_json
 from netuq.training.forecasts import HeldOut
 from netuq.training.loading import Description
@@ -75,6 +76,7 @@ def load_posterior(path: PathLike) -> Posterior:
     """A posterior, with its problem, from the `.nc` file that it was saved to."""
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Save a posterior with: netuq train PROBLEM -o FILE.nc")
+    note_input(Path(path))
     try:
         with xr.open_datatree(Path(path), engine="h5netcdf") as tree, located(path):
             return _posterior(tree)

@@ -1,4 +1,4 @@
-"""The text of a study file as plain values that know their lines. Nothing in it is ever run."""
+"""The YAML of studies, problems and PEtab, as plain values that know their lines. Nothing is ever run."""
 
 from __future__ import annotations
 
@@ -46,8 +46,8 @@ class Section(dict[str, Any]):
                     raise unknown(what, key, known)
 
 
-def parse(text: str, name: str) -> Section:
-    """The mapping that a YAML text holds."""
+def parse(text: str, name: str, remedy: str = "") -> Section:
+    """The mapping that a YAML text holds. `remedy` is for a text that holds none."""
     limits.require_within(f"The length of {name}", len(text), limits.STUDY_CHARACTERS)
     try:
         root = yaml.compose(text, yaml.BaseLoader)
@@ -60,9 +60,9 @@ def parse(text: str, name: str) -> Section:
             "holds ': ' in quotes."
         ) from None
     except (yaml.YAMLError, RecursionError):
-        raise InputError(f"{name} is not a study file: it cannot be read as YAML.") from None
+        raise InputError(f"{name} cannot be read as YAML. {remedy}".strip()) from None
     if not isinstance(root, yaml.MappingNode):
-        raise InputError(f"{name} is not a study file. `netuq init MODEL` writes one to start from.")
+        raise InputError(f"{name} holds no lines of the form 'key: value'. {remedy}".strip())
     return _Reader(name).section(root, 0)
 
 
@@ -77,10 +77,10 @@ class _Reader:
         # Aliases can make a short text stand for any number of values, or for itself.
         self.count += 1
         if self.count > limits.STUDY_VALUES or depth > _DEPTH:
-            raise InputError(f"{self.place(node)}: the study nests too deeply, or holds too many values.")
+            raise InputError(f"{self.place(node)}: the file nests too deeply, or holds too many values.")
         if node.tag not in _PLAIN_TAGS:
             raise InputError(
-                f"{self.place(node)}: a study holds only plain values, and no tag such as '{node.tag[:60]}'. "
+                f"{self.place(node)}: only plain values are read, and no tag such as '{node.tag[:60]}'. "
                 "Put text that starts with '!' in quotes."
             )
         if isinstance(node, yaml.MappingNode):
@@ -117,8 +117,10 @@ class _Reader:
                     f"{place}: '{key}' is given twice. Keep one, or start a new entry with '- '."
                 )
             value = self.value(value_node, depth, node.flow_style)
-            if key == "<<" and isinstance(value, Section):
-                base = value
+            merged = value if isinstance(value, list) else [value]
+            if key == "<<" and all(isinstance(item, Section) for item in merged):
+                for item in merged:
+                    base = base.over(item)
             else:
                 section[key], section.places[key] = value, place
         return section.over(base)
