@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.engines.clock_ids import without_clock_ids
 from netuq.engines.job import STEADY, Batch, Engine, Job, Run, Status
 from netuq.engines.simulator import RunEnded, Simulator, Tolerances, Vector, exclusively
 from netuq.engines.simulator_kinetic import KineticStarter
@@ -51,7 +52,7 @@ class RoadRunnerEngine(Engine):
         job, count = self.job, samples.shape[1]
         values = np.full((job.offsets[-1], count), np.nan)
         status = np.zeros((len(job.runs), count), dtype=np.int8)
-        columns = [dict(zip(job.varied, column, strict=True)) for column in samples.T.tolist()]
+        columns = [dict(zip(self._runnable.varied, column, strict=True)) for column in samples.T.tolist()]
         # A sample can change a network's structure, and a run that of a kinetic model. Each is loaded once.
         order = list(product(range(len(job.runs)), range(count)))
         if any(name.startswith("switch(") for name in job.varied):
@@ -125,21 +126,27 @@ class RoadRunnerEngine(Engine):
     ) -> tuple[Vector, Simulator]:
         plan = self._plans[at]
         try:
-            simulator, selections = self._starter.start(self.job.runs[at], sample, plan.pieces[0], after)
+            simulator, selections = self._starter.start(
+                self._runnable.runs[at], sample, plan.pieces[0], after
+            )
         except RuntimeError as error:
             raise RunEnded(Status.FAILED, f"it cannot be started ({error})") from None
         simulator.prepare(selections, tolerances)
         return simulator.follow(plan.pieces, plan.times, plan.steady)[:, : len(selections)], simulator
 
     @cached_property
+    def _runnable(self) -> Job:
+        return without_clock_ids(self.job)
+
+    @cached_property
     def _starter(self) -> LogicStarter | KineticStarter:
-        model = self.job.model
+        model = self._runnable.model
         assert isinstance(model, LogicNetwork | KineticModel)
         return LogicStarter(model) if isinstance(model, LogicNetwork) else KineticStarter(model)
 
     @cached_property
     def _plans(self) -> list[_Plan]:
-        return [_plan(run) for run in self.job.runs]
+        return [_plan(run) for run in self._runnable.runs]
 
 
 def _plan(run: Run) -> _Plan:

@@ -172,10 +172,6 @@ class KineticStarter:
             initial, first, {s: value for s, value in (after or {}).items() if s not in restarted}
         )
         if run.readouts not in self._selections:
-            if "time" in run.readouts and "time" not in simulator.selection:
-                raise InputError(
-                    "libRoadRunner takes the ID 'time' for its clock, so that cannot be read out."
-                )
             self._selections[run.readouts] = [simulator.selection.get(name, name) for name in run.readouts]
         return simulator, self._selections[run.readouts]
 

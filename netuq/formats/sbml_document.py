@@ -16,6 +16,7 @@ import libsbml
 from netuq import limits
 from netuq.errors import InputError
 from netuq.files import PathLike, read_bytes
+from netuq.model.maths import Formula, substitute, symbols, to_infix
 
 # Words that libSBML's formula parser, Antimony or libRoadRunner would take for something else.
 _RESERVED = """
@@ -60,9 +61,23 @@ class Identifiers:
         return f"{sid}_" if sid.lower() in _RESERVED_WORDS else sid
 
 
-def parse_maths(formula: str, model: Any = None) -> Any:
-    """The syntax tree of a formula that netuq wrote. With a model, its IDs win over words such as `pi`."""
-    node = libsbml.parseL3FormulaWithModel(formula, model) if model else libsbml.parseL3Formula(formula)
+def maths_node(formula: Formula) -> Any:
+    """The syntax tree of a formula. Each of its names is an ID, also one such as `Pi` or `time`."""
+    stand_ins = {name: f"s{at}" for at, name in enumerate(symbols(formula))}
+    names = {stand_in: name for name, stand_in in stand_ins.items()}
+    root = parse_maths(to_infix(substitute(formula, stand_ins)))
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if node.getName() in names:
+            node.setName(names[node.getName()])
+        waiting.extend(map(node.getChild, range(node.getNumChildren())))
+    return root
+
+
+def parse_maths(formula: str) -> Any:
+    """The syntax tree of text that netuq wrote, with IDs that `Identifiers` handed out."""
+    node = libsbml.parseL3Formula(formula)
     if node is None:
         raise InputError(f"Cannot write the formula {formula[:200]}: {libsbml.getLastParseL3Error()}")
     return own_node(node)

@@ -5,16 +5,18 @@ from __future__ import annotations
 import html
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from netuq.formats import sbml_logic
-from netuq.formats.sbml_document import Identifiers, parse_maths, to_text, trusted_document, xml_text
-from netuq.formats.sbml_kinetic import assign, changed_text, editable_document, from_document
+from netuq.formats.sbml_document import Identifiers, maths_node, to_text, trusted_document, xml_text
+from netuq.formats.sbml_kinetic import assign, changed_text, editable_document, element_of, from_document
 from netuq.formats.sbml_settable import initialise, promote
 from netuq.model import signals
 from netuq.model.kinetic import KineticModel
-from netuq.model.maths import TIME, Formula, apply, substitute, to_infix
+from netuq.model.maths import TIME, Formula, apply, substitute
 from netuq.model.network import LogicNetwork
 from netuq.model.signals import Signal, pieces
+from netuq.model.typed_maths import strictly_typed
 
 
 class Editor:
@@ -56,19 +58,45 @@ class Editor:
 
     def start_at(self, sid: str, formula: Formula) -> None:
         """Give a symbol an initial assignment."""
-        initialise(self.sbml, sid, to_infix(formula), replacing=True)
+        initialise(self.sbml, sid, self._valid(formula), replacing=True)
 
     def follow(self, sid: str, formula: Formula) -> None:
         """Let a symbol equal a formula at all times."""
-        assign(self.sbml, sid, to_infix(formula))
+        assign(self.sbml, sid, self._valid(formula))
 
     def change_at(self, sid: str, rate: Formula) -> None:
-        """Give a symbol's rate rule another formula."""
-        self.sbml.getRateRule(sid).setMath(parse_maths(to_infix(rate), self.sbml))
+        """Give a symbol a rate rule, in place of any that it has."""
+        element_of(self.sbml, sid).setConstant(False)
+        rule = self.sbml.getRateRule(sid) or self.sbml.createRateRule()
+        rule.setVariable(sid)
+        rule.setMath(maths_node(self._valid(rate)))
 
     def finished(self) -> KineticModel:
         """The edited model."""
         return _read(to_text(self._document), self.model.name)
+
+    def _valid(self, formula: Formula) -> Formula:
+        """Before Level 3 Version 2, SBML has no `min` or `max`, and a truth is not a number."""
+        if (self.sbml.getLevel(), self.sbml.getVersion()) >= (3, 2):
+            return formula
+        return strictly_typed(formula, extremes=False)
+
+
+def renamed(model: KineticModel, ids: Sequence[str]) -> tuple[KineticModel, dict[str, str]]:
+    """The model with other IDs in place of these, and the new ID for each."""
+    if not ids:
+        return model, {}
+    document = trusted_document(model.sbml)
+    sbml = document.getModel()
+    elements = list(document.getListOfAllElements())
+    identifiers = Identifiers(element.getId() for element in elements)
+    new = {sid: identifiers.fresh(f"{sid}_") for sid in ids}
+    for old, sid in new.items():
+        (sbml.getReaction(old) or element_of(sbml, old)).setId(sid)
+        for element in elements:
+            element.renameSIdRefs(old, sid)
+    changes = sorted((model.respelled(name, new), value) for name, value in model.changes)
+    return replace(_read(to_text(document), model.name), changes=tuple(changes)), new
 
 
 def as_kinetic(network: LogicNetwork) -> KineticModel:

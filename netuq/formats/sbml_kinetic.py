@@ -8,11 +8,11 @@ from typing import Any
 import libsbml
 
 from netuq.errors import InputError, listed, warn
-from netuq.formats.sbml_document import errors, parse_maths, to_text, trusted_document
+from netuq.formats.sbml_document import errors, maths_node, to_text, trusted_document
 from netuq.formats.sbml_equations import read_equations
 from netuq.model.equations import Equations
 from netuq.model.kinetic import KineticModel
-from netuq.model.maths import symbols
+from netuq.model.maths import Formula, symbols
 
 _PACKAGES = {
     "fbc": "flux balance constraints (the fbc package)",
@@ -125,7 +125,7 @@ def changed_text(model: KineticModel) -> str:
             release(document.getModel(), symbol)
         _set_value(document.getModel(), symbol, value, symbol in amounts)
         if holds:
-            hold_concentration(document.getModel(), symbol, repr(value))
+            hold_concentration(document.getModel(), symbol, value)
     return to_text(document)
 
 
@@ -163,16 +163,16 @@ def release(model: Any, symbol: str) -> None:
         species.setBoundaryCondition(True)
 
 
-def assign(model: Any, symbol: str, formula: str) -> None:
+def assign(model: Any, symbol: str, formula: Formula) -> None:
     """Let an assignment rule, and nothing else, give a symbol its value."""
     release(model, symbol)
     element_of(model, symbol).setConstant(False)
     rule = model.createAssignmentRule()
     rule.setVariable(symbol)
-    rule.setMath(parse_maths(formula))
+    rule.setMath(maths_node(formula))
 
 
-def hold_concentration(model: Any, symbol: str, formula: str) -> None:
+def hold_concentration(model: Any, symbol: str, formula: Formula) -> None:
     """Give a clamped species a rule if its compartment changes, since on its own it would keep its amount."""
     species = model.getSpecies(symbol)
     if species is not None and not model.getCompartment(species.getCompartment()).getConstant():

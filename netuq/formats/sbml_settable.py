@@ -8,7 +8,7 @@ from typing import Any
 
 from netuq import limits
 from netuq.formats import sbml_logic
-from netuq.formats.sbml_document import Identifiers, parse_maths, to_text, trusted_document
+from netuq.formats.sbml_document import Identifiers, maths_node, parse_maths, to_text, trusted_document
 from netuq.formats.sbml_kinetic import (
     assign,
     editable_document,
@@ -92,7 +92,7 @@ def settable_kinetic(
             inputs[symbol] = _new_parameter(sbml, identifiers, f"initial_{symbol}", plain.get(symbol, 1.0))
             initialise(sbml, symbol, inputs[symbol], replacing=symbol in computed)
         elif symbol not in computed:
-            initialise(sbml, symbol, maths.to_infix(value), replacing=False)
+            initialise(sbml, symbol, value, replacing=False)
     for symbol in held:
         hold_concentration(sbml, symbol, inputs[symbol])
     has_events = sbml.getNumEvents() > 0
@@ -127,7 +127,7 @@ def _free_stoichiometries(model: Any, identifiers: Identifiers) -> None:
         for side, reference in [(side, one) for side, references in sides.items() for one in references]:
             if reference.isSetStoichiometryMath():
                 symbol = _new_parameter(model, identifiers, "stoichiometry", 1.0, constant=False)
-                assign(model, symbol, "1")
+                assign(model, symbol, 1.0)
                 model.getRuleByVariable(symbol).setMath(reference.getStoichiometryMath().getMath())
             elif reference.isSetId() and model.getLevel() > 2:
                 symbol = reference.getId()
@@ -137,7 +137,7 @@ def _free_stoichiometries(model: Any, identifiers: Identifiers) -> None:
                 continue
             own = model.createReaction()
             own.setId(identifiers.fresh("netuq_share"))
-            own.createKineticLaw().setMath(parse_maths(f"{symbol} * {reaction.getId()}", model))
+            own.createKineticLaw().setMath(maths_node(maths.apply("*", symbol, reaction.getId())))
             single = getattr(own, f"create{side}")()
             single.setSpecies(reference.getSpecies())
             single.setStoichiometry(1)
@@ -154,13 +154,13 @@ def promote(model: Any, symbol: str, identifiers: Identifiers, value: Any) -> st
     return sid
 
 
-def initialise(model: Any, symbol: str, formula: str, *, replacing: bool) -> None:
+def initialise(model: Any, symbol: str, formula: maths.Formula, *, replacing: bool) -> None:
     """Give a symbol an initial assignment."""
     if replacing:
         model.removeInitialAssignment(symbol)
     assignment = model.createInitialAssignment()
     assignment.setSymbol(symbol)
-    assignment.setMath(parse_maths(formula, model))
+    assignment.setMath(maths_node(formula))
 
 
 def _drive(model: Any, identifiers: Identifiers, driven: Driven) -> tuple[str, ...]:
@@ -181,7 +181,7 @@ def _drive(model: Any, identifiers: Identifiers, driven: Driven) -> tuple[str, .
             lambda leaf, names=names: names.get(leaf, leaf),  # type: ignore[misc]
             lambda operator, *rest: clock if operator == "time" else maths.Apply(operator, rest),
         )
-        assign(model, symbol, maths.to_infix(formula))
+        assign(model, symbol, formula)
     return tuple(piece)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, Unpack
@@ -66,6 +66,11 @@ class KineticModel(Model):
         return tuple(reaction.id for reaction in self.equations.reactions)
 
     @cached_property
+    def ids(self) -> frozenset[str]:
+        """The ID of each species, global parameter, compartment and reaction."""
+        return frozenset((*self.species_ids, *self._other_readouts))
+
+    @cached_property
     def variables(self) -> tuple[str, ...]:
         """The species, then each parameter and compartment that a rule or an event changes."""
         ruled = {symbol for symbol, _ in self.equations.assignment_rules + self.equations.rate_rules}
@@ -100,6 +105,14 @@ class KineticModel(Model):
         """What the parameter with this `Parameter.name` acts on."""
         kind, symbol = split_name(name) or ("", name)
         return Target(symbol, kind == "clamp")
+
+    @staticmethod
+    def respelled(name: str, ids: Mapping[str, str]) -> str:
+        """A `Parameter.name` after some IDs have been replaced by others."""
+        kind, symbol = split_name(name) or ("", name)
+        owner, dot, local = symbol.partition(".")
+        symbol = ids.get(owner, owner) + dot + local
+        return f"{kind}({symbol})" if kind else symbol
 
     def parameter(self, name: str) -> Parameter:
         """A parameter of the `kind` `parameter`, `size`, `y0` or `clamp`. A bare species means its `y0`."""
@@ -190,6 +203,12 @@ class KineticModel(Model):
                 raise InputError(f"{owner} belongs to a reaction. Write {' or '.join(local[:4])}.")
             raise unknown("parameter or species", owner, [*self._others, *self._species_positions])
         return kind, self.species_ids[self.species_index(owner)]
+
+    @cached_property
+    def _species_positions(self) -> dict[str, list[int]]:
+        """A species' name does not count where it is the ID of another part."""
+        positions = super()._species_positions
+        return {name: at for name, at in positions.items() if name not in self._other_readouts}
 
     @cached_property
     def _declared(self) -> dict[str, float]:

@@ -3,11 +3,12 @@
 import ast
 import math
 import re
+from collections.abc import Container
 from itertools import pairwise
 
 from netuq import limits
 from netuq.errors import InputError
-from netuq.model.maths_tree import COMPARISONS, TIME, Formula, apply, fold
+from netuq.model.maths_tree import COMPARISONS, TIME, Formula, apply, fold, substitute
 
 _TOKEN = re.compile(
     r"(?P<number>(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)|(?P<name>[^\W\d]\w*(\.[^\W\d]\w*)?)"
@@ -22,12 +23,14 @@ _PYTHON: dict[type, str] = {
 }
 
 
-def parse_formula(text: str) -> Formula:
+def parse_formula(text: str, names: Container[str] = ()) -> Formula:
     """Read infix text such as `2.7 * sin(time / 2)^4`. Nothing in it is ever run.
 
-    It may use `+ - * / ^`, comparisons, `&& || !`, `time`, `pi` and the functions of `apply`.
+    It may use `+ - * / ^`, comparisons, `&& || !`, `time`, `pi` and the functions of `apply`. A word
+    among `names` is a name, even if it is `time` or `pi`.
     """
     leaves: list[float | str] = []
+    constants = {word: value for word, value in _CONSTANTS.items() if word not in names}
 
     def hide(match: re.Match[str]) -> str:
         # Python's parser sees only stand-ins, so `lambda` and `R1.k1` are names like any other.
@@ -40,7 +43,7 @@ def parse_formula(text: str) -> Formula:
 
     try:
         tree = ast.parse(_TOKEN.sub(hide, " ".join(str(text).split())).strip(), mode="eval")
-        return _from_python(tree.body, leaves, 0)
+        return substitute(_from_python(tree.body, leaves, 0), constants)
     except (SyntaxError, RecursionError, MemoryError, KeyError, ValueError) as error:
         remedy = error if isinstance(error, InputError) else "Write it like 'scale * log10(0.001 + K4^2)'."
         raise InputError(f"Cannot read the formula {str(text)[:200]!r}. {remedy}") from None
@@ -55,8 +58,7 @@ def _from_python(node: ast.expr, leaves: list[float | str], depth: int) -> Formu
 
     match node:
         case ast.Name(id=stand_in):
-            leaf = leaves[int(stand_in[1:])]
-            return _CONSTANTS.get(leaf, leaf) if isinstance(leaf, str) else leaf
+            return leaves[int(stand_in[1:])]
         case ast.BinOp(op=ast.Add() | ast.Mult() as operator):
             terms = []
             while isinstance(node, ast.BinOp) and type(node.op) is type(operator):
