@@ -46,7 +46,7 @@ class KineticSimulator(Simulator):
         self._free = [symbol for symbol in self._variables if symbol not in ruled and symbol not in held]
         self._declared: dict[str, float] = {}
         self._assigned: dict[str, float] = {}
-        has_clock = "symbols/time" in model.sbml or "events" in equations.unsupported
+        has_clock = "symbols/time" in model.sbml or bool(equations.events)
         self._earliest = _EARLIEST_WITH_CLOCK if has_clock else _EARLIEST
         self._volumes = self._state_volumes(model)
         self.scales = self._scales()

@@ -11,7 +11,7 @@ import libsbml
 from netuq import limits
 from netuq.errors import InputError
 from netuq.formats.sbml_document import own_node
-from netuq.model.equations import Equations, Pool, RateLaw
+from netuq.model.equations import Equations, Event, Pool, RateLaw
 from netuq.model.maths import FUNCTIONS, TIME, Formula, apply
 
 _NAMED = (
@@ -130,8 +130,9 @@ def read_equations(model: Any) -> Equations:
     reactions = [_rate_law(element, maths, parameters) for element in model.getListOfReactions()]
     rules = [rule for rule in model.getListOfRules() if rule.isSetMath()]
     assignments = [element for element in model.getListOfInitialAssignments() if element.isSetMath()]
+    triggered = [e for e in model.getListOfEvents() if e.isSetTrigger() and e.getTrigger().isSetMath()]
+    events = [_event(element, maths) for element in triggered]
     present = {
-        "events": model.getNumEvents(),
         "algebraic rules": any(rule.isAlgebraic() for rule in rules),
         "fast reactions": any(r.isSetFast() and r.getFast() for r in model.getListOfReactions()),
         "submodels": (comp := model.getPlugin("comp")) is not None and comp.getNumSubmodels(),
@@ -147,6 +148,25 @@ def read_equations(model: Any) -> Equations:
         tuple((rule.getVariable(), maths.read(rule)) for rule in rules if rule.isRate()),
         tuple((element.getSymbol(), maths.read(element)) for element in assignments),
         tuple(dict.fromkeys([*(name for name, found in present.items() if found), *maths.unsupported])),
+        tuple(events),
+    )
+
+
+def _event(event: Any, maths: _MathReader) -> Event:
+    def optional(element: Any) -> Formula | None:
+        return maths.read(element) if element is not None and element.isSetMath() else None
+
+    trigger = event.getTrigger()
+    assignments = [element for element in event.getListOfEventAssignments() if element.isSetMath()]
+    return Event(
+        event.getId(),
+        maths.read(trigger),
+        tuple((element.getVariable(), maths.read(element)) for element in assignments),
+        trigger.getInitialValue(),
+        trigger.getPersistent(),
+        event.getUseValuesFromTriggerTime(),
+        optional(event.getPriority()),
+        optional(event.getDelay()),
     )
 
 

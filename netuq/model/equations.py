@@ -33,6 +33,25 @@ class RateLaw(NamedTuple):
     stoichiometry: tuple[tuple[str, Formula], ...]
 
 
+class Event(NamedTuple):
+    """When `trigger` turns true, the `assignments` are made: at once, or after a `delay`.
+
+    `initially_true` is the trigger's value just before time 0. An event that is not `persistent` is dropped
+    if its trigger turns false while it waits. Its values are worked out when it is triggered if
+    `values_from_trigger`, and otherwise when its turn comes. Of events that wait, the highest `priority`
+    goes first.
+    """
+
+    id: str
+    trigger: Formula
+    assignments: tuple[tuple[str, Formula], ...]
+    initially_true: bool = True
+    persistent: bool = True
+    values_from_trigger: bool = True
+    priority: Formula | None = None
+    delay: Formula | None = None
+
+
 @dataclass(frozen=True)
 class Equations:
     """A system of ordinary differential equations in SBML's terms, with its function definitions written out.
@@ -40,7 +59,7 @@ class Equations:
     `parameters` also holds each local one, as `R1.k1`, and each stoichiometry that has an ID. `values` gives
     what the file declares for a symbol: a number, or for a species declared in its other unit a formula of
     its compartment. An initial assignment or an assignment rule overrides that. The equations leave out
-    what `unsupported` names, such as "events", so they are the whole model only if that is empty.
+    what `unsupported` names, such as "rateOf", so they are the whole model only if that is empty.
     """
 
     species: tuple[Pool, ...] = ()
@@ -52,6 +71,7 @@ class Equations:
     rate_rules: tuple[tuple[str, Formula], ...] = ()
     initial_assignments: tuple[tuple[str, Formula], ...] = ()
     unsupported: tuple[str, ...] = ()
+    events: tuple[Event, ...] = ()
 
     @cached_property
     def plain_values(self) -> dict[str, float]:

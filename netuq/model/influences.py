@@ -29,7 +29,7 @@ _MOST_TERMS = 64
 
 def to_logic(model: KineticModel, inputs: Sequence[str] = (), **options: Unpack[HillOptions]) -> LogicNetwork:
     """The network in which each species is (OR of its activators) AND NOT (each inhibitor)."""
-    if unreadable := [feature for feature in model.equations.unsupported if feature != "events"]:
+    if unreadable := model.equations.unsupported:
         raise InputError(f"Influences cannot be derived from a model with {listed(unreadable)}.")
     nodes, rates = _nodes_and_rates(model, inputs)
     if not nodes:

@@ -171,7 +171,7 @@ class KineticModel(Model):
         from netuq.model.influences import to_logic
 
         network = to_logic(self, inputs, **options)
-        events = ", and its events are left out" if "events" in self.equations.unsupported else ""
+        events = ", and its events are left out" if self.equations.events else ""
         warn(
             f"The logic network is an approximation of {self.name}: it keeps who activates or inhibits whom, "
             f"but not rates, amounts or mass balance{events}."

@@ -161,8 +161,8 @@ def _kinetic_info(model: KineticModel) -> ModelInfo:
         "rules": len(equations.assignment_rules) + len(equations.rate_rules),
     }
     lines = ["; ".join(f"{name.capitalize()}: {number}" for name, number in counts.items())]
-    if equations.unsupported:
-        lines.append(f"Also has, and these checks leave out: {listed(equations.unsupported)}")
+    if left_out := (("events",) if equations.events else ()) + equations.unsupported:
+        lines.append(f"Also has, and these checks leave out: {listed(left_out)}")
     return ModelInfo(
         provenance=Provenance(),
         model=model,

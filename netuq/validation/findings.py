@@ -102,7 +102,7 @@ def kinetic_findings(equations: Equations) -> tuple[Finding, ...]:
     produced = set(rules) | {
         species for species, number, rate in changes if _may_produce(number, rate, rules)
     }
-    whole = not equations.unsupported
+    whole = not (equations.unsupported or equations.events)
     empty = [one.id for one in equations.species if _starts_empty(values[one.id]) and one.id not in assigned]
     same = _alike((at, (frozenset(one.stoichiometry), one.rate)) for at, one in enumerate(reactions))
     return _found(

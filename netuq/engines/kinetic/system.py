@@ -65,6 +65,8 @@ class System:
         held: Iterable[str],
         signals: Mapping[tuple[str, Formula], int],
     ) -> None:
+        if equations.events:
+            raise UnsupportedError("The compiled engine does not handle events.")
         if equations.unsupported:
             raise UnsupportedError(f"The compiled engine does not handle {listed(equations.unsupported)}.")
         self.equations, self.graph = equations, graph
