@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from netuq.engines.job import UnsupportedError
 from netuq.engines.kinetic.graph import Node
 
-# More would take minutes to compile, and libRoadRunner's dense solver would then be no slower.
-_MOST_UPDATES = 200_000
+
+class Elimination(NamedTuple):
+    """A diagonal entry, with the rows below it and the columns beside it that can be nonzero by its turn."""
+
+    position: int
+    below: list[int]
+    beside: list[int]
+
+    @property
+    def updates(self) -> int:
+        """How many entries it changes."""
+        return len(self.below) * len(self.beside)
 
 
 class Pivot(NamedTuple):
@@ -21,31 +31,46 @@ class Pivot(NamedTuple):
     beside: dict[int, Node]
 
 
-def decompose(matrix: Sequence[dict[int, Node]]) -> list[Pivot]:
+def eliminations(pattern: Sequence[Collection[int]]) -> Iterator[Elimination]:
     """Eliminate along the diagonal, in the order of Markowitz (1957), which keeps the factors sparse.
 
     Lanes cannot pivot each in their own way. The diagonal of a Rosenbrock matrix grows as the step shrinks,
     so a step that a small pivot spoils is refused and the next is sound.
     """
-    rows = {position: dict(row) for position, row in enumerate(matrix)}
+    rows = {position: {position, *row} for position, row in enumerate(pattern)}
     columns: dict[int, set[int]] = {position: set() for position in rows}
     for position, row in rows.items():
         for column in row:
             columns[column].add(position)
-    pivots, updates = [], 0
+
+    def rank(position: int) -> tuple[int, int]:
+        return (len(rows[position]) - 1) * (len(columns[position]) - 1), position
+
+    waiting = sorted(map(rank, rows))
     while rows:
-        at = min(rows, key=lambda k: (len(rows[k]) - 1) * (len(columns[k]) - 1))
-        row = rows.pop(at)
-        inverse = 1.0 / row.pop(at)
-        below = {other: rows[other].pop(at) * inverse for other in sorted(columns.pop(at) - {at})}
-        updates += len(row) * len(below)
-        if updates > _MOST_UPDATES:
-            raise UnsupportedError("The compiled engine does not take a model this large and this dense.")
-        for column, entry in row.items():
-            columns[column] = columns[column].union(below) - {at}
+        cost, at = heapq.heappop(waiting)
+        if at not in rows or rank(at) != (cost, at):
+            continue
+        below, beside = columns.pop(at) - {at}, rows.pop(at) - {at}
+        yield Elimination(at, sorted(below), sorted(beside))
+        for lines, changed, filled in ((rows, below, beside), (columns, beside, below)):
+            for other in changed:
+                lines[other] |= filled
+                lines[other].remove(at)
+        for other in below | beside:
+            heapq.heappush(waiting, rank(other))
+
+
+def decompose(matrix: Sequence[dict[int, Node]]) -> list[Pivot]:
+    """The factors of a matrix, which has the entries of each row by column."""
+    rows, pivots = [dict(row) for row in matrix], []
+    for at, others, columns in eliminations(matrix):
+        row, inverse = rows[at], 1.0 / rows[at][at]
+        below = {other: rows[other][at] * inverse for other in others}
+        for column in columns:
             for other, multiplier in below.items():
-                rows[other][column] = rows[other].get(column, 0.0) - multiplier * entry
-        pivots.append(Pivot(at, inverse, below, {column: entry * inverse for column, entry in row.items()}))
+                rows[other][column] = rows[other].get(column, 0.0) - multiplier * row[column]
+        pivots.append(Pivot(at, inverse, below, {column: row[column] * inverse for column in columns}))
     return pivots
 
 

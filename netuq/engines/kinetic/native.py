@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -17,12 +18,14 @@ import llvmlite
 import numba
 import numpy as np
 from llvmlite import binding, ir
+from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numpy.typing import NDArray
 
 from netuq import simd
 from netuq.compiling import cache_folder
 from netuq.engines.kinetic.graph import ROUGH_SHIFTS
+from netuq.engines.kinetic.loops import Instruction, Loop, Sweep
 from netuq.engines.kinetic.routines import Routine
 from netuq.errors import InputError
 from netuq.files import replacing
@@ -30,7 +33,7 @@ from netuq.model.maths import COMPARISONS
 
 _ARITHMETIC = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "ceil": "ceil"}
-_INDEX = ir.IntType(64)
+_INDEX, _CELL = ir.IntType(64), ir.IntType(32)
 
 
 class MachineCode:
@@ -46,7 +49,7 @@ class MachineCode:
 
 
 @lru_cache(maxsize=32)
-def machine_code(routines: tuple[Routine, ...], lanes: int) -> MachineCode:
+def machine_code(routines: tuple[Routine | Sweep, ...], lanes: int) -> MachineCode:
     """The routines compiled for vectors of that width on this processor."""
     key = hashlib.sha256(repr((routines, lanes, _toolchain())).encode()).digest()
     path, stored = cache_folder() / "kinetic" / key.hex(), b""
@@ -84,16 +87,22 @@ def _target_machine() -> Any:
     return target.create_target_machine(**_processor(), opt=1, jit=True)
 
 
-def _compile(routines: tuple[Routine, ...], lanes: int) -> bytes:
+def _compile(routines: tuple[Routine | Sweep, ...], lanes: int) -> bytes:
     module = ir.Module()
     functions: list[Any] = []
     kind = ir.FunctionType(
         ir.VoidType(), [ir.VectorType(ir.DoubleType(), lanes).as_pointer(), _INDEX.as_pointer()]
     )
+    loops: dict[tuple[Loop, int | None], Any] = {}
     for number, routine in enumerate(routines):
         function = ir.Function(module, kind, f"routine{number}")
         function.attributes.add("nounwind")
-        _Writer(function, routine, lanes).write(functions)
+        if isinstance(routine, Sweep):
+            _write_sweep(function, routine, lanes, loops)
+        else:
+            writer = _Writer(function, routine.arguments, lanes)
+            writer.write(routine.instructions, functions)
+            writer.builder.ret_void()
         functions.append(function)
     machine, parsed = _target_machine(), binding.parse_assembly(str(module))
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
@@ -101,33 +110,51 @@ def _compile(routines: tuple[Routine, ...], lanes: int) -> bytes:
     return bytes(machine.emit_object(parsed))
 
 
+def _write_sweep(function: Any, sweep: Sweep, lanes: int, loops: dict[tuple[Loop, int | None], Any]) -> None:
+    """Call each loop on its table. `loops` has the function of each that is already written."""
+    module, builder = function.module, ir.IRBuilder(function.append_basic_block())
+    data = cgutils.global_constant(module, f"{function.name}_tables", cgutils.make_bytearray(sweep.tables))
+    data.align = 4
+    cells = builder.bitcast(data, _CELL.as_pointer())
+    kind = ir.FunctionType(cells.type, [*function.ftype.args, cells.type, _INDEX])
+    for loop, count in sweep.loops:
+        if (key := (loop, sweep.arguments)) not in loops:
+            loops[key] = ir.Function(module, kind, f"loop{len(loops)}")
+            loops[key].linkage = "internal"
+            loops[key].attributes.add("nounwind")
+            _LoopWriter(loops[key], sweep.arguments, lanes).repeat(loop)
+        cells = builder.call(loops[key], [*function.args, cells, _INDEX(count)])
+    builder.ret_void()
+
+
 class _Writer(simd.Emitter):
     """Writes one routine. A comparison gives a mask, which becomes 1 or 0 only where a number is needed."""
 
-    def __init__(self, function: Any, routine: Routine, lanes: int) -> None:
+    def __init__(self, function: Any, arguments: int | None, lanes: int) -> None:
         super().__init__(ir.IRBuilder(function.append_basic_block()), lanes)
-        self.routine, (self.table, self.positions) = routine, function.args
+        self.arguments, (self.table, self.positions) = arguments, function.args[:2]
         self.starts: dict[int, Any] = {}
 
-    def write(self, functions: list[Any]) -> None:
+    def write(self, instructions: Sequence[Instruction], functions: Sequence[Any] = ()) -> None:
         lines: list[Any] = []
-        for operator, *operands in self.routine.instructions:
-            first, *rest = operands if operator == "number" else map(int, operands)
+        for operator, *operands in instructions:
+            whole = [] if operator == "number" else list(map(int, operands))
             if operator == "number":
-                line = self.value(float(first))
+                line = self.value(float(operands[0]))
             elif operator == "load":
-                line = self.builder.load(self.address(int(first)), align=8)
+                line = self.builder.load(self.address(whole), align=8)
             elif operator == "store":
-                line = self.builder.store(self.number(lines[int(rest[0])]), self.address(int(first)), align=8)
+                line = self.builder.store(self.number(lines[whole[-1]]), self.address(whole[:-1]), align=8)
+            elif operator == "listed":
+                line = self.listed(whole[0])
             elif operator == "call":
-                line = self.builder.call(functions[int(first)], [self.table, self.positions])
+                line = self.builder.call(functions[whole[0]], [self.table, self.positions])
             else:
-                line = self.operate(operator, *(lines[int(operand)] for operand in operands))
+                line = self.operate(operator, *(lines[operand] for operand in whole))
             lines.append(line)
-        self.builder.ret_void()
 
-    def address(self, row: int) -> Any:
-        builder, count = self.builder, self.routine.arguments
+    def address(self, place: Sequence[int]) -> Any:
+        builder, count, (row,) = self.builder, self.arguments, place
         if count is None:
             return builder.gep(self.table, [_INDEX(row)], inbounds=True)
         if (at := min(row, count)) not in self.starts:
@@ -135,6 +162,9 @@ class _Writer(simd.Emitter):
                 self.table, [builder.load(builder.gep(self.positions, [_INDEX(at)]))]
             )
         return builder.gep(self.starts[at], [_INDEX(row - at)], inbounds=True)
+
+    def listed(self, column: int) -> Any:
+        raise ValueError(f"Only a loop has a column {column}.")
 
     def number(self, value: Any) -> Any:
         return value if value.type == self.doubles else self("select", value, 1.0, 0.0)
@@ -198,3 +228,38 @@ class _Writer(simd.Emitter):
         for shift in ROUGH_SHIFTS:
             result = self("sub", result, self("lshr", bits, shift))
         return self.builder.bitcast(result, self.doubles)
+
+
+class _LoopWriter(_Writer):
+    """Writes a function that runs a loop on so many lines of a table, and returns the end of those."""
+
+    def repeat(self, loop: Loop) -> None:
+        builder, entry = self.builder, self.builder.block
+        first, count = builder.function.args[2:]
+        end = builder.gep(first, [builder.mul(count, _INDEX(loop.columns))])
+        body, done = builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        self.cells = builder.phi(first.type)
+        self.write(loop.instructions)
+        following = builder.gep(self.cells, [_INDEX(loop.columns)])
+        self.cells.add_incoming(first, entry)
+        self.cells.add_incoming(following, body)
+        builder.cbranch(builder.icmp_unsigned("==", following, end), done, body)
+        builder.position_at_end(done)
+        builder.ret(end)
+
+    def address(self, place: Sequence[int]) -> Any:
+        builder, (column, offset) = self.builder, place
+        if column not in self.starts:
+            row = builder.zext(builder.load(builder.gep(self.cells, [_INDEX(column)])), _INDEX)
+            if self.arguments is not None:
+                last = _INDEX(self.arguments)
+                at = builder.select(builder.icmp_unsigned("<", row, last), row, last)
+                row = builder.add(builder.load(builder.gep(self.positions, [at])), builder.sub(row, at))
+            self.starts[column] = builder.gep(self.table, [row], inbounds=True)
+        return builder.gep(self.starts[column], [_INDEX(offset)]) if offset else self.starts[column]
+
+    def listed(self, column: int) -> Any:
+        cell = self.builder.gep(self.cells, [_INDEX(column)])
+        return self.splat(self.builder.load(self.builder.bitcast(cell, ir.DoubleType().as_pointer()), align=4))

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from netuq.engines.kinetic.graph import Node, ancestry
+from netuq.engines.kinetic.loops import Instruction, Sweep, rolled
 
 # LLVM's time grows faster than a routine's length, so a long one is cut into pieces.
 _LONGEST = 600
+# More operations than this are quicker to compile, and no slower to run, as loops.
+_MOST_UNROLLED = 1500
 
-# `("number", value)`, `("load", row)`, `("store", row, line)`, `("call", routine)`, or an operator with the
-# lines that hold its arguments.
-Instruction = tuple[str, *tuple[float, ...]]
+Piece = list[Instruction] | Sweep
 
 
 class Routine(NamedTuple):
@@ -27,7 +28,7 @@ class Routine(NamedTuple):
 
 def straight_lines(
     stores: Iterable[tuple[int, Node]], rows: Mapping[Node, int], new_row: Callable[[], int]
-) -> list[list[Instruction]]:
+) -> list[Piece]:
     """Pieces that, run in order, put each node into its row. `rows` says where some nodes already are.
 
     A value that crosses from one piece to a later one goes through a `new_row`. A store may overwrite only
@@ -36,6 +37,10 @@ def straight_lines(
     targets: dict[Node, list[int]] = {}
     for row, node in stores:
         targets.setdefault(node, []).append(row)
+    nodes = list(ancestry(targets, rows.__contains__))
+    operations = [node for node in nodes if node.arguments and node not in rows]
+    if len(operations) + len(targets) > _MOST_UNROLLED:
+        return [rolled(targets, operations, rows, new_row)]
     pieces: list[list[Instruction]] = [[]]
     lines: dict[Node, int] = {}
     made: dict[Node, tuple[list[Instruction], int]] = {}
@@ -51,7 +56,7 @@ def straight_lines(
             pieces[-1].append(("number", node.number) if node.operator == "number" else ("load", kept[node]))
         return lines[node]
 
-    for node in ancestry(targets, rows.__contains__):
+    for node in nodes:
         if len(pieces[-1]) > _LONGEST:
             pieces.append([])
             lines.clear()
@@ -61,23 +66,31 @@ def straight_lines(
             made[node] = pieces[-1], lines[node]
         for row in targets.get(node, ()):
             pieces[-1].append(("store", row, line_of(node)))
-    return pieces
+    return [*pieces]
 
 
 class Library:
     """The routines of one job. The same routine is kept once."""
 
     def __init__(self) -> None:
-        self.routines: dict[Routine, int] = {}
+        self.routines: dict[Routine | Sweep, int] = {}
 
     def length(self, routine: int) -> int:
         """How many instructions a routine carries out, with those that it calls."""
-        instructions = list(self.routines)[routine].instructions
-        calls = [operands[0] for operator, *operands in instructions if operator == "call"]
-        return len(instructions) + sum(self.length(int(called)) for called in calls)
+        found = list(self.routines)[routine]
+        if isinstance(found, Sweep):
+            return sum(len(loop.instructions) * count for loop, count in found.loops)
+        calls = [operands[0] for operator, *operands in found.instructions if operator == "call"]
+        return len(found.instructions) + sum(self.length(int(called)) for called in calls)
 
-    def add(self, pieces: list[list[Instruction]], arguments: int | None = None) -> int:
+    def add(self, pieces: Sequence[Piece], arguments: int | None = None) -> int:
         """The number of a routine that runs these pieces in order."""
-        if len(pieces) > 1:
-            pieces = [[one[0] if len(one) == 1 else ("call", self.add([one], arguments)) for one in pieces]]
-        return self.routines.setdefault(Routine(tuple(pieces[0]), arguments), len(self.routines))
+        piece = pieces[0] if len(pieces) == 1 else [self._call(piece, arguments) for piece in pieces]
+        if isinstance(piece, Sweep):
+            return self.routines.setdefault(piece._replace(arguments=arguments), len(self.routines))
+        return self.routines.setdefault(Routine(tuple(piece), arguments), len(self.routines))
+
+    def _call(self, piece: Piece, arguments: int | None) -> Instruction:
+        if isinstance(piece, list) and len(piece) == 1:
+            return piece[0]
+        return ("call", self.add([piece], arguments))
