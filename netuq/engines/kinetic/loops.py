@@ -128,7 +128,9 @@ def rolled(
     return sweep([*loops, (_COPY, copies)])
 
 
-def _trees(targets: Collection[Node], operations: Sequence[Node], rows: Mapping[Node, int]) -> dict[Node, _Tree]:
+def _trees(
+    targets: Collection[Node], operations: Sequence[Node], rows: Mapping[Node, int]
+) -> dict[Node, _Tree]:
     """Cut the operations into trees of few forms. Each comes after those that it uses."""
     uses = Counter(part for node in operations for part in node.arguments)
     literals = {node for node, count in uses.items() if count >= _COMMON and node.operator == "number"}
@@ -147,7 +149,8 @@ def _trees(targets: Collection[Node], operations: Sequence[Node], rows: Mapping[
 
     trees = cut(operations, _LARGE_FORM)
     forms = Counter(tree.loop for tree in trees.values())
-    trees |= cut([n for tree in trees.values() if forms[tree.loop] < _COMMON for n in tree.inner], _SMALL_FORM)
+    rare = [root for root, tree in trees.items() if forms[tree.loop] < _COMMON]
+    trees |= cut([node for root in rare for node in trees.pop(root).inner], _SMALL_FORM)
     number = Loop((("listed", 1), ("store", 0, 0, 0)), 3)
     given = {
         node: _Tree(_COPY if node in rows else number, [node], [])

@@ -262,4 +262,6 @@ class _LoopWriter(_Writer):
 
     def listed(self, column: int) -> Any:
         cell = self.builder.gep(self.cells, [_INDEX(column)])
-        return self.splat(self.builder.load(self.builder.bitcast(cell, ir.DoubleType().as_pointer()), align=4))
+        return self.splat(
+            self.builder.load(self.builder.bitcast(cell, ir.DoubleType().as_pointer()), align=4)
+        )

@@ -10,8 +10,11 @@ and the last stage is both the last correction and the estimate of the error.
 
 from __future__ import annotations
 
+from functools import partial
+
 from netuq.engines.kinetic.graph import Level, Node, gradients
 from netuq.engines.kinetic.linear import decompose, solve
+from netuq.engines.kinetic.linear_loops import LoopedFactors, needs_loops
 from netuq.engines.kinetic.workspace import Workspace, frontier
 
 # fmt: off
@@ -55,36 +58,72 @@ def try_step(
     inverse, extra = graph.leaf(Level.STEP), space.leaves(len(y))
     space.place([inverse])
     matrix, drift = _linearised(rates, [*states, time], inverse)
-    pivots = decompose(matrix)
-    factors = [n for p in pivots for n in (p.inverse, *p.below.values(), *p.beside.values())]
-    k = solve(pivots, [rate + more for rate, more in zip(rates, extra, strict=True)])
     space.assign({inverse: 1.0 / h, time: t} | dict(zip(states, y, strict=True)))
-    space.keep([*frontier(k, Level.STEP), *factors])
+    right = [rate + more for rate, more in zip(rates, extra, strict=True)]
+    stage, outputs = (_looped if needs_loops(matrix) else _unrolled)(space, matrix, right)
     # A copy, since the same node may be part of a rate, which each stage works out afresh.
     copies = {slope: space.leaves(1)[0] for slope in dict.fromkeys(drift) if slope.level > Level.NEVER}
     space.assign({copy: slope for slope, copy in copies.items()})
     drift = [copies.get(slope, slope) for slope in drift]
-    outputs = space.leaves(len(y))
-    stage = space.library.add(space.lines(dict(zip(outputs, k, strict=True))))
 
-    stages: list[list[Node]] = []
-    for a, c, node, d in zip(A, C, NODES, D, strict=True):
-        values = {time: t + node * h}
-        for i, state in enumerate(states):
-            earlier = [kept[i] for kept in stages]
-            if len(a) > len(_A6):
-                point = state + earlier[-1]
-            else:
-                point = graph.total([y[i], *map(Node.__mul__, earlier, a)])
-            values[extra[i]] = inverse * graph.total(map(Node.__mul__, earlier, c)) + (d * h) * drift[i]
-            values[state] = point
-        if stages:
-            stages[-1] = space.leaves(len(y))
-            values |= dict(zip(stages[-1], outputs, strict=True))
-        space.assign(values)
+    shared = [inverse] * len(y), [h] * len(y)
+    kept: list[list[Node]] = []
+    for number, node in enumerate(NODES):
+        if number:
+            kept.append(space.leaves(len(y)))
+        rule = partial(_open_stage, number)
+        space.assign_each({time: t + node * h}, rule, states, extra, y, drift, *shared, outputs, *kept)
         space.pieces.append([("call", stage)])
-        stages.append(outputs)
     return outputs
+
+
+def _open_stage(
+    number: int,
+    state: Node,
+    extra: Node,
+    y: Node,
+    drift: Node,
+    inverse: Node,
+    h: Node,
+    last: Node,
+    *kept: Node,
+) -> dict[Node, Node]:
+    """Where a stage reads one state, and what it adds to its rate. The `last` stage joins those `kept`."""
+    graph, earlier = state.graph, [*kept[:-1], last][:number]
+    if number > len(_A6):
+        point = state + last
+    else:
+        point = graph.total([y, *map(Node.__mul__, earlier, A[number])])
+    added = inverse * graph.total(map(Node.__mul__, earlier, C[number])) + (D[number] * h) * drift
+    return {extra: added, state: point} | ({kept[-1]: last} if kept else {})
+
+
+def _unrolled(space: Workspace, matrix: list[dict[int, Node]], right: list[Node]) -> tuple[int, list[Node]]:
+    """Decompose the matrix now. Returns a routine that solves for `right`, and where it leaves the result."""
+    pivots = decompose(matrix)
+    factors = [n for p in pivots for n in (p.inverse, *p.below.values(), *p.beside.values())]
+    solution = solve(pivots, right)
+    space.keep([*frontier(solution, Level.STEP), *factors])
+    outputs = space.leaves(len(right))
+    return space.library.add(space.lines(dict(zip(outputs, solution, strict=True)))), outputs
+
+
+def _looped(space: Workspace, matrix: list[dict[int, Node]], right: list[Node]) -> tuple[int, list[Node]]:
+    """As `_unrolled`, for a large matrix."""
+    factors = LoopedFactors(matrix, space.allocate)
+    space.keep(frontier(right, Level.STEP))
+    space.pieces.append(factors.clear())
+    space.assign(
+        {
+            space.variable_in(factors.entry(row, column)): value
+            for row, entries in enumerate(matrix)
+            for column, value in entries.items()
+        }
+    )
+    space.pieces.append(factors.decompose())
+    outputs = list(map(space.variable_in, factors.vector))
+    pieces = space.lines(dict(zip(outputs, right, strict=True)))
+    return space.library.add([*pieces, factors.solve()]), outputs
 
 
 def _linearised(

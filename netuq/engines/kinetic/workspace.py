@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 from netuq.engines.kinetic.graph import Graph, Level, Node, ancestry
-from netuq.engines.kinetic.routines import Instruction, Library, straight_lines
+from netuq.engines.kinetic.loops import loop_of, sweep
+from netuq.engines.kinetic.routines import Library, Piece, straight_lines
+
+# The same arithmetic for more variables than this is a loop.
+_MOST_REPEATS = 40
 
 
 class Workspace:
@@ -20,12 +25,22 @@ class Workspace:
         self.rows: dict[Node, int] = {}
         self.loaded: dict[int, Node] = {}
         self.count = 0
-        self.pieces: list[list[Instruction]] = []
+        self.pieces: list[Piece] = []
 
     def new_row(self) -> int:
         """A row that nothing else uses."""
-        self.count += 1
-        return self.count - 1
+        return self.allocate(1)
+
+    def allocate(self, count: int) -> int:
+        """The first of so many new rows."""
+        self.count += count
+        return self.count - count
+
+    def variable_in(self, row: int) -> Node:
+        """A variable for a row that has been allocated."""
+        leaf = self.graph.leaf(Level.STAGE)
+        self.rows[leaf] = row
+        return leaf
 
     def place(self, nodes: Iterable[Node]) -> None:
         """Give these nodes rows, one after another."""
@@ -44,13 +59,35 @@ class Workspace:
         self.loaded |= {self.rows[leaf]: value for leaf, value in zip(leaves, values, strict=True)}
         return leaves
 
-    def lines(self, values: dict[Node, Node]) -> list[list[Instruction]]:
+    def lines(self, values: dict[Node, Node]) -> list[Piece]:
         """Pieces that give each variable its value."""
         return self._stores([(self.rows[leaf], value) for leaf, value in values.items() if value is not leaf])
 
     def assign(self, values: dict[Node, Node]) -> None:
         """Give each variable its value now. A value may not read a variable that comes before it here."""
         self.pieces += self.lines(values)
+
+    def assign_each(
+        self, values: dict[Node, Node], rule: Callable[..., dict[Node, Node]], *columns: Sequence[Node]
+    ) -> None:
+        """`assign` the values, and what the rule makes of each line of the columns of variables and numbers."""
+        lines = list(zip(*columns, strict=True))
+        if len(lines) <= _MOST_REPEATS:
+            self.assign(values | {leaf: value for line in lines for leaf, value in rule(*line).items()})
+            return
+        self.assign(values)
+        tables = defaultdict(list)
+        for line in lines:
+            numbers = tuple(node if node.operator == "number" else None for node in line)
+            tables[numbers] += [self.rows[node] for node in line if node.operator != "number"]
+        loops = []
+        for numbers, table in tables.items():
+            pattern = [number or self.graph.leaf(Level.STAGE) for number in numbers]
+            leaves = [node for node in pattern if node.operator == "leaf"]
+            places = {leaf: (column, 0) for column, leaf in enumerate(leaves)}
+            stores = {places[leaf]: value for leaf, value in rule(*pattern).items()}
+            loops.append((loop_of(stores, places), table))
+        self.pieces.append(sweep(loops))
 
     def keep(self, nodes: Iterable[Node]) -> None:
         """Work these out now, so that later pieces read them as they are at this point."""
@@ -59,7 +96,7 @@ class Workspace:
         self.pieces += self._stores([(row, node) for node, row in new.items()])
         self.rows |= new
 
-    def _stores(self, stores: list[tuple[int, Node]]) -> list[list[Instruction]]:
+    def _stores(self, stores: list[tuple[int, Node]]) -> list[Piece]:
         needed = ancestry((node for _, node in stores), lambda n: n in self.rows or n.level <= Level.RUN)
         for constant in [node for node in needed if node.level == Level.RUN and node not in self.rows]:
             self.place([constant])

@@ -1,0 +1,85 @@
+import ctypes
+
+import numpy as np
+import pytest
+from reaction_networks import ReactionNetwork
+
+import netuq as nq
+from netuq.engines.job import Job, Run
+from netuq.engines.kinetic.engine import CompiledKineticEngine
+from netuq.engines.kinetic.graph import Graph
+from netuq.engines.kinetic.linear_loops import LoopedFactors
+from netuq.engines.kinetic.native import machine_code
+from netuq.engines.kinetic.routines import Library
+from netuq.engines.kinetic.workspace import Workspace
+
+TIMES = (0.1, 0.5, 2.0)
+LANES = 4
+
+
+def job_of(network, antimony):
+    readouts = tuple(f"S{i}" for i in range(network.size))
+    return Job(antimony(network.antimony()), (Run(nq.Condition(), readouts, TIMES),), ("speed",))
+
+
+def carry_out(space, cells):
+    routine = space.library.add(space.pieces)
+    code = machine_code(tuple(space.library.routines), LANES)
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(int(code.addresses[routine]))(
+        cells.ctypes.data, 0
+    )
+
+
+@pytest.mark.parametrize("reach", [3, None])
+def test_a_large_network_follows_scipy(antimony, reach):
+    network, speeds = ReactionNetwork(150, reach=reach), [0.5, 1.0, 2.0]
+    job = job_of(network, antimony)
+    found = job.values_of(0, CompiledKineticEngine(job).run(np.array([speeds])).values)
+    for column, speed in enumerate(speeds):
+        np.testing.assert_allclose(found[..., column], network.course(TIMES, speed), rtol=2e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize(("size", "per_row"), [(12, 2), (90, 2), (61, 5), (24, 24)])
+def test_looped_factors_solve_as_lapack_does(size, per_row):
+    random = np.random.default_rng(size)
+    pattern = [{row, *random.choice(size, per_row, replace=False).tolist()} for row in range(size)]
+    matrices, right = np.zeros((LANES, size, size)), random.normal(size=(LANES, size))
+    space = Workspace(Graph(), Library())
+    factors = LoopedFactors(pattern, space.allocate)
+    space.pieces += [factors.clear()]
+    copies = {}
+    for row, columns in enumerate(pattern):
+        for column in columns:
+            matrices[:, row, column] = random.normal(size=LANES) + 2 * per_row * (row == column)
+            copies[row, column] = space.leaves(1)[0]
+    space.assign({space.variable_in(factors.entry(*key)): leaf for key, leaf in copies.items()})
+    space.pieces += [factors.decompose(), factors.solve()]
+    # Whatever an earlier step left behind must not matter.
+    cells = np.full((space.count, LANES), np.nan)
+    for (row, column), leaf in copies.items():
+        cells[space.rows[leaf]] = matrices[:, row, column]
+    cells[factors.vector] = right.T
+    carry_out(space, cells)
+    expected = np.linalg.solve(matrices, right[..., None])[..., 0]
+    np.testing.assert_allclose(cells[factors.vector].T, expected, rtol=1e-10, atol=1e-13)
+
+
+def test_a_long_assignment_reads_every_variable_before_it_changes():
+    random, size = np.random.default_rng(1), 900
+    space = Workspace(Graph(), Library())
+    variables = np.array(space.leaves(size))
+    before = random.uniform(1, 2, (size, LANES))
+    rules = [
+        lambda a, b, number: a,
+        lambda a, b, number: 0 * a + number,
+        lambda a, b, number: number * a - b,
+        lambda a, b, number: (a * b + number) / (a * b + 2.0),
+        lambda a, b, number: abs(a - b) * (a < b),
+    ]
+    picks = [(rules[at % 5], *random.integers(size, size=2), random.normal()) for at in range(size)]
+    values = [rule(variables[i], variables[j], number) for rule, i, j, number in picks]
+    space.assign(dict(zip(variables, values, strict=True)))
+    cells = np.vstack([before, np.full((space.count - size, LANES), np.nan)])
+    carry_out(space, cells)
+    expected = [rule(before[i], before[j], number) for rule, i, j, number in picks]
+    np.testing.assert_allclose(cells[:size], expected, rtol=1e-12, atol=1e-14)
