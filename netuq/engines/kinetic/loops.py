@@ -85,7 +85,7 @@ def rolled(
     rows: Mapping[Node, int],
     new_row: Callable[[], int],
 ) -> Sweep:
-    """Put each target into its rows. `operations` is what they need beyond `rows`, each after its arguments."""
+    """Put each target into its rows. `operations` is what they need, each after its arguments."""
     trees = _trees(targets, operations, rows)
     depths: dict[Node, int] = {}
     last_use: dict[Node, int] = {}

@@ -49,10 +49,10 @@ D = (GAMMA, -0.42387512638858027, -0.3384627126235924, 1.8046452872882734, 2.325
 
 def try_step(
     space: Workspace, rates: list[Node], states: list[Node], time: Node, y: list[Node], t: Node, h: Node
-) -> list[Node]:
+) -> list[list[Node]]:
     """Add a step of size `h` from `y` at `t`, for rates that are functions of the `states` and the `time`.
 
-    Returns the estimate of each error. The step ends at the sum of that and what it leaves in `states`.
+    Returns the stages. The last estimates each error, and the step ends at its sum with the `states`.
     """
     graph = space.graph
     inverse, extra = graph.leaf(Level.STEP), space.leaves(len(y))
@@ -74,7 +74,7 @@ def try_step(
         rule = partial(_open_stage, number)
         space.assign_each({time: t + node * h}, rule, states, extra, y, drift, *shared, outputs, *kept)
         space.pieces.append([("call", stage)])
-    return outputs
+    return [*kept, outputs]
 
 
 def _open_stage(
@@ -90,10 +90,7 @@ def _open_stage(
 ) -> dict[Node, Node]:
     """Where a stage reads one state, and what it adds to its rate. The `last` stage joins those `kept`."""
     graph, earlier = state.graph, [*kept[:-1], last][:number]
-    if number > len(_A6):
-        point = state + last
-    else:
-        point = graph.total([y, *map(Node.__mul__, earlier, A[number])])
+    point = state + last if number > len(_A6) else graph.total([y, *map(Node.__mul__, earlier, A[number])])
     added = inverse * graph.total(map(Node.__mul__, earlier, C[number])) + (D[number] * h) * drift
     return {extra: added, state: point} | ({kept[-1]: last} if kept else {})
 

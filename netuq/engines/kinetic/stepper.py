@@ -63,7 +63,7 @@ class _Builder:
         # Two equal steps are better than a full one and a sliver.
         size = (left <= 1.05 * self.wanted).choose(left, graph("min", self.wanted, 0.5 * left))
         space.assign({h: size, system.middle: self.t + 0.5 * size})
-        errors = try_step(space, rates, states, system.time, y, self.t, h)
+        errors = try_step(space, rates, states, system.time, y, self.t, h)[-1]
         scales = [value.choose(graph("min", abs(value), 1.0), 1.0) for value in uncarried]
         self.control(y, states, errors, scales, peaks, h)
         routine = space.library.add(space.pieces)

@@ -70,7 +70,7 @@ class Workspace:
     def assign_each(
         self, values: dict[Node, Node], rule: Callable[..., dict[Node, Node]], *columns: Sequence[Node]
     ) -> None:
-        """`assign` the values, and what the rule makes of each line of the columns of variables and numbers."""
+        """`assign` the values, and what the rule makes of each line of some variables and numbers."""
         lines = list(zip(*columns, strict=True))
         if len(lines) <= _MOST_REPEATS:
             self.assign(values | {leaf: value for line in lines for leaf, value in rule(*line).items()})
