@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import netuq as nq
+from netuq.formats.sbml import from_text
 from netuq.results import Provenance
 from netuq.training.likelihood import Likelihood
 
@@ -77,3 +78,11 @@ def petab_problem(folder, model="species A = 1; A -> ; k * A; k = 1", **tables):
         "   observable_files: [observables.tsv], measurement_files: [measurements.tsv]}\n"
     )
     return nq.load_problem(folder / "problem.yaml")
+
+
+def with_ids(model, **ids):
+    """A kinetic model with other IDs, also such as Antimony would not read."""
+    text = model.sbml
+    for old, new in ids.items():
+        text = text.replace(f'="{old}"', f'="{new}"').replace(f"<ci> {old} </ci>", f"<ci> {new} </ci>")
+    return from_text(text, model.name, None)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from netuq.formats.measurements import measured_time
 from netuq.formats.sbml_edits import as_kinetic
 from netuq.formats.tables import Columns, Row, read_table
 from netuq.model.base import Model
-from netuq.model.maths import TIME, Formula, apply, symbols
+from netuq.model.maths import TIME, Formula, apply, substitute, symbols
 from netuq.model.measurements import TRANSFORMATIONS, Measurement, Measurements, Observable
 from netuq.model.network import LogicNetwork
 
@@ -75,37 +76,49 @@ def read_petab(path: Path, config: Mapping[str, Any]) -> Petab:
         for kind, (need, may) in _COLUMNS.items()
     }
     table = _by_id(rows["parameter"], "parameterId", _parameter)
-    observables = _by_id(rows["observable"], "observableId", _observable)
+    ids = kinetic.ids.union(table)
+    observables = _by_id(rows["observable"], "observableId", partial(_observable, ids=ids))
     conditions = _by_id(rows["condition"], "conditionId", _condition)
     measurements = _measurements(rows["measurement"], observables)
     with located(path):
         nominal = {name: one.nominal for name, one in table.items() if name in kinetic.initial_values}
         kinetic = kinetic.set({name: value for name, value in nominal.items() if math.isfinite(value)})
+    own = {name: one.nominal for name, one in table.items() if name not in nominal}
+    # PEtab knows only IDs. Declaring a column keeps it from meaning a constant, or a species of that name.
+    used = {name for one in observables.values() for name in symbols(apply("+", one.formula, one.noise or 0))}
+    used.update(value for row in measurements for _, value in row.overrides if isinstance(value, str))
+    own |= {
+        name: math.nan for cells in conditions.values() for name in cells if name in used and name not in ids
+    }
     return Petab(
         kinetic,
         measurements,
         {name: one.prior for name, one in table.items() if one.prior},
         observables,
         conditions,
-        {name: one.nominal for name, one in table.items() if name not in nominal},
+        own,
         [name for name, one in table.items() if one.prior and one.log],
     )
 
 
-def read_formula(text: str) -> Formula:
-    """A formula in PEtab's notation."""
+def read_formula(text: str, ids: Container[str] = ()) -> Formula:
+    """A formula in PEtab's notation. `time` is the clock, unless it is among the `ids`."""
     try:
         # Files from before PEtab had a grammar write powers as Python does.
-        return _from_sympy(sympify_petab(text.replace("**", "^"), evaluate=False))
+        formula = _from_sympy(sympify_petab(text.replace("**", "^"), evaluate=False))
     except (ValueError, TypeError, AssertionError, RecursionError) as error:
         raise InputError(f"Cannot read the PEtab formula {text[:200]!r}: {str(error)[-200:]}") from None
+    return formula if "time" in ids else substitute(formula, {"time": TIME})
 
 
 def _from_sympy(node: Any) -> Formula:
     if isinstance(node, sympy.Symbol):
-        return TIME if node.name == "time" else str(node.name)
+        return str(node.name)
     if isinstance(node, sympy.Piecewise):
         return apply("piecewise", *(_from_sympy(part) for case in node.args for part in case.args))
+    if isinstance(node, sympy.ITE):
+        condition, then, otherwise = map(_from_sympy, node.args)
+        return apply("piecewise", then, condition, otherwise)
     if not node.args:
         return float(node) if node.is_number else float(bool(node))
     name = getattr(node, "rel_op", type(node).__name__)
@@ -205,10 +218,10 @@ def _prior(row: Row, scale: str, low: float, high: float) -> Distribution:
     return Distribution(family, a, b, low, high)
 
 
-def _observable(row: Row) -> Observable:
+def _observable(row: Row, ids: Container[str]) -> Observable:
     return Observable(
-        read_formula(row.name("observableFormula")),
-        read_formula(row.name("noiseFormula")),
+        read_formula(row.name("observableFormula"), ids),
+        read_formula(row.name("noiseFormula"), ids),
         "lin" if _is_empty(row, "observableTransformation") else row.text("observableTransformation"),
         "normal" if _is_empty(row, "noiseDistribution") else row.text("noiseDistribution"),
     )

@@ -78,8 +78,8 @@ class KineticModel(Model):
         return self.species_ids + tuple(symbol for symbol in self._others if symbol in changing)
 
     @cached_property
-    def initial_values(self) -> dict[str, float]:
-        """Each symbol's value at time 0, before any event. Initial assignments follow the changes."""
+    def initial_formulas(self) -> dict[str, Formula]:
+        """What gives each symbol its value at time 0, with the changes."""
         equations = self.equations
         formulas: dict[str, Formula] = dict(equations.values + equations.initial_assignments)
         formulas |= {reaction.id: reaction.rate for reaction in equations.reactions}
@@ -87,11 +87,15 @@ class KineticModel(Model):
         # A clamp overrides an initial value.
         for name, value in sorted(self.changes, key=lambda change: self.target(change[0]).holds):
             formulas[self.target(name).symbol] = value
-        formulas |= {
+        return formulas | {
             s: math.nan for formula in formulas.values() for s in symbols(formula) if s not in formulas
         }
+
+    @cached_property
+    def initial_values(self) -> dict[str, float]:
+        """Each symbol's value at time 0, before any event. Initial assignments follow the changes."""
         values: dict[str, float] = {}
-        for symbol, formula in in_order(formulas).items():
+        for symbol, formula in in_order(self.initial_formulas).items():
             values[symbol] = formula if isinstance(formula, float) else float(evaluate(formula, values))
         return values
 

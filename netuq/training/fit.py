@@ -30,7 +30,8 @@ _CURVE_POINTS = 120
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Fit(Result):
     """How well one set of `values` explains the data. `table` has a row per measurement, where `observed`,
-    `predicted` and `noise` are on the transformed scale, and `residual` is in units of the noise."""
+    `predicted` and `noise` are on the transformed scale, and `residual` is in units of the noise.
+    `log_density` is that of the measured `value`, so its sum is the measurements' log-likelihood."""
 
     problem: Problem
     values: NDArray[np.float64]
@@ -85,11 +86,12 @@ def likelihood(problem: Problem, values: ConditionLike = None, *, engine: str = 
     """
     problem, point = _at(problem, values)
     found, used = _fitted(problem, point, engine)
-    total = float(found.log_density.sum() + problem.plan.log_jacobian)
+    densities = found.log_density[:, 0] + problem.plan.log_slopes
+    total = float(densities.sum())
     if problem.outcomes:
         outcomes = OutcomeLikelihood(problem, engine, 1)
         total, used = total + outcomes(point[None]).log_likelihood[0], used or outcomes.engine.name
-    table = comparison_table(problem, found).assign(log_density=found.log_density[:, 0])
+    table = comparison_table(problem, found).assign(log_density=densities)
     return Fit(
         provenance=Provenance(used),
         problem=problem,

@@ -14,6 +14,7 @@ from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.kinetic import KineticModel
 from netuq.model.network import LogicNetwork
+from netuq.training.links import model_under
 from netuq.training.plan import Setting
 from netuq.training.problem import Problem
 from netuq.training.scenarios import as_measured
@@ -45,9 +46,11 @@ def fitted_model(posterior: Posterior, draw: int, condition: ConditionLike) -> M
 
 
 def _under(problem: Problem, values: dict[str, float], setting: Setting) -> Model:
-    linked = {name: values[to] for name, to in setting.links if isinstance(to, str)}
+    links = {name: str(to) for name, to in setting.links if problem.model_parameter(name)}
+    linked = {name: values[to] for name, to in links.items() if to in values}
+    computed = {name: to for name, to in links.items() if to not in values}
     own = {name: value for name, value in (values | linked).items() if problem.model_parameter(name)}
-    return problem.model.set(own | setting.condition.constants)
+    return model_under(problem.model, own | setting.condition.constants, computed)
 
 
 def _continuing(model: Model, before: Model, assigned: Condition) -> Model:

@@ -40,7 +40,8 @@ LOG_DENSITY = {
 class Setting(NamedTuple):
     """A condition, in two parts: what the engine assigns, and `links`, which the problem itself resolves.
 
-    A link gives a model's parameter the value of an estimated one, or sets a name in the observables.
+    A link gives a model's parameter the value of an estimated one, or of one that the model computes from
+    estimates. Or it sets a name in the observables.
     """
 
     condition: Condition = Condition()
@@ -73,14 +74,19 @@ class Term:
 class Plan:
     """`sources` has, for each varied parameter of the job, the position of the estimated one behind it.
 
-    `log_jacobian` turns the density of the transformed measurements into that of the measurements.
+    `log_slopes` turns the log density of each transformed measurement into that of the measurement.
     """
 
     job: Job
     sources: NDArray[np.int64]
     constants: NDArray[np.float64]
     terms: tuple[Term, ...]
-    log_jacobian: float
+    log_slopes: NDArray[np.float64]
+
+    @property
+    def log_jacobian(self) -> float:
+        """What the transformations add to the log-likelihood."""
+        return float(self.log_slopes.sum())
 
 
 def allowing_gaps(plan: Plan) -> Plan:
@@ -122,7 +128,7 @@ def make_plan(
     shapes: dict[tuple[str, bool], _Shape] = {}
     groups: dict[_Shape, list[tuple[int, _Point, float]]] = {}
     # Read now, so that a fault in a prior is not blamed on a measurement.
-    estimated, log_jacobian = len(problem.estimated), 0.0
+    estimated, slopes = len(problem.estimated), []
     places: dict[str, list[str]] = {}
     for position, row in enumerate(measurements):
         key = row.observable, row.sd is not None
@@ -130,7 +136,7 @@ def make_plan(
             shapes[key] = _shape(readings[row.observable], row)
         try:
             observed, slope = _transformed(row, readings[row.observable].transformation)
-            log_jacobian += slope
+            slopes.append(slope)
             sources = tuple(
                 _source(problem, settings[row.condition], row, name) for name in shapes[key].names
             )
@@ -145,11 +151,13 @@ def make_plan(
     keys, runs = _runs(problem, settings, [point for group in groups.values() for _, point, _ in group])
     links = [{n: str(to) for n, to in settings[name].links if problem.model_parameter(n)} for _, name in keys]
     own = {name: name for name in problem.names if problem.model_parameter(name)}
-    job, behind = linked(Job(problem.model, tuple(runs)), own, links)
+    job, behind = linked(Job(problem.model, tuple(runs)), own, links, problem.names)
     varied = [problem.names.index(name) for name in behind]
     pool = _Pool(job, keys, estimated)
     terms = tuple(pool.term(shape, group) for shape, group in groups.items())
-    return Plan(job, np.array(varied, dtype=np.int64), np.array(list(pool.constants)), terms, log_jacobian)
+    return Plan(
+        job, np.array(varied, dtype=np.int64), np.array(list(pool.constants)), terms, np.array(slopes)
+    )
 
 
 def _shape(observable: Observable, row: Measurement) -> _Shape:
@@ -195,8 +203,14 @@ def _source(problem: Problem, setting: Setting, row: Measurement, name: str) -> 
         return float(meant)
     if meant in problem.names:
         return _Estimate(problem.names.index(meant))
-    if meant in problem.parameters:
+    if not math.isnan(problem.parameters.get(meant, math.nan)):
         return float(problem.parameters[meant])
+    if meant in problem.parameters:
+        raise InputError(f"Its condition gives no value for {meant}.")
+    if problem.is_readout(meant):
+        if meant in getattr(problem.model, "variables", ()):
+            raise InputError(f"{meant} changes with time. Use it in the formula, not in a condition.")
+        return meant
     known = [*problem.names, *problem.parameters, *problem.model.species_ids]
     raise InputError(
         f"{unknown(f'name in the formulas of {row.observable}:', meant, known)} "

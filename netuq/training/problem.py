@@ -15,7 +15,7 @@ from netuq.files import PathLike
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import Experiments
-from netuq.model.maths import Formula, parse_formula, symbols
+from netuq.model.maths import Formula, symbols
 from netuq.model.measurements import Measurements, Observable
 from netuq.model.network import LogicNetwork
 from netuq.model.parameters import Parameter
@@ -23,6 +23,7 @@ from netuq.model.signals import Signal, parse_signal
 from netuq.training.outcomes import Outcomes
 from netuq.training.plan import Plan, Setting, make_plan
 from netuq.training.priors import Estimated, Prior
+from netuq.training.references import References
 from netuq.training.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -82,9 +83,7 @@ class Problem:
         for attribute, value in {**own, "name": self.name or self.model.name}.items():
             object.__setattr__(self, attribute, value)
         object.__setattr__(self, "measurements", self.data)
-        for name in self.parameters:
-            if name in self._vocabulary and name not in self.model.species_names:
-                raise InputError(f"{name} belongs to the model. Give it a value with model.set().")
+        _ = self._vocabulary
         job = self.plan.job
         if self.outcomes:
             _ = self.assay
@@ -221,19 +220,19 @@ class Problem:
 
     def model_parameter(self, name: str) -> Parameter | None:
         """The model's parameter of that name, if there is one."""
-        return None if name in self.parameters else self._vocabulary.parameter(name)
+        return self._vocabulary.parameter(name)
 
     def is_readout(self, name: str) -> bool:
         """Whether a run of the model can report that name."""
-        return name not in self.parameters and bool(self._vocabulary.readout(name))
+        return bool(self._vocabulary.readout(name))
 
     def reading(self, name: str, given: str | Observable) -> Observable:
         """An observable with its formulas read, and with the problem's noise unless it has its own."""
 
         def read(formula: Formula) -> Formula:
             if isinstance(formula, str):
-                # A species' ID, such as Nkx2-5, need not be a name that a formula could hold.
-                return formula if self.is_readout(formula) else parse_formula(formula)
+                measured_as_it_stands = formula == name and self.is_readout(name)
+                return formula if measured_as_it_stands else self._vocabulary.formula(formula)
             if not isinstance(formula, tuple | Real):
                 raise InputError(
                     f"{formula!r:.80} is neither a number nor a formula. "
@@ -253,11 +252,11 @@ class Problem:
             given = self.conditions[given]
         assigned: dict[str, Any] = {}
         links: dict[str, float | str] = {}
-        for name, value in given.items() if isinstance(given, Mapping) else Condition.of(given):
-            if isinstance(value, str) and value not in self.names:
-                named = self.model_parameter(value)
-                value = named.value if named else self.parameters.get(value, value)
-            if isinstance(value, str) and value in self.names:
+        pairs = list(given.items() if isinstance(given, Mapping) else Condition.of(given))
+        references = References(self, pairs)
+        for name, stated in pairs:
+            value = references.value(name, stated)
+            if references.is_name(value):
                 links[name if self._is_own(name) else self.model.parameter(name).name] = value
             elif self._is_own(name):
                 links[name] = Condition.of({name: value}).constants.get(name, math.nan)
@@ -267,7 +266,7 @@ class Problem:
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.model)
+        return Vocabulary(self.model, self.parameters, self.priors)
 
     def _is_idle_switch(self, one: Estimated) -> bool:
         if not (one.switch and isinstance(network := self.model, LogicNetwork)):
