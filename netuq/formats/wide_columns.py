@@ -7,12 +7,14 @@ from itertools import islice
 from netuq.errors import InputError
 from netuq.formats.cells import CellFault, cell_name, cell_text, folded
 from netuq.formats.tables import Table
+from netuq.formats.units import is_physical, unit_of_header
 
 # For each column of values, its observable and the column of its standard deviations.
 ValueColumns = dict[int, tuple[str, int | None]]
 
 _REPLICATE = re.compile(r"(?:^|[\s._])\(?rep(?:licate)?[\s._]*\d+\)?(?![^\s._])", re.IGNORECASE)
-_SPREAD = re.compile(r"[\s._]\(?(?:sd|std)\)?(?![^\s._])|^(?:sd|std)[\s._]", re.IGNORECASE)
+_SPREAD = re.compile(r"[\s._]\(?(?:sd|std|sem?)\)?(?![^\s._])|^(?:sd|std|sem?)[\s._]", re.IGNORECASE)
+_STANDARD_ERROR = re.compile(r"(?<![^\s._(])sem?(?![^\s._)])", re.IGNORECASE)
 _UNIT = re.compile(r"\s[(\[][^(\[]*[)\]]$")
 
 
@@ -31,10 +33,12 @@ def wide_columns(table: Table, headers: Mapping[int, str]) -> ValueColumns:
         if (owner := _SPREAD.sub("", label).strip()) != label.strip() and _stem(owner).casefold() in stems
     }
     values = {at: label.strip() or headers[at] for at, label in labels.items() if at not in spreads}
-    # Brackets hold a unit, unless they differ, as in `Akt (total)` and `Akt (pS473)`.
+    # Brackets hold a unit, unless they differ and are none, as in `Akt (total)` and `Akt (pS473)`.
     spellings: dict[str, set[str]] = {}
     for label in values.values():
-        spellings.setdefault(_stem(label), set()).add(label)
+        # The same unit may be spelled in two ways, and different ones are refused later.
+        spelling = _stem(label) if is_physical(unit_of_header(label)) else label
+        spellings.setdefault(_stem(label), set()).add(spelling)
     names = {at: _stem(label) if len(spellings[_stem(label)]) == 1 else label for at, label in values.items()}
     if any(folded(_stem(name)) == "time" for name in names.values()):
         raise InputError(f"{table.place}: several columns are headed 'time'. Keep one.")
@@ -70,6 +74,11 @@ def _paired(table: Table, names: Mapping[int, str], spreads: Mapping[int, str]) 
         owners.setdefault(found, []).append(spread)
     paired: dict[int, int] = {}
     for found, columns in owners.items():
+        if len({bool(_STANDARD_ERROR.search(table.headers[at])) for at in columns}) > 1:
+            raise InputError(
+                f"{table.place}: {names[found[0]]} has a standard deviation and a standard error. Keep the "
+                "standard error if each value is a mean, and otherwise the standard deviation."
+            )
         if len(columns) not in (1, len(found)):
             raise InputError(
                 f"{table.place}: {names[found[0]]} has {len(found)} columns of values and {len(columns)} of "

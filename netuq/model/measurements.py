@@ -17,6 +17,7 @@ TRANSFORMATIONS = ("lin", "log", "log10")
 NOISE_DISTRIBUTIONS = ("normal", "laplace")
 # Names, each with a number or with the name of a parameter that stands in for it.
 Overrides = tuple[tuple[str, float | str], ...]
+TIME_UNIT, UNIT = "time unit", "unit"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Measurement:
 
     The run starts from the steady state of the condition `preequilibration`, if that is named. `sd` replaces
     the observable's noise, and `overrides` replace names in its formulas, for this measurement alone.
+    `context` is what else its table said, such as `("unit", "nM")`. Measurements that are joined agree in it.
     """
 
     observable: str
@@ -65,6 +67,7 @@ class Measurement:
     sd: float | None = None
     overrides: Overrides = ()
     place: str = field(default="", compare=False)
+    context: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         if not self.time >= 0:
@@ -91,7 +94,9 @@ class Measurements:
         return len(self.rows)
 
     def __add__(self, more: Measurements) -> Measurements:
-        return Measurements(self.rows + more.rows)
+        joined = Measurements(self.rows + more.rows)
+        joined.require_comparable()
+        return joined
 
     def __repr__(self) -> str:
         return f"<Measurements: {len(self)} of {', '.join(self.observables) or 'nothing'}>"
@@ -100,6 +105,21 @@ class Measurements:
     def observables(self) -> tuple[str, ...]:
         """The names of what was measured, in order of appearance."""
         return tuple(dict.fromkeys(row.observable for row in self))
+
+    def require_comparable(self) -> None:
+        """Refuse two units of time, two units of an observable, or two contexts of a time course."""
+        first: dict[tuple[str, ...], tuple[str, Measurement]] = {}
+        for row in self:
+            for topic, text in row.context:
+                if topic == TIME_UNIT:
+                    scope: tuple[str, ...] = ()
+                elif topic == UNIT:
+                    scope = (row.observable,)
+                else:
+                    scope = (row.observable, row.condition, row.preequilibration)
+                earlier_text, earlier = first.setdefault((topic, *scope), (text, row))
+                if text != earlier_text:
+                    raise _conflict(topic, earlier, earlier_text, row, text)
 
     def only(self, observables: str | Iterable[str]) -> Measurements:
         """The measurements of these observables."""
@@ -126,3 +146,17 @@ class Measurements:
         optional = [n for n in ("condition", "preequilibration", "sd") if any(getattr(r, n) for r in self)]
         columns = ["observable", "time", "value", *optional]
         return pd.DataFrame({name: [getattr(row, name) for row in self] for name in columns})
+
+
+def _conflict(topic: str, first: Measurement, first_text: str, second: Measurement, text: str) -> InputError:
+    if topic == TIME_UNIT:
+        subject, remedy = "The unit of time", "Give all times in one unit, that of the model."
+    elif topic == UNIT:
+        subject, remedy = f"The unit of {second.observable}", "Give all values of an observable in one unit."
+    else:
+        subject = f"For {second.observable}, the column '{topic}'"
+        remedy = "Tell the experiments apart in a column 'condition', or head that column 'notes'."
+    return InputError(
+        f"{subject} is '{first_text}' in {first.place or 'the earlier measurements'}, "
+        f"but '{text}' in {second.place or 'the later ones'}. {remedy}"
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
@@ -27,7 +28,8 @@ from netuq.training.outcomes import Outcomes
 from netuq.training.posterior import Posterior
 from netuq.training.problem import Problem
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_GROUPS = ("posterior", "unconstrained_posterior", "sample_stats", "observed_data")
 _AXES = ("chain", "draw")
 _FIGURES = ("ess", "rhat", "acceptance")
 
@@ -42,7 +44,7 @@ def draws_dataset(posterior: Posterior, samples: Any) -> xr.Dataset:
 
 def save_posterior(posterior: Posterior, path: PathLike) -> None:
     """Write the groups `posterior`, `unconstrained_posterior` (the sampling scale), `sample_stats` and
-    `observed_data`. The rest is JSON in the attribute `netuq`."""
+    `observed_data`. The rest is JSON in the attribute `netuq`, and `netuq_sha256` covers all of it."""
     problem, natural, held_out = posterior.problem, posterior.arrays(), posterior.held_out
     log_prior = problem.prior.log_density(posterior.samples)
     statistics = {
@@ -68,8 +70,21 @@ def save_posterior(posterior: Posterior, path: PathLike) -> None:
     }
     if problem.data:
         groups["observed_data"] = xr.Dataset({"value": ("measurement", [row.value for row in problem.data])})
+    tree = xr.DataTree.from_dict(groups)
+    tree.attrs["netuq_sha256"] = _digest(tree)
+    # HDF5's own checksums protect other readers too, but they pass a block that is all zeros.
+    encoding = {node.path: {name: {"fletcher32": True} for name in node.data_vars} for node in tree.leaves}
     with buffered(path) as buffer:
-        xr.DataTree.from_dict(groups).to_netcdf(buffer, engine="h5netcdf")
+        tree.to_netcdf(buffer, engine="h5netcdf", encoding=encoding)
+
+
+def _digest(tree: Any) -> str:
+    digest = hashlib.sha256(tree.attrs["netuq"].encode())
+    for group in filter(tree.children.__contains__, _GROUPS):
+        for name, array in tree[group].data_vars.items():
+            digest.update(f"{group}/{name}{array.shape}".encode())
+            digest.update(np.ascontiguousarray(array, dtype="<f8"))
+    return digest.hexdigest()
 
 
 def load_posterior(path: PathLike) -> Posterior:
@@ -87,13 +102,16 @@ def load_posterior(path: PathLike) -> Posterior:
 
 
 def _posterior(tree: Any) -> Posterior:
-    if (version := tree.attrs["netuq_format"]) != FORMAT_VERSION:
+    if (version := tree.attrs["netuq_format"]) > FORMAT_VERSION:
         raise InputError(
-            f"This posterior has format {version}, and this netuq reads {FORMAT_VERSION}. Upgrade netuq."
+            f"This posterior has format {version}. This netuq reads up to {FORMAT_VERSION}. Upgrade netuq."
         )
     record, scaled = json.loads(tree.attrs["netuq"]), tree["unconstrained_posterior"]
-    size = sum(array.size for array in scaled.data_vars.values())
+    size = max(sum(array.size for array in node.data_vars.values()) for node in tree.leaves)
     limits.require_within("The number of stored values", size, limits.KEPT_VALUES)
+    # Format 1 has no checksum.
+    if version != 1 and _digest(tree) != tree.attrs["netuq_sha256"]:
+        raise InputError("The file is damaged or was edited: it fails its checksum. Use another copy.")
     problem = _problem(record.pop("problem"))
     samples = np.stack([array.to_numpy() for array in scaled.data_vars.values()], axis=-1)
     log_likelihood = tree["sample_stats"]["total_log_likelihood"].to_numpy()
@@ -142,13 +160,19 @@ def _record(problem: Problem) -> dict[str, Any]:
     }
 
 
+def _measurement(fields: list[Any]) -> Measurement:
+    """JSON has made a list of each tuple."""
+    values: list[Any] = [tuple(map(tuple, value)) if isinstance(value, list) else value for value in fields]
+    return Measurement(*values)
+
+
 def _problem(record: dict[str, Any]) -> Problem:
     def no_neighbours(name: str) -> bytes:
         raise InputError(f"The stored model refers to the file {name}.")
 
     model, name = record.pop("model"), record.pop("name")
     outcomes = (stored := record.pop("outcomes")) and Outcomes.from_record(stored)
-    rows = (Measurement(*row[:6], tuple(map(tuple, row[6]))) for row in record.pop("measurements"))  # type: ignore[call-arg]
+    rows = map(_measurement, record.pop("measurements"))
     priors = {name: Distribution(*fields) for name, fields in record.pop("priors").items()}
     loaded = sbml.from_text(model["sbml"], model["name"], no_neighbours)
     arguments: dict[str, Any] = Description.model_validate(record).arguments() | {"priors": priors}

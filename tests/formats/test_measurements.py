@@ -48,7 +48,9 @@ def test_conditions_and_standard_deviations(read):
     [
         ("Nav1.5,Nav1.7", [("Nav1.5", 1, None), ("Nav1.7", 2, None)]),
         ("Akt (total),Akt (pS473)", [("Akt (total)", 1, None), ("Akt (pS473)", 2, None)]),
-        ("A,A (SEM)", [("A", 1, None), ("A (SEM)", 2, None)]),
+        ("A,A (SEM)", [("A", 1, 2)]),
+        ("A,SEM", [("A", 1, 2)]),
+        ("A (uM),A [µmol/l]", [("A", 1, None), ("A", 2, None)]),
         ("A (mean),A (std)", [("A", 1, 2)]),
         ("Akt (nM),AKT.sd (nM)", [("Akt", 1, 2)]),
         ("A,A sd,A,A sd", [("A", 1, 2), ("A", 3, 4)]),
@@ -70,7 +72,8 @@ def test_a_frame_may_have_its_time_as_the_index():
 def test_a_column_that_may_hold_conditions_is_never_pooled(read):
     with pytest.raises(nq.InputError, match=r"rows 2 and 3.*'dose'"):
         read("time,observable,dose,value\n1,A,1,5\n1,A,10,6\n")
-    assert len(read("time,observable,gel,value\n1,A,x,5\n2,A,x,6\n")) == 2
+    with pytest.warns(nq.NetuqWarning, match="no effect: 'gel'"):
+        assert len(read("time,observable,gel,value\n1,A,x,5\n2,A,x,6\n")) == 2
 
 
 @pytest.mark.parametrize(
@@ -95,9 +98,47 @@ def test_a_column_that_may_hold_conditions_is_never_pooled(read):
         ("time,A,sd,B\n1,1,2,2\n", "stands between observables"),
         ("time,A (x),A (y),A sd\n1,1,2,2\n", "unclear whose"),
         ("time,2-Sep\n1,1\n", "header of column 2 holds the date"),
+        ("time,time unit,A\n1,h,1\n30,min,2\n", "time is 'h' in .*row 2, but 'min' in .*row 3"),
+        ("time,time unit,condition,A\n1,h,a,1\n30,min,b,2\n", "unit of time"),
+        ("time (h),time unit,A\n1,min,1\n", "unit of time"),
+        ("time,condition,A,unit\n1,a,1,mM\n1,b,900,uM\n", "in one unit"),
+        ("time,A (nM),A (uM)\n1,1000,1\n", "unit of A is 'nM'"),
+        ("time,A (nM),A sd (uM)\n1,1000,1\n", "is in uM"),
+        ("time,observable,value,sd,SEM\n1,A,1,2,1\n", "both 'sd' and 'SEM'"),
+        ("time,A,A,A sd,A sem\n1,1,1,2,1\n", "a standard deviation and a standard error"),
         ("time,A\n1,\n", "no measured value"),
     ],
 )
 def test_bad_tables_name_the_place(read, text, message):
     with pytest.raises(nq.InputError, match=message):
         read(text)
+
+
+@pytest.mark.filterwarnings("ignore:.*have no effect")
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("time (h),A\n1,1", "time (min),B\n60,1", "unit of time is 'h'"),
+        ("Time..h.,A\n1,1", "time,A,time unit\n60,1,minutes", "but 'min'"),
+        ("time,A (nM)\n1,1000", "time,A (uM)\n2,1", "unit of A is 'nM'"),
+        ("time,A [nM] rep1\n1,1000", "time,observable,value (uM)\n2,A,1", "unit of A is 'nM'"),
+        ("time,A,dose\n1,1,1", "time,A,Dose\n1,2,10", "column 'dose' is '1'"),
+    ],
+)
+def test_tables_that_conflict_are_not_pooled(read, first, second, message):
+    with pytest.raises(nq.InputError, match=message):
+        read(first) + read(second)
+
+
+def test_tables_that_agree_are_joined_however_they_spell_it(read):
+    texts = [
+        "time (h),A (µM),B (nM)\n1,1,1",
+        "Time [Hours],A (umol/L)\n2,1",
+        "time point,A\n3,1",
+        "t,observable,value,unit,time unit\n4,A,1,uM,hr",
+    ]
+    assert [row.time for row in sum(map(read, texts), nq.Measurements())] == [1, 1, 2, 3, 4]
+
+
+def test_a_standard_error_is_the_noise_of_its_mean(read):
+    assert read("time,observable,value,SEM\n1,A,5,0.2\n").rows == (nq.Measurement("A", 1, 5, sd=0.2),)
