@@ -2,11 +2,10 @@
 
 from netuq.engines.job import Engine, Job, UnsupportedError
 from netuq.errors import InputError, require_choice
+from netuq.model.kinetic import KineticModel
 from netuq.model.network import LogicNetwork
 
 ENGINES = ("auto", "roadrunner", "compiled")
-# Loading Numba and compiling a kinetic model take about as long as this many runs on libRoadRunner.
-_KINETIC_RUNS_WORTH_COMPILING = 1000
 # libRoadRunner needs a second to load a network of this `size`, and minutes for the largest published ones.
 LARGE_NETWORK = 2000
 
@@ -32,7 +31,26 @@ def choose_engine(job: Job, engine: str = "auto", *, samples: int = 1) -> Engine
 
 
 def _worth_compiling(job: Job, samples: int) -> bool:
-    runs = samples * len(job.runs)
-    if isinstance(job.model, LogicNetwork):
-        return runs > 1 or job.model.size > LARGE_NETWORK
-    return runs > _KINETIC_RUNS_WORTH_COMPILING
+    model = job.model
+    if isinstance(model, LogicNetwork):
+        return samples * len(job.runs) > 1 or model.size > LARGE_NETWORK
+    assert isinstance(model, KineticModel)
+    # Both sides are typical seconds, so where the choice turns, either engine takes about as long.
+    # Past a few dozen species the code is loops, and costs no more than loading into libRoadRunner does.
+    compiling = 0.7 + 0.015 * min(_size(model), 40)
+    return samples * _seconds_on_roadrunner(job, model) > compiling
+
+
+def _size(model: KineticModel) -> int:
+    """About how many states the solver follows."""
+    return len({*model.species_ids, *dict(model.equations.rate_rules)})
+
+
+def _seconds_on_roadrunner(job: Job, model: KineticModel) -> float:
+    """Roughly what one sample takes, once the model is loaded."""
+    states, formulas = _size(model), len(model.reactions) + len(model.equations.rate_rules)
+    # Its Jacobian takes a pass over the rates for each state, and its LU decomposition is dense.
+    solve = 6e-4 + 1e-5 * formulas * (1 + states / 100) + 2e-8 * states**3
+    # It starts afresh at each event and at each jump of a signal, of which there are mostly several.
+    solves = sum(4 if model.changed_by_events or run.condition.signals else 1 for run in job.runs)
+    return solves * solve + 1e-5 * sum(len(run.times) for run in job.runs) * (1 + states / 100)

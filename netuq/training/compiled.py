@@ -93,16 +93,17 @@ class CompiledTarget(Target):
         """Tighten the tolerance until one a hundred times tighter gives the same log-likelihoods."""
         target = self
         while target.tolerance > 2 * _LEAST_TOLERANCE:
-            exact = target._with(target.tolerance / 100)(points).log_likelihood
+            exact = target.with_tolerance(target.tolerance / 100)(points).log_likelihood
             with np.errstate(invalid="ignore"):
                 # Far from the posterior only the leading digits matter.
                 errors = np.abs(target(points).log_likelihood - exact) / (1 + 1e-3 * np.abs(exact))
             if not (errors[np.isfinite(exact)] > _ERROR_ALLOWED).any():
                 break
-            target = target._with(target.tolerance / 10)
+            target = target.with_tolerance(target.tolerance / 10)
         return target
 
-    def _with(self, tolerance: float) -> CompiledTarget:
+    def with_tolerance(self, tolerance: float) -> CompiledTarget:
+        """The same code, run to another tolerance."""
         other = object.__new__(CompiledTarget)
         vars(other).update(vars(self), tolerance=tolerance)
         return other

@@ -5,7 +5,8 @@ import pytest
 from reaction_networks import ReactionNetwork
 
 import netuq as nq
-from netuq.engines.job import Job, Run
+from netuq.engines.choice import choose_engine
+from netuq.engines.job import Job, Run, UnsupportedError
 from netuq.engines.kinetic.engine import CompiledKineticEngine
 from netuq.engines.kinetic.graph import Graph
 from netuq.engines.kinetic.linear_loops import LoopedFactors
@@ -83,3 +84,23 @@ def test_a_long_assignment_reads_every_variable_before_it_changes():
     carry_out(space, cells)
     expected = [rule(before[i], before[j], number) for rule, i, j, number in picks]
     np.testing.assert_allclose(cells[:size], expected, rtol=1e-12, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("size", "samples", "engine"),
+    [
+        (5, 1, "roadrunner"),
+        (5, 300, "roadrunner"),
+        (5, 3000, "compiled"),
+        (100, 5, "roadrunner"),
+        (100, 200, "compiled"),
+    ],
+)
+def test_auto_compiles_a_larger_model_for_fewer_samples(antimony, size, samples, engine):
+    job = job_of(ReactionNetwork(size, reach=3), antimony)
+    assert choose_engine(job, samples=samples).name == engine
+
+
+def test_a_dense_part_past_the_limit_is_refused_by_its_size():
+    with pytest.raises(UnsupportedError, match=r"up to 2,000 species .* has 2,010"):
+        LoopedFactors([range(2010)] * 2010, Workspace(Graph(), Library()).allocate)
