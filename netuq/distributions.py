@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -41,6 +41,8 @@ class Distribution:
     low: float = -math.inf
     high: float = math.inf
     relative: bool = False
+    # Whether `low` and `high` were chosen, so that even an infinite one stands.
+    stated: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         require_choice("distribution", self.family, [name for name in _ARGUMENTS if name != "normal2sd"])
@@ -82,7 +84,7 @@ class Distribution:
             family, a, b = "normal", (a + b) / 2, (b - a) / 4
         if family == "bernoulli" and match[3] is not None:
             raise InputError(f"{text}: a bernoulli is 0 or 1, and takes no range.")
-        distribution = cls(family, a, b, *bounds, relative=match[5] is not None)
+        distribution = cls(family, a, b, *bounds, relative=match[5] is not None, stated=match[3] is not None)
         distribution._require_finite_values()
         return distribution
 
@@ -122,7 +124,7 @@ class Distribution:
 
     def truncated(self, low: float, high: float) -> Distribution:
         """The same distribution, kept within [low, high] as well."""
-        return replace(self, low=max(self.low, low), high=min(self.high, high))
+        return replace(self, low=max(self.low, low), high=min(self.high, high), stated=True)
 
     def around(self, nominal: float) -> Distribution:
         """The absolute distribution that a relative one means for this nominal value."""
@@ -132,7 +134,7 @@ class Distribution:
             raise InputError(f"{self} cannot scale the nominal value {nominal:g}. Give absolute values.")
         shifted = self.logarithmic and self.shape != "uniform"
         a, b = (self.a + math.log(nominal), self.b) if shifted else (self.a * nominal, self.b * nominal)
-        return Distribution(self.family, a, b, self.low * nominal, self.high * nominal)
+        return replace(self, a=a, b=b, low=self.low * nominal, high=self.high * nominal, relative=False)
 
     def quantile(self, probability: ArrayLike) -> NDArray[np.float64]:
         """The value below which that share of the distribution lies."""

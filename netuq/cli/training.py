@@ -74,6 +74,10 @@ def train(
         Path | None, typer.Option(metavar="FILE", help="Save the best draw as SBML, or a network as .xlsx.")
     ] = None,
     ensemble: Annotated[Path | None, typer.Option(metavar="DIR", help="Save 100 draws as SBML.")] = None,
+    condition: Annotated[
+        str | None,
+        typer.Option(help="The condition of --best-model and --ensemble, if the data have several."),
+    ] = None,
     settings: SetOption = None,
     running: Running,
     outputs: OutputOption = None,
@@ -82,6 +86,7 @@ def train(
     """Train a problem, or a model on qualitative outcomes. Save the posterior with -o FILE.nc."""
     from netuq.training.fitted_models import require_no_ensemble
     from netuq.training.samplers import Metropolis
+    from netuq.training.scenarios import as_measured
 
     # Refuse these now, and not after the work.
     if step is not None and sampler != "metropolis":
@@ -95,6 +100,10 @@ def train(
         raise nq.InputError(f"--best-model writes SBML, so {best_model} must end in .xml{workbook}.")
     if ensemble:
         require_no_ensemble(ensemble)
+    if condition is not None and not (best_model or ensemble):
+        raise nq.InputError("--condition is that of a saved model. Give --best-model or --ensemble with it.")
+    if (best_model or ensemble) and isinstance(subject, nq.Problem):
+        subject.setting(as_measured(subject, condition)[0])
     posterior = nq.train(
         subject,
         experiments,
@@ -111,9 +120,9 @@ def train(
     )
     report(posterior, outputs, as_json)
     if best_model:
-        posterior.best_model().save(best_model)
+        posterior.best_model(condition=condition).save(best_model)
     if ensemble:
-        posterior.save_models(ensemble)
+        posterior.save_models(ensemble, condition=condition)
 
 
 @app.command()

@@ -100,13 +100,18 @@ def edits(
     subject: Subject,
     scoring: Scoring,
     kind: Annotated[str, typer.Option(metavar="switch|deletion|all", help="Which edits to try.")] = "all",
+    among: AmongOption = None,
     running: Running,
     report: Reporting,
 ) -> None:
     """Rank each single gate switch and reaction deletion."""
     report(
         nq.uq.edits(
-            subject.load(), scoring.load(), **given(kind=kind), **_unseeded(running), **scoring.options
+            subject.load(),
+            scoring.load(),
+            **given(kind=kind, among=among),
+            **_unseeded(running),
+            **scoring.options,
         )
     )
 

@@ -24,7 +24,10 @@ OrToAndOption = Annotated[
 ]
 AmongOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="and|or|all|GATE", help="The gates that may switch: a kind, or repeated species."),
+    typer.Option(
+        metavar="KIND|GATE",
+        help="The gates that may switch: and, or, all, every-and, every, or repeated names.",
+    ),
 ]
 
 
@@ -74,11 +77,17 @@ class Errors:
 
     alpha: Annotated[
         float | None,
-        typer.Option(metavar="A", help="The probability that a reported change is none. Default: 0.05."),
+        typer.Option(
+            metavar="A", help="The probability of reporting a change where there is none. Default: 0.05."
+        ),
     ] = None
     beta: Annotated[
         float | None,
-        typer.Option(metavar="B", help="The probability that a reported no change is one. Default: 0.4."),
+        typer.Option(metavar="B", help="The probability of missing a real change. Default: 0.4."),
+    ] = None
+    prevalence: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="The probability of a real change before its report. Default: Cao's."),
     ] = None
 
 

@@ -215,7 +215,7 @@ def _prior(row: Row, scale: str, low: float, high: float) -> Distribution:
             a, b = math.exp(a), math.exp(b)
     except (ValueError, OverflowError):
         raise InputError("objectivePriorParameters must be two numbers, as in 0;1.") from None
-    return Distribution(family, a, b, low, high)
+    return Distribution(family, a, b, low, high, stated=True)
 
 
 def _observable(row: Row, ids: Container[str]) -> Observable:

@@ -78,14 +78,7 @@ class Experiment:
             return
         named = {name.casefold() for name in self.stimuli}
         settings = [(name, model.parameter(name), value) for name, value in self.treatment.constants.items()]
-        reached = {
-            (
-                model.reactions[one.index].product
-                if one.kind in REACTION_KINDS
-                else model.species_ids[one.index]
-            )
-            for _, one, _ in settings
-        }
+        reached = {model.species_of(parameter) for _, parameter, _ in settings}
         missed = {
             one.product.casefold() for one in model.reactions if one.is_input and one.product not in reached
         }

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
 
-from netuq.model.expression import Expression
+from netuq.model.expression import Expression, Operator
 from netuq.model.parts import Reaction
 
 # What a switch does to each kind of gate.
@@ -17,11 +17,18 @@ class Gate:
     """An AND gate is a species with one reaction of several reactants; an OR gate has several reactions.
 
     `regulated` holds the positions of the reactions that a switch rewires: input reactions stay as they are.
+    An inner AND is a reaction of several reactants beside others, and has that reaction's `label`.
     """
 
     species: str
     kind: Literal["and", "or"]
     regulated: tuple[int, ...]
+    label: str = ""
+
+    @property
+    def name(self) -> str:
+        """What stands in `switch(...)`: the species, with the reaction of an inner AND, as in `Akt:r12`."""
+        return f"{self.species}:{self.label}" if self.label else self.species
 
     @property
     def inert(self) -> bool:
@@ -46,10 +53,27 @@ def find_gate(species: str, positions: Sequence[int], reactions: Sequence[Reacti
     return None
 
 
+def inner_ands(gate: Gate, reactions: Sequence[Reaction], labels: Sequence[str]) -> list[Gate]:
+    """The ANDs among the reactions of an OR gate, which the gates of Cao et al. do not include."""
+    positions = gate.regulated if gate.kind == "or" else ()
+    return [
+        Gate(gate.species, "and", (at,), labels[at]) for at in positions if len(reactions[at].reactants) > 1
+    ]
+
+
+def nested_ands(reactions: Sequence[Reaction]) -> int:
+    """How many ANDs stand within the brackets of a reactant, where no switch reaches."""
+    tokens = (token for reaction in reactions for reactant in reaction.reactants for token in reactant)
+    return sum(isinstance(token, Operator) and token.kind == "and" for token in tokens)
+
+
 def switched(reactions: Sequence[Reaction], gates: Collection[Gate]) -> tuple[Reaction, ...]:
-    """The reactions with these gates switched. The new ones stand where the first old one stood."""
+    """The reactions with these gates switched. The new ones stand where the first old one stood.
+
+    A switched OR merges all its reactants, whatever the switches of its inner ANDs.
+    """
     slots = [[reaction] for reaction in reactions]
-    for gate in gates:
+    for gate in sorted(gates, key=lambda gate: gate.kind == "or"):
         if gate.inert:
             continue
         old = [reactions[at] for at in gate.regulated]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from netuq.errors import InputError, listed, located, require_choice, unknown
 from netuq.model.base import Model
 from netuq.model.expression import is_literal, signed_species
-from netuq.model.gates import Gate, find_gate, switched
+from netuq.model.gates import Gate, find_gate, inner_ands, switched
 from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS, SPECIES_KINDS, Parameter, split_name
 from netuq.model.parts import Reaction, Species
 from netuq.model.rules import RuleParser
@@ -111,6 +111,28 @@ class LogicNetwork(Model):
         found = (find_gate(id_, positions, self.reactions) for id_, positions in self.producers.items())
         return {gate.species: gate for gate in found if gate is not None}
 
+    @cached_property
+    def all_gates(self) -> dict[str, Gate]:
+        """`gates`, and each AND that stands beside other reactions, under a name such as `Akt:r12`."""
+        inner = (inner_ands(gate, self.reactions, self._reaction_labels) for gate in self.gates.values())
+        return self.gates | {gate.name: gate for gates in inner for gate in gates}
+
+    def gate(self, switch: Parameter) -> Gate:
+        """The gate of a switch."""
+        return self.all_gates[switch.name.removeprefix("switch(")[:-1]]
+
+    def species_of(self, parameter: Parameter) -> str:
+        """The species in whose equation a parameter stands."""
+        if parameter.kind in REACTION_KINDS:
+            return self.reactions[parameter.index].product
+        return (
+            self.gate(parameter).species if parameter.kind == "switch" else self.species_ids[parameter.index]
+        )
+
+    def inner_switch_index(self, reaction: int) -> int:
+        """The `Parameter.index` of the switch of an inner AND. Those of the species' own gates come first."""
+        return len(self.species) + reaction
+
     def graph(self) -> nx.DiGraph:
         """The signed graph. An edge has `sign` 1, -1, or 0 where it acts both ways, and its `reactions`."""
         import networkx as nx
@@ -146,6 +168,8 @@ class LogicNetwork(Model):
         kind, owner = _kind(parts[0]), parts[1]
         if kind in REACTION_KINDS:
             return self.parameter_at(kind, self._reaction_index(owner))
+        if kind == "switch" and ":" in owner and owner not in self._species_positions:
+            return self._inner_switch(owner)
         index = self._owning_species(owner)
         if kind == "switch" and self.species_ids[index] not in self.gates:
             raise unknown("gate", owner, self.gates)
@@ -211,7 +235,7 @@ class LogicNetwork(Model):
                 owners = parts[parameter.kind in REACTION_KINDS]
                 owners[parameter.index] = replace(owners[parameter.index], **{parameter.kind: value})
             elif value:
-                gates.append(self.gates[self.species_ids[parameter.index]])
+                gates.append(self.gate(parameter))
         # Values go in first, so that a merged reaction takes the mean of the new ones.
         return replace(self, species=tuple(parts[False]), reactions=switched(parts[True], gates))
 
@@ -231,6 +255,12 @@ class LogicNetwork(Model):
             else str(position + 1)
             for position, reaction in enumerate(self.reactions)
         ]
+
+    def _inner_switch(self, name: str) -> Parameter:
+        require_choice("gate", name, self.all_gates)
+        (position,) = self.all_gates[name].regulated
+        index, module = self.inner_switch_index(position), self.parameter_at("w", position).module
+        return Parameter(f"switch({name})", "switch", index, 0.0, LOGIC_RANGES["switch"], module)
 
     def _inputs_of(self, species: str) -> list[int]:
         return [at for at in self.producers[species] if self.reactions[at].is_input]

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from netuq.distributions import Distribution
 from netuq.draws import Draws, HasDraws
 from netuq.errors import InputError, listed, located, require_choice, require_count, warn
 from netuq.model.base import Model
+from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.parameters import Parameter
 
 # Distributions by family, module or name; or a posterior.
@@ -22,28 +24,75 @@ Vary = Mapping[str, str | Distribution] | HasDraws
 _NEGLIGIBLE = 1e-3
 
 
+class Training(NamedTuple):
+    """A posterior's draws for one condition, signals included, and any pre-equilibration `before` it."""
+
+    draws: Draws
+    condition: Condition
+    before: Condition | None
+
+
+@runtime_checkable
+class Trained(Protocol):
+    """A posterior, whose draws come with the inputs that they were trained under."""
+
+    def as_trained(self, condition: ConditionLike, replaced: Collection[str]) -> Training:
+        """For that condition, or else that of the data. The caller sets the `replaced` parameters itself."""
+
+
 def distributions_of(
     model: Model, vary: Mapping[str, str | Distribution], extra: Sequence[Parameter] = ()
 ) -> dict[str, Distribution]:
-    """An absolute distribution for each parameter that `vary` selects, kept within its valid range.
-
-    The narrower selection wins, so `w(r5)` overrides `w` in either order. `extra` are parameters of the
-    study, such as its threshold; they come last.
-    """
+    """As `read_distributions`. `extra` are parameters of the study, such as its threshold, and come last."""
     if not isinstance(vary, Mapping) or not vary:
         raise InputError(
             "Say what to vary, as in vary={'w': 'uniform(0.8, 1)'} or --vary 'w=uniform(0.8,1)'."
         )
     own = {parameter.name: (parameter,) for parameter in extra}
-    selections = [(own.get(name.strip()) or model.select(name), name, text) for name, text in vary.items()]
-    found: dict[str, Distribution] = {}
-    for members, name, text in sorted(selections, key=lambda selection: -len(selection[0])):
-        with located(f"Varying {name}"):
-            given = positive = Distribution.parse(text)
-            if model.kind != "logic" and not all(one.value < 0 for one in members):
-                positive = _kept_positive(given, name)
-            found |= {one.name: _fitted(given if one.value < 0 else positive, one) for one in members}
+    found = read_distributions(
+        model, vary, lambda name: own.get(name.strip()) or model.select(name), "Varying"
+    )
     return dict(sorted(found.items(), key=lambda item: item[0] in own))
+
+
+def read_distributions(
+    model: Model,
+    given: Mapping[str, str | Distribution],
+    select: Callable[[str], Sequence[Parameter]],
+    label: str,
+) -> dict[str, Distribution]:
+    """The one reading of `vary` and `priors`: an absolute distribution for each parameter, within its range.
+
+    The narrower selection wins, so `w(r5)` overrides `w` in either order. `label` opens each message.
+    """
+    selections = {}
+    for selector in given:
+        with located(f"{label} {selector}"):
+            selections[selector] = select(selector)
+    broadest_first = sorted(given, key=lambda selector: _narrowness(selector, selections[selector]))
+    winners = {member.name: selector for selector in broadest_first for member in selections[selector]}
+    found: dict[str, Distribution] = {}
+    for selector in broadest_first:
+        members = [member for member in selections[selector] if winners[member.name] == selector]
+        with located(f"{label} {selector}"):
+            distribution = positive = Distribution.parse(given[selector])
+            rates = {member.name for member in members if _may_be_rate_or_amount(model, member)}
+            if rates:
+                positive = _kept_positive(distribution, selector)
+            for member in members:
+                found[member.name] = _fitted(positive if member.name in rates else distribution, member)
+    return {name: found[name] for name in winners}
+
+
+def _narrowness(selector: str, members: Sequence[Parameter]) -> tuple[int, bool, bool]:
+    """Among selections of one size, a name is narrower than a module, and a module than a family."""
+    is_name = selector.strip().endswith(")") or any(member.name == selector.strip() for member in members[:1])
+    return -len(members), is_name, "[" in selector
+
+
+def _may_be_rate_or_amount(model: Model, parameter: Parameter) -> bool:
+    # A problem's own parameter, such as an offset, is no part of the model.
+    return model.kind != "logic" and parameter.kind != "problem" and not parameter.value < 0
 
 
 def design_of(
@@ -115,7 +164,7 @@ def given_design(model: Model, draws: Draws, extra: Sequence[Parameter] = ()) ->
 
 def _kept_positive(distribution: Distribution, name: str) -> Distribution:
     """SBML states no valid ranges, but a rate or an amount must not be drawn from a tail below 0."""
-    if distribution.support[0] > -math.inf or distribution.quantile(0.5) <= 0:
+    if distribution.stated or distribution.support[0] > -math.inf or distribution.quantile(0.5) <= 0:
         return distribution
     if distribution.quantile(_NEGLIGIBLE) < 0:
         warn(
@@ -142,7 +191,8 @@ def _fitted(distribution: Distribution, parameter: Parameter) -> Distribution:
         )
     margin = 1e-12 if valid.open else 0.0
     low, high = absolute.support
+    too_low = low < valid.low + margin and not absolute.logarithmic
     return absolute.truncated(
-        valid.low + margin if low < valid.low + margin else -math.inf,
+        valid.low + margin if too_low else -math.inf,
         valid.high - margin if high > valid.high - margin else math.inf,
     )

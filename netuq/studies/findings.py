@@ -126,10 +126,11 @@ def _pathways(result: Pathways) -> Iterator[str]:
 def _training(result: Posterior) -> Iterator[str]:
     if result.problem.outcomes or result.problem.prior.switch.any():
         return
-    yield (
-        f"{len(result.problem.data)} measurements fix {len(result.stiff_directions())} of "
-        f"{len(result.table)} independent combinations of the parameters (the stiff directions)."
-    )
+    if result.converged:
+        yield (
+            f"{len(result.problem.data)} measurements fix {len(result.stiff_directions())} of "
+            f"{len(result.table)} independent combinations of the parameters (the stiff directions)."
+        )
     yield f"The largest R-hat is {result.rhat.max():.3f}, and the smallest ESS {result.ess.min():,.0f}."
 
 
@@ -149,7 +150,8 @@ def _prediction(result: Prediction) -> Iterator[str]:
 def _posteriors(result: PosteriorComparison) -> Iterator[str]:
     yield "How many combinations of the parameters each training fixes:"
     for name, facts in result.headline()["posteriors"].items():
-        yield f"  {name}: {facts['stiff_directions']}, from {facts['measurements']} measurements"
+        count = f"{facts['stiff_directions']:.0f}" if result.posteriors[name].converged else "not converged"
+        yield f"  {name}: {count}, from {facts['measurements']} measurements"
 
 
 def _span(values: Any, style: str) -> str:

@@ -98,17 +98,23 @@ class SavedResult:
         """The posterior of a training, ready for new predictions."""
         from netuq.training.storage import load_posterior
 
-        if not (self.record.model and self.record.arrays):
+        if not (self.record.arrays and self._is_training):
             raise InputError(f"The analysis {self.record.name} saved no posterior.")
         return load_posterior(self.folder / self.record.arrays)
 
-    def best_model(self) -> Model:
-        """The fitted model of a training."""
+    def best_model(self, *, condition: str | None = None) -> Model:
+        """The fitted model of a training. Where its data have several conditions, name one."""
         from netuq.formats.registry import load
 
-        if self.record.model is None:
+        if not self._is_training:
             raise InputError(f"The analysis {self.record.name} fitted no model.")
+        if self.record.model is None or condition is not None:
+            return self.posterior().best_model(condition=condition)
         return load(self.folder / self.record.model)
+
+    @property
+    def _is_training(self) -> bool:
+        return self.record.model is not None or self.record.run == "train"
 
     def __repr__(self) -> str:
         cautions = [f"Caution: {problem}" for problem in self.problems()]

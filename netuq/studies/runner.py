@@ -161,7 +161,10 @@ class _Run:
             if value.name not in self.results:
                 raise _NoResultError("left out", f"It needs {value.name}, which gave no result.")
             result: Any = self.results[value.name]
-            return result.best_model() if value.fitted else result
+            if not value.fitted:
+                return result
+            # Of several conditions none is chosen, since the entry gives its own.
+            return result.best_model() if result.has_one_protocol else result.best_model(condition="")
 
         keywords, first = _mapped(self._arguments(step), result_of), []
         for key, slot in parameters_of(step.run).items():

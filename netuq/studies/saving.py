@@ -53,7 +53,7 @@ def save_result(result: Result, record: Record, folder: Path, kept: Kept, format
     if kept.arrays and result.arrays() is not None:
         record.arrays = "arrays.nc"
         result.save(folder / record.arrays)
-    if hasattr(result, "best_model"):
+    if hasattr(result, "best_model") and getattr(result, "has_one_protocol", True):
         record.model = "fitted.xml"
         result.best_model().save(folder / record.model)
     record.files = {path.name: file_hash(path) for path in sorted(folder.iterdir())}

@@ -40,7 +40,8 @@ class PredictiveCheck(Result):
     With z the posterior mean residuals as normal scores, and m the sum of z over n replicates divided by
     sqrt(n), the discrepancies are `scatter`, sum(z^2); `misfit`, sum(m^2); `peak`, the largest |m|; and
     `trend`, sum(m[t] * m[t + 1]) along each time course. The last three still work where an estimated noise
-    has grown to cover a misfit. `threshold` is 0.05 over the number of tests.
+    has grown to cover a misfit. `threshold` is 0.05 over the number of tests. Chains that have not
+    `converged` may miss the data where the model would not, so they flag nothing.
     """
 
     problem: Problem
@@ -48,6 +49,7 @@ class PredictiveCheck(Result):
     p_values: pd.DataFrame
     measurements: pd.DataFrame
     failed: int
+    converged: bool = True
 
     @property
     def threshold(self) -> float:
@@ -57,15 +59,22 @@ class PredictiveCheck(Result):
     @property
     def flagged(self) -> list[str]:
         """The observables that the model does not explain."""
+        return self._missed if self.converged else []
+
+    @property
+    def _missed(self) -> list[str]:
         return list(self.p_values.index[self.p_values.min(axis=1) < self.threshold])
 
     def summary(self) -> str:
         verdict = f"may not fit {listed(self.flagged)}" if self.flagged else "shows no misfit"
         table = self.p_values.to_string(max_rows=24, float_format="{:.2g}".format, na_rep="-")
+        if not self.converged:
+            return f"The chains have not converged, so these p-values do not judge the model:\n{table}"
         return f"The model {verdict}. A p-value below {self.threshold:.2g} flags it:\n{table}"
 
     def headline(self) -> dict[str, Any]:
         return {
+            "converged": self.converged,
             "flagged": self.flagged,
             "threshold": self.threshold,
             "p_values": self.p_values.to_dict("index"),
@@ -84,14 +93,22 @@ class PredictiveCheck(Result):
             f"question the model's structure and the stated noise.{luck}"
         )
         lost = f"The check of the fit leaves out {self.failed} draws that could not be simulated again."
-        return [sentence for sentence, holds in ((misfit, reasons), (lost, self.failed)) if holds]
+        found = [misfit] if reasons else []
+        if self._missed and not self.converged:
+            found.append(
+                f"The draws miss the data of {listed(self._missed, 3)}, but the chains have not converged. "
+                "Train for longer before you judge the model."
+            )
+        return [*found, lost] if self.failed else found
 
     def plot(self) -> Figure:
         """The measurements, with the median and the 80% band of the fitted trajectories."""
         return fit_figure(self.problem, self.values, self.measurements, self.provenance.engine or "auto")
 
 
-def check(problem: Problem, values: NDArray[np.float64], engine: str, options: RunOptions) -> PredictiveCheck:
+def check(
+    problem: Problem, values: NDArray[np.float64], engine: str, options: RunOptions, converged: bool
+) -> PredictiveCheck:
     """The check for these draws, a row each on the natural scale."""
     import pandas as pd
 
@@ -111,6 +128,7 @@ def check(problem: Problem, values: NDArray[np.float64], engine: str, options: R
         ),
         measurements=comparison_table(problem, found),
         failed=int((~usable).sum()),
+        converged=converged,
     )
 
 

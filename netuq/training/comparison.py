@@ -33,7 +33,7 @@ class Comparison(Result):
         import pandas as pd
 
         rows = {
-            name: {"measurements": len(one.problem.data), "stiff_directions": len(one.stiff_directions())}
+            name: {"measurements": len(one.problem.data), "stiff_directions": _stiff_count(one)}
             | {"min_ess": one.ess.min(), "max_rhat": one.rhat.max()}
             for name, one in self.posteriors.items()
         }
@@ -58,6 +58,10 @@ class Comparison(Result):
 
     def _deviations(self) -> dict[str, pd.DataFrame]:
         return {name: one.stiff_directions().tables()["deviations"] for name, one in self.posteriors.items()}
+
+
+def _stiff_count(posterior: Posterior) -> int | None:
+    return len(posterior.stiff_directions()) if posterior.converged else None
 
 
 def compare_posteriors(posteriors: Mapping[str, Posterior] | Iterable[Posterior]) -> Comparison:

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 STIFF_BELOW = 1.5
+# The data made a direction stiff if its spread is below this share of the prior's.
+_NARROWED_BELOW = 0.5
+NOT_COUNTED = "Stiff directions are not counted, because the chains have not converged."
 # A cloud is curved if its neighbourhoods are less than this share as thick as a flat cloud's.
 _CURVED_BELOW = 0.5
 _CENTRES = 100
@@ -32,8 +35,10 @@ class StiffDirections(Result):
     """The principal components of the natural logarithms of the parameters, the stiffest first.
 
     A component with variance v has the principal multiplicative deviation exp(sqrt(v)), and is stiff if that
-    is below `threshold`. `len()` counts the stiff ones. `logs` has a row per draw, and `prior_variances` are
-    those of each logarithm under the prior. Parameters in `left_out` have draws that are not above 0.
+    is below `threshold` and the data have at least halved its spread. `len()` counts the stiff ones. Chains
+    that have not `converged` show where they happened to be, so the summary and headline give no count.
+    `logs` has a row per draw, and `prior_variances` are those of each logarithm under the prior. Parameters
+    in `left_out` have draws that are not above 0.
     """
 
     names: tuple[str, ...]
@@ -41,9 +46,19 @@ class StiffDirections(Result):
     prior_variances: NDArray[np.float64]
     threshold: float = STIFF_BELOW
     left_out: tuple[str, ...] = ()
+    converged: bool = True
 
     def __len__(self) -> int:
-        return int((self.deviations < self.threshold).sum())
+        return int(self._stiff.sum())
+
+    @property
+    def _prior_spreads(self) -> NDArray[np.float64]:
+        return np.asarray(np.sqrt(self.prior_variances @ self._components[1] ** 2))
+
+    @cached_property
+    def _stiff(self) -> NDArray[np.bool_]:
+        narrowed = self._components[0] < _NARROWED_BELOW * self._prior_spreads
+        return np.asarray((self.deviations < self.threshold) & narrowed)
 
     @cached_property
     def _components(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -58,7 +73,7 @@ class StiffDirections(Result):
     @property
     def directions(self) -> pd.DataFrame:
         """The stiff components: a unit column each, with a row per parameter."""
-        return self._frame(self._components[1][:, : len(self)])
+        return self._frame(self._components[1][:, self._stiff])
 
     @cached_property
     def sparse_basis(self) -> pd.DataFrame:
@@ -67,33 +82,32 @@ class StiffDirections(Result):
         return self._frame(_signed(varimax(self.directions.to_numpy())))
 
     def summary(self) -> str:
+        if not self.converged:
+            return NOT_COUNTED
         head = (
             f"{len(self)} of {len(self.names)} directions are stiff. Principal multiplicative deviations: "
             f"{listed((f'{one:.3g}' for one in self.deviations), 12)} (stiff below {self.threshold:g})."
         )
         products = [f"  {_product(column)}" for _, column in self.sparse_basis.iloc[:, :12].items()]
+        if given := int((self.deviations < self.threshold).sum()) - len(self):
+            head += f" {given} more are as narrow, but mostly by their priors, and do not count."
         return "\n".join([head, *(["Well determined, roughly:", *products] if products else [])])
 
     def headline(self) -> dict[str, Any]:
-        return {"stiff_directions": len(self), "deviations": self.deviations}
+        return {"stiff_directions": len(self) if self.converged else None, "deviations": self.deviations}
 
     def tables(self) -> dict[str, pd.DataFrame]:
         import pandas as pd
 
-        prior = np.exp(np.sqrt(self.prior_variances @ self._components[1] ** 2))
-        columns = {"deviation": self.deviations, "prior": prior, "stiff": self.deviations < self.threshold}
+        columns = {"deviation": self.deviations, "prior": np.exp(self._prior_spreads), "stiff": self._stiff}
         index = pd.RangeIndex(1, len(self.names) + 1, name="direction")
         deviations = pd.DataFrame(columns, index=index)
         return {"deviations": deviations, "directions": self.directions, "sparse_basis": self.sparse_basis}
 
     def problems(self) -> list[str]:
-        found = []
+        found = [] if self.converged else [f"{NOT_COUNTED} Train for longer."]
         if self.left_out:
             found.append(f"These have draws that are not above 0, and are left out: {listed(self.left_out)}.")
-        if given := int((self.tables()["deviations"].query("stiff")["prior"] < self.threshold).sum()):
-            found.append(
-                f"{given} of the stiff directions are stiff under the prior alone, without any data."
-            )
         return found
 
     def plot(self) -> Figure:
@@ -156,7 +170,7 @@ class LocalPCA(Result):
 
 
 def stiff_directions(
-    prior: Prior, values: NDArray[np.float64], threshold: float, provenance: Provenance
+    prior: Prior, values: NDArray[np.float64], threshold: float, provenance: Provenance, converged: bool
 ) -> StiffDirections:
     """The directions of draws on the natural scale, a row each."""
     if not threshold > 1:
@@ -170,6 +184,7 @@ def stiff_directions(
         logs=np.log(values[:, positive]),
         prior_variances=np.array([np.log(one[one > 0]).var() if one.max() > 0 else 0 for one in grid.T]),
         threshold=threshold,
+        converged=converged,
         left_out=tuple(names[~positive].tolist()),
     )
 

@@ -96,7 +96,7 @@ def _perturbation(model: Model, control: Condition, treatment: Condition) -> Per
         if isinstance(model, LogicNetwork):
             lowered |= parameter.kind in ("ymax", "w") and any(value < parameter.value for value in numbers)
             if parameter.kind not in REACTION_KINDS:
-                target = model.species_ids[parameter.index]
+                target = model.species_of(parameter)
             elif model.reactions[parameter.index].is_input:
                 lowered = False
                 stimuli.add(target)

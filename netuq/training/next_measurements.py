@@ -25,7 +25,7 @@ from netuq.model.variation import sample_count
 from netuq.results import Provenance
 from netuq.training.information import reading_gain
 from netuq.training.likelihood import predicted
-from netuq.training.plan import Setting, make_plan
+from netuq.training.plan import Setting, allowing_gaps, make_plan
 from netuq.training.posterior import Posterior
 from netuq.training.problem import Problem, read_signals
 from netuq.training.ranking import RankingOptions, Suggestions, require_uncertain
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 _FIGURES = ("gain", "gain_error", "at_most", "narrowing", "narrowing_error", "saturated", "failed")
+# A time series does without a reading that is undefined in a larger share of the draws.
+_RARELY = 0.01
 
 
 class _Protocol(NamedTuple):
@@ -97,20 +99,27 @@ def suggest_measurements(
     limits.require_within(
         "The number of values", size, limits.KEPT_VALUES, "Use fewer times, replicates or samples."
     )
-    plan = make_plan(problem, bench.rows, bench.readings, bench.settings)
+    plan = allowing_gaps(make_plan(problem, bench.rows, bench.readings, bench.settings))
     # A draw that fails under one condition still counts under the others.
     draws = Draws(plan.job.varied, values[:, plan.sources])
     ensemble = Ensemble(plan.job, GivenDesign(draws.names, draws), engine or "auto")
     simulated = ensemble.collected(running, "Simulating")
     centres, scales = (predicted(plan, values, simulated.values, part) for part in ("prediction", "noise"))
-    prediction = centres[first_of_prediction:] if narrow else None
-    if prediction is not None:
+    prediction = None
+    if narrow:
+        rest = centres[first_of_prediction:]
+        prediction = _without_gaps(rest, np.ones_like(rest))[0]
         where = f" under {under if isinstance(under, str) else Condition.of(under)}" if under else ""
         narrow = bench.readings[narrow].label(narrow) + where
         require_uncertain(narrow, prediction)
-    blocks = [
-        _Candidate(centres[at], scales[at], bench.readings[one["readout"]].distribution) for one, at in listed
-    ]
+    singly, together = (centres.copy(), scales.copy()), (centres, scales)
+    for series in bench.series:
+        singly[0][series], singly[1][series] = _without_gaps(centres[series], scales[series], tolerated=1)
+        centres[series], scales[series] = _without_gaps(centres[series], scales[series])
+    blocks = []
+    for row, at in listed:
+        means, noises = singly if row["points"] == 1 else together
+        blocks.append(_Candidate(means[at], noises[at], bench.readings[row["readout"]].distribution))
     task = partial(_gain, seed, replicates, prediction)
     found = [one["figures"] for one in run_blocks(task, blocks, running, label="Ranking", threads=True)]
     table = pd.DataFrame([one for one, _ in listed])
@@ -127,6 +136,21 @@ def suggest_measurements(
     )
 
 
+def _without_gaps(centres: Floats, scales: Floats, tolerated: float = _RARELY) -> tuple[Floats, Floats]:
+    """The readings, where those that are undefined in that share of the draws or more tell nothing.
+
+    A level of 0 has no logarithm and no proportional noise, which must not cost a series its other readings.
+    A draw without any reading has failed, and stays undefined.
+    """
+    defined = np.isfinite(centres) & np.isfinite(scales) & (scales > 0)
+    ran = defined.any(axis=0)
+    gaps = (~defined[:, ran]).sum(axis=1) >= tolerated * ran.sum()
+    if not gaps.any():
+        return centres, scales
+    blank = gaps[:, None] & ran
+    return np.where(blank, 0.0, centres), np.where(blank, 1.0, scales)
+
+
 def _gain(seed: int, replicates: int, prediction: Floats | None, candidate: _Candidate) -> Arrays:
     centres, scales = (np.repeat(one, replicates, axis=0) for one in candidate[:2])
     # Every candidate meets the same noise, which steadies their order.
@@ -141,6 +165,7 @@ class _Bench:
     def __init__(self, problem: Problem, noise: float | str | None) -> None:
         self.problem, self.noise = problem, noise
         self.rows: list[Measurement] = []
+        self.series: list[slice] = []
         self.readings: dict[str, Observable] = {}
         self.settings: dict[str, Setting] = {}
         self._data: dict[str, list[Measurement]] = {}
@@ -178,6 +203,7 @@ class _Bench:
         )
         start, done = len(self.rows), set() if signal else {row.time for row in own}
         self.rows += (replace(template, time=time) for time in grid)
+        self.series.append(slice(start, len(self.rows)))
         spans = [(at, at + 1) for at in range(len(grid))] + [(0, len(grid))] * (len(grid) > 1)
         return [
             (

@@ -26,10 +26,10 @@ def gates_table(posterior: Posterior) -> pd.DataFrame:
     for at in np.flatnonzero(problem.prior.switch):
         network, one = problem.model, problem.estimated[at]
         assert isinstance(network, LogicNetwork)
-        gate = network.gates[network.species_ids[network.parameter(one.name).index]]
+        gate = network.gate(network.parameter(one.name))
         rules = "; ".join(network.reactions[reaction].rule for reaction in gate.regulated)
         figures = posterior.values[:, at].mean(), posterior.ess[at], posterior.rhat[at]
-        rows.append((gate.species, gate.kind, one.prior.a, *figures, rules))
+        rows.append((gate.name, gate.kind, one.prior.a, *figures, rules))
     table = pd.DataFrame(rows, columns=["gate", "kind", "prior", "probability", "ess", "rhat", "rules"])
     return table.set_index("gate").sort_values("probability", ascending=False, kind="stable")
 
@@ -41,6 +41,12 @@ def summary(posterior: Posterior) -> list[str]:
         likely = gates[gates["probability"] > 0.5]
         names = [f"{row.Index} ({SWITCHES[row.kind]}) {row.probability:.2f}" for row in likely.itertuples()]
         lines.append(f"Probably switched, of {len(gates)} gates: {listed(names, 12) or 'none'}.")
+        known = getattr(posterior.problem.model, "all_gates", {})
+        if inner := [name for name, gate in known.items() if gate.label and name not in gates.index]:
+            lines.append(
+                f"Left out: {len(inner)} of the ANDs, which stand beside other reactions "
+                f"({listed(inner, 4)}). To train such an AND, give switch({inner[0]}) a prior."
+            )
     return lines
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,13 +19,22 @@ from netuq.files import PathLike
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import Experiments
+from netuq.model.variation import Training
 from netuq.results import Result
 from netuq.training import checks, outcome_report, posterior_figures, scenarios
-from netuq.training.directions import STIFF_BELOW, LocalPCA, StiffDirections, local_pca, stiff_directions
+from netuq.training.directions import (
+    NOT_COUNTED,
+    STIFF_BELOW,
+    LocalPCA,
+    StiffDirections,
+    local_pca,
+    stiff_directions,
+)
 from netuq.training.fitted_models import fitted_model, require_no_ensemble
 from netuq.training.forecasts import HeldOut, forecast, scores
 from netuq.training.predictions import Prediction
 from netuq.training.problem import Problem
+from netuq.training.sampling import RHAT_BELOW
 from netuq.training.scenarios import PredictionOptions
 
 if TYPE_CHECKING:
@@ -72,17 +81,29 @@ class Posterior(Result):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row per parameter: `mean` and `sd` on its sampling `scale`, and the quantiles of its value."""
+        """A row per parameter, with the statistics of its value.
+
+        For one that is sampled on a log scale, `ln_mean` and `ln_sd` describe its natural logarithm.
+        """
         import pandas as pd
 
-        columns = {"scale": ["ln" if one.log else "linear" for one in self.problem.estimated]}
-        moments = {"mean": self.samples.mean(axis=(0, 1)), "sd": self.samples.std(axis=(0, 1), ddof=1)}
+        columns = {"mean": self.values.mean(axis=0), "sd": self.values.std(axis=0, ddof=1)}
+        logs = {
+            f"ln_{name}": np.where(self.problem.prior.log, column, np.nan)
+            for name, column in self._sampled_moments.items()
+        }
         quantiles = zip(
             ("10%", "median", "90%"), np.quantile(self.values, [0.1, 0.5, 0.9], axis=0), strict=True
         )
-        rest = {"best": self.values[self.best], "ess": self.ess, "rhat": self.rhat}
+        rest = {"best": self.values[self.best], **logs, "ess": self.ess, "rhat": self.rhat}
         index = pd.Index(self.problem.names, name="parameter")
-        return pd.DataFrame({**columns, **moments, **dict(quantiles), **rest}, index=index)
+        return pd.DataFrame({**columns, **dict(quantiles), **rest}, index=index)
+
+    @property
+    def converged(self) -> bool:
+        """Whether training converged. Until it has, the draws say nothing sure about the model."""
+        stopped_short = any(sentence.startswith("Training did not converge") for sentence in self.cautions)
+        return bool((self.rhat < RHAT_BELOW).all()) and not stopped_short
 
     @cached_property
     def best(self) -> int:
@@ -110,6 +131,10 @@ class Posterior(Result):
     def scores(self) -> pd.DataFrame:
         """Accuracy, balanced accuracy and log score: held out, in training, untrained, and by guessing."""
         return scores(self.experiments, self.held_out)
+
+    def as_trained(self, condition: ConditionLike, replaced: Collection[str]) -> Training:
+        """What a study with `vary=posterior` runs: the draws, under the training's signals and condition."""
+        return scenarios.as_trained(self, condition, replaced)
 
     def thinned(self, count: int) -> NDArray[np.float64]:
         """At most `count` rows of `values`, evenly spread."""
@@ -152,7 +177,7 @@ class Posterior(Result):
 
     def stiff_directions(self, *, threshold: float = STIFF_BELOW) -> StiffDirections:
         """The principal multiplicative deviations, the stiff directions and their sparse basis."""
-        return stiff_directions(self.problem.prior, self.values, threshold, self.provenance)
+        return stiff_directions(self.problem.prior, self.values, threshold, self.provenance, self.converged)
 
     def local_pca(self, *, neighbours: Sequence[int] | None = None) -> LocalPCA:
         """Whether the draws lie flat enough for `stiff_directions`, from neighbourhoods of these sizes."""
@@ -163,7 +188,7 @@ class Posterior(Result):
         self, *, samples: int = 200, engine: str = "auto", **options: Unpack[RunOptions]
     ) -> checks.PredictiveCheck:
         """The posterior predictive check, over that many draws. `problems()` includes its verdict."""
-        return checks.check(self.problem, self.thinned(samples), engine, options)
+        return checks.check(self.problem, self.thinned(samples), engine, options, self.converged)
 
     def train_again(
         self, measurements: Measurements | TableSource | Experiments, **options: Any
@@ -183,10 +208,16 @@ class Posterior(Result):
         """The model at the `best` draw, with a note of how it was fitted.
 
         It is under the problem's signals, and under `condition`, or the one that all measurements share.
-        If those were pre-equilibrated, it starts from that steady state.
+        With several conditions, one must be named. If it was pre-equilibrated, the model starts from
+        that steady state.
         The medians of the parameters are no substitute: in a sloppy model they need not fit the data.
         """
         return fitted_model(self, self.best, condition)
+
+    @property
+    def has_one_protocol(self) -> bool:
+        """Whether all measurements share their condition and pre-equilibration."""
+        return len({(row.preequilibration, row.condition) for row in self.problem.data}) <= 1
 
     def models(self, count: int = 100, *, condition: ConditionLike = None) -> list[Model]:
         """An ensemble: as `best_model`, for that many evenly spread draws."""
@@ -210,13 +241,20 @@ class Posterior(Result):
             f"{self.problem.name}: {chains} chains of {draws:,} draws, from {self.evaluations:,} "
             f"likelihoods. Largest R-hat {self.rhat.max():.4f}, smallest ESS {self.ess.min():,.0f}."
         )
-        smooth = self.table[~self.problem.prior.switch]
-        table = smooth.to_string(max_rows=40, float_format="{:.3g}".format, formatters=formats)
+        smooth = self.table[~self.problem.prior.switch].dropna(axis="columns", how="all")
+        table = smooth.to_string(max_rows=40, float_format="{:.3g}".format, formatters=formats, na_rep="-")
         if self._qualitative:
             return "\n".join([*outcome_report.summary(self), sampling, *[table] * (0 < len(smooth) <= 40)])
-        return f"{sampling}\n{table}\nStiff directions: {len(self.stiff_directions())} of {size}."
+        stiff = (
+            f"Stiff directions: {len(self.stiff_directions())} of {size}." if self.converged else NOT_COUNTED
+        )
+        return f"{sampling}\n{table}\n{stiff}"
 
     def headline(self) -> dict[str, Any]:
+        import pandas as pd
+
+        scales = np.where(self.problem.prior.log, "ln", "linear")
+        sampled = pd.DataFrame(self._sampled_moments | {"scale": scales}, index=self.table.index)
         return {
             **outcome_report.headline(self),
             "min_ess": self.ess.min(),
@@ -224,7 +262,7 @@ class Posterior(Result):
             "evaluations": self.evaluations,
             "failed": self.failed,
             **self.stiff_directions().headline(),
-            "parameters": self.table[["mean", "sd", "scale"]].to_dict("index"),
+            "parameters": sampled.to_dict("index"),
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -270,6 +308,10 @@ class Posterior(Result):
         from netuq.training.storage import save_posterior
 
         save_posterior(self, path)
+
+    @property
+    def _sampled_moments(self) -> dict[str, Any]:
+        return {"mean": self.samples.mean(axis=(0, 1)), "sd": self.samples.std(axis=(0, 1), ddof=1)}
 
     @property
     def _qualitative(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from netuq.distributions import Distribution
 from netuq.errors import InputError, located
+from netuq.model.base import Model
 from netuq.model.parameters import Parameter
+from netuq.model.variation import read_distributions
 
 # The columns of `Prior.table`.
 LOW, HIGH, WARP, CENTRE, SQUARE, ABSOLUTE, CONSTANT = range(7)
@@ -32,19 +34,13 @@ class Estimated:
             raise InputError(f"{self.name} is sampled on a log scale, but its prior {self.prior} is not.")
 
     @classmethod
-    def of(cls, parameter: Parameter, given: str | Distribution) -> Estimated:
-        """A parameter with a prior, which must suit its range."""
+    def of(cls, parameter: Parameter, prior: Distribution) -> Estimated:
+        """A parameter with an absolute prior that lies within its range."""
         with located(f"The prior of {parameter.name}"):
-            prior, allowed = Distribution.parse(given).around(parameter.value), parameter.range
-            if allowed.binary != (prior.family == "bernoulli"):
+            if parameter.range.binary != (prior.family == "bernoulli"):
                 raise InputError("A gate's switch takes a bernoulli(p), and all else a continuous prior.")
-            if allowed.binary and prior.a == 1:
+            if parameter.range.binary and prior.a == 1:
                 raise InputError("A certain switch needs no training. Set it in the model.")
-            if prior.support[0] < allowed.low or prior.support[1] > allowed.high:
-                raise InputError(
-                    f"{prior} reaches outside the parameter's range: it must be {allowed}. "
-                    f"Narrow the prior, or add 'in [{allowed.low:g}, {allowed.high:g}]'."
-                )
         nominal = parameter.value if math.isfinite(parameter.value) else float(prior.quantile(0.5))
         return cls(parameter.name, prior, prior.logarithmic, nominal)
 
@@ -57,6 +53,15 @@ class Estimated:
     def label(self) -> str:
         """The name of what is sampled, such as `ln a1`."""
         return f"ln {self.name}" if self.log else self.name
+
+
+def read_priors(
+    model: Model, priors: Mapping[str, str | Distribution], select: Callable[[str], Sequence[Parameter]]
+) -> dict[str, Estimated]:
+    """The parameters that `priors` select, read as `vary` is, in the order of their first mention."""
+    found = read_distributions(model, priors, select, "The prior of")
+    mentioned = {parameter.name: parameter for selector in priors for parameter in select(selector)}
+    return {name: Estimated.of(parameter, found[name]) for name, parameter in mentioned.items()}
 
 
 def prior_term(x: Any, row: Any) -> Any:

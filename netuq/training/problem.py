@@ -22,7 +22,7 @@ from netuq.model.parameters import Parameter
 from netuq.model.signals import Signal, parse_signal
 from netuq.training.outcomes import Outcomes
 from netuq.training.plan import Plan, Setting, make_plan
-from netuq.training.priors import Estimated, Prior
+from netuq.training.priors import Estimated, Prior, read_priors
 from netuq.training.references import References
 from netuq.training.vocabulary import Vocabulary
 
@@ -43,7 +43,7 @@ class Problem:
 
     - `measurements`: a long or wide table, as a path or a DataFrame, or `Measurements`.
     - `outcomes`: experiments with qualitative outcomes, as `Experiments` or `Outcomes`, beside them or alone.
-    - `priors`: a distribution for each parameter or family to estimate. Other parameters keep their values.
+    - `priors`: a distribution for each parameter or family to estimate, read as `vary` is.
       Gates take `{"switch": "bernoulli(0.1)"}`, and those that a switch cannot change are left out.
     - `observables`: a formula or an `Observable` for each measured name that is not a variable as it stands.
     - `noise`: a number or a formula, for each observable without its own.
@@ -126,11 +126,7 @@ class Problem:
     @cached_property
     def estimated(self) -> tuple[Estimated, ...]:
         """The parameters to train, in the order of every array."""
-        given: dict[str, tuple[Parameter, str | Distribution]] = {}
-        for selector, text in self.priors.items():
-            with located(f"The prior of {selector}"):
-                given |= {parameter.name: (parameter, text) for parameter in self._selected(selector)}
-        found = {name: Estimated.of(*pair) for name, pair in given.items()}
+        found = read_priors(self.model, self.priors, self._selected)
         found = {name: one for name, one in found.items() if not self._is_idle_switch(one)}
         if self.log_scale is None:
             return tuple(found.values())
@@ -271,7 +267,7 @@ class Problem:
     def _is_idle_switch(self, one: Estimated) -> bool:
         if not (one.switch and isinstance(network := self.model, LogicNetwork)):
             return False
-        return not one.prior.a or network.gates[network.species_ids[network.parameter(one.name).index]].inert
+        return not one.prior.a or network.gate(network.parameter(one.name)).inert
 
     def _is_own(self, name: str) -> bool:
         """Whether a name belongs to the problem, as a scale factor does, and not to the model."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from netuq import limits
 from netuq.blocks import RunOptions
-from netuq.errors import InputError, located, require_choice, require_count
+from netuq.draws import Draws
+from netuq.errors import InputError, listed, located, require_choice, require_count
 from netuq.files import PathLike
 from netuq.formats.registry import load
 from netuq.model.base import Model
@@ -20,6 +21,7 @@ from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.kinetic import KineticModel
 from netuq.model.measurements import Measurement, Measurements, Observable
 from netuq.model.signals import Signal
+from netuq.model.variation import Training
 from netuq.results import Provenance
 from netuq.training.likelihood import predicted
 from netuq.training.links import is_state
@@ -34,6 +36,14 @@ if TYPE_CHECKING:
     from netuq.training.posterior import Posterior
 
 Scale = Mapping[str, float | Signal]
+_NAME_A_CONDITION = (
+    "Name one, or give assignments, with `condition` (--condition; in a screen, `background`). "
+    "An empty text asks for the model as it stands."
+)
+_NAME_A_PREEQUILIBRATION = (
+    "Name a condition that has only one, or predict with `preequilibration` (--preequilibration), "
+    "where an empty text asks for none."
+)
 
 
 class PredictionOptions(RunOptions, total=False):
@@ -41,7 +51,7 @@ class PredictionOptions(RunOptions, total=False):
 
     - `signals`: new inputs. Those of the training stay unless they are replaced.
     - `condition`, `preequilibration`: a name from the problem, or assignments. By default those that the
-      measurements share, if any. An empty text asks for none.
+      measurements share. Where they have several, name one. An empty text asks for none.
     - `readouts`: variables, or formulas such as `softlog(K4)`. By default, every species.
     - `observables`: in their place, the problem's observables: some names, or True for all.
     - `reference`: a model to draw beside the bands, such as the one that made simulated data.
@@ -124,8 +134,8 @@ def predict(
     facts["signals"] = Condition.of(inputs | scenario.signals)
     facts["scale"] = Condition.of(next(iter(scales.values())) if len(scales) == 1 else None)
     conventions = {name: str(fact) for name, fact in facts.items() if fact}
-    as_trained = options.get("observables") and not any(scales.values())
-    as_trained = as_trained and inputs == inputs | scenario.signals
+    shows_data = options.get("observables") and not any(scales.values())
+    shows_data = shows_data and inputs == inputs | scenario.signals
     return Prediction(
         provenance=Provenance(found[0][1], posterior.provenance.seed, conventions),
         title=f"{problem.name}: prediction",
@@ -137,7 +147,7 @@ def predict(
         variants=tuple(scales),
         reference=reference,
         signals=_curves(inputs | scenario.signals, scenario.times),
-        measured=_measured(problem, scenario) if as_trained else None,
+        measured=_measured(problem, scenario) if shows_data else None,
         cautions=tuple(posterior.problems()),
     )
 
@@ -151,7 +161,11 @@ def _scenario(problem: Problem, times: ArrayLike, options: PredictionOptions) ->
         raise InputError(
             "Times must be numbers that increase from 0 or later, and there must be at least one."
         )
-    condition, before = as_measured(problem, options.get("condition"), options.get("preequilibration"))
+    signals = read_signals(options.get("signals"))
+    replaced = problem.model.resolve(signals).signals
+    condition, before = as_measured(
+        problem, options.get("condition"), options.get("preequilibration"), replaced
+    )
     observables, readouts = options.get("observables"), options.get("readouts")
     if observables and readouts:
         raise InputError("Ask for readouts or for observables, not both.")
@@ -170,19 +184,59 @@ def _scenario(problem: Problem, times: ArrayLike, options: PredictionOptions) ->
         Measurement(name, 0, 0, sd=1, overrides=overrides.get(name, ()), place=f"Readout '{name}'")
         for name in readings
     )
-    return _Scenario(grid, readings, templates, condition, before, read_signals(options.get("signals")))
+    return _Scenario(grid, readings, templates, condition, before, signals)
 
 
 def as_measured(
-    problem: Problem, condition: ConditionLike, before: ConditionLike = None
+    problem: Problem, condition: ConditionLike, before: ConditionLike = None, replaced: Collection[str] = ()
 ) -> tuple[ConditionLike, ConditionLike]:
-    """A condition and its pre-equilibration. One that is None becomes what the measurements share, if any."""
-    conditions = {row.condition for row in problem.data}
-    if condition is None and len(conditions) == 1:
-        condition = conditions.pop()
+    """A condition and its pre-equilibration. One that is None becomes what the measurements share.
+
+    Where they have several, the caller must choose. Conditions that differ only in `replaced` are one.
+    """
     rows = [row for row in problem.data if row.condition == condition] or problem.data
-    befores = {row.preequilibration for row in rows}
-    return condition, befores.pop() if before is None and len(befores) == 1 else before
+    if condition is None:
+        condition = _shared(
+            problem, [row.condition for row in rows], replaced, "conditions", _NAME_A_CONDITION
+        )
+    if before is None:
+        befores = [row.preequilibration for row in rows]
+        before = _shared(problem, befores, (), "pre-equilibrations", _NAME_A_PREEQUILIBRATION)
+    return condition, before
+
+
+def _shared(
+    problem: Problem, names: list[str], replaced: Collection[str], what: str, remedy: str
+) -> str | None:
+    distinct: dict[object, str] = {}
+    for name in dict.fromkeys(names):
+        setting = problem.settings[name]
+        kept = tuple(pair for pair in setting.condition if pair[0] not in replaced)
+        distinct.setdefault((bool(name) and not replaced, kept, setting.links), name)
+    if len(distinct) > 1:
+        raise InputError(f"The data have several {what}: {listed(map(repr, distinct.values()))}. {remedy}")
+    return next(iter(distinct.values()), None)
+
+
+def as_trained(posterior: Posterior, condition: ConditionLike, replaced: Collection[str]) -> Training:
+    """The draws, signals and condition with which a study runs the model as `predict` would."""
+    problem = posterior.problem
+    condition, before = as_measured(problem, condition, replaced=replaced)
+    during, earlier = problem.setting(condition), problem.setting(before)
+    links = _estimates_behind(problem, during)
+    if before and links != _estimates_behind(problem, earlier):
+        raise InputError(
+            "The condition and its pre-equilibration use different estimates. Use the posterior's predict()."
+        )
+    behind = {name: name for name in posterior.draws.names} | links
+    draws = Draws(tuple(behind), posterior.values[:, [problem.names.index(name) for name in behind.values()]])
+    inputs = problem.model.resolve(Condition.of(problem.signals) + during.condition)
+    kept = Condition(tuple(pair for pair in inputs if pair[0] not in replaced))
+    return Training(draws, kept, earlier.condition if before else None)
+
+
+def _estimates_behind(problem: Problem, setting: Setting) -> dict[str, str]:
+    return {name: str(estimate) for name, estimate in setting.links if problem.model_parameter(name)}
 
 
 def _names(given: str | Iterable[str]) -> Sequence[str]:

@@ -144,7 +144,7 @@ def _record(problem: Problem) -> dict[str, Any]:
         "model": {"name": problem.model.name, "sbml": sbml.to_sbml(problem.model)},
         "measurements": [astuple(replace(row, place="")) for row in problem.data],
         "outcomes": problem.outcomes and problem.outcomes.to_record(),
-        "priors": {one.name: astuple(one.prior) for one in problem.estimated},
+        "priors": {one.name: astuple(one.prior)[:-1] for one in problem.estimated},
         "observables": {
             name: asdict(replace(one, formula=text(one.formula) or "", noise=text(one.noise)))
             for name, one in problem.readings.items()
@@ -173,7 +173,9 @@ def _problem(record: dict[str, Any]) -> Problem:
     model, name = record.pop("model"), record.pop("name")
     outcomes = (stored := record.pop("outcomes")) and Outcomes.from_record(stored)
     rows = map(_measurement, record.pop("measurements"))
-    priors = {name: Distribution(*fields) for name, fields in record.pop("priors").items()}
+    priors = {
+        name: replace(Distribution(*fields), stated=True) for name, fields in record.pop("priors").items()
+    }
     loaded = sbml.from_text(model["sbml"], model["name"], no_neighbours)
     arguments: dict[str, Any] = Description.model_validate(record).arguments() | {"priors": priors}
     return Problem(loaded, Measurements(tuple(rows)), outcomes=outcomes, name=name, **arguments)

@@ -22,7 +22,15 @@ from netuq.uq.layouts import SaltelliDesign
 from netuq.uq.plans import Plan
 from netuq.uq.reports import Rate, Reports
 from netuq.uq.scoring import Scorer, score
-from netuq.uq.sources import Among, gate_chances, joint_design, logic_network, switch_distributions
+from netuq.uq.sources import (
+    Among,
+    ands_left_out,
+    gate_chances,
+    joint_design,
+    left_out_lines,
+    logic_network,
+    switch_distributions,
+)
 from netuq.validation.assay import Assay, StudyOptions, split_options
 from netuq.validation.cautions import posterior_cautions, undetermined_problems
 
@@ -42,6 +50,7 @@ def combined(
     among: Among = "all",
     alpha: Rate = ALPHA,
     beta: Rate = BETA,
+    prevalence: float | None = None,
     samples: int = 10_000,
     seed: int | None = None,
     **options: Unpack[StudyOptions],
@@ -63,7 +72,7 @@ def combined(
     design = joint_design(network, switches, vary, scoring, samples=count, seed=seed, method="monte-carlo")
     assay = Assay(network, experiments, scoring, design.names)
     sources = ["gates" if name in switches else "parameters" for name in design.names]
-    rates = Reports.of(experiments, alpha, beta)
+    rates = Reports.of(experiments, alpha, beta, prevalence)
     reports = rates if rates.overturned.any() else None
     if reports is not None:
         design, sources = _with_outcomes(design, experiments), sources + ["data"] * len(experiments)
@@ -114,6 +123,10 @@ class CombinedStudy(AccuracyStudy):
     shares: pd.DataFrame
 
     def summary(self) -> str:
+        left_out = left_out_lines(self.assay.model, self.design.names) if "gates" in self.shares.index else []
+        return "\n".join([self._findings(), *left_out])
+
+    def _findings(self) -> str:
         if self.shares["first"].isna().all():
             return f"{super().summary()}\nAccuracy is constant, so there is no variance to share."
         shares = listed(
@@ -123,7 +136,8 @@ class CombinedStudy(AccuracyStudy):
         return f"{super().summary()}\nShares of the variance, alone (and with interactions): {shares}."
 
     def headline(self) -> dict[str, Any]:
-        return super().headline() | {"shares": self.shares.to_dict("index")}
+        left_out = ands_left_out(self.assay.model, self.design.names)
+        return super().headline() | {"shares": self.shares.to_dict("index"), "left_out": left_out}
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"shares": self.shares} | super().tables()

@@ -20,7 +20,7 @@ from netuq.uq.accuracy import AccuracyStudy
 from netuq.uq.gate_study import GateStudy, gate_plan
 from netuq.uq.parameter_study import parameter_plan
 from netuq.uq.plans import Method, Plan
-from netuq.uq.sources import Among
+from netuq.uq.sources import Among, left_out_lines
 from netuq.validation.assay import StudyOptions, split_options
 
 if TYPE_CHECKING:
@@ -192,7 +192,11 @@ class Comparison(Result):
                 f"p < 0.05, uncorrected.\nFarthest apart are '{far['case']}' and '{far['other']}': "
                 f"D = {far['statistic']:.3f}, {p}."
             )
-        return "\n".join(lines)
+        switching = (study for study in self.studies.values() if isinstance(study, GateStudy))
+        left_out = (
+            line for study in switching for line in left_out_lines(study.assay.model, study.design.names)
+        )
+        return "\n".join([*lines, *dict.fromkeys(left_out)])
 
     def headline(self) -> dict[str, Any]:
         return {

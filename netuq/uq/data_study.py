@@ -34,6 +34,7 @@ def data(
     *,
     alpha: Rate = ALPHA,
     beta: Rate = BETA,
+    prevalence: float | None = None,
     group: str | Sequence[str] | None = None,
     samples: int = 10_000,
     seed: int | None = None,
@@ -41,9 +42,10 @@ def data(
 ) -> DataStudy:
     """Score predictions against outcomes that may be wrong (Cao et al. 2020, doi:10.1098/rsta.2019.0336).
 
-    A reported change becomes no change with probability `alpha`. A reported no change becomes a change with
-    probability `beta`, split between decrease and increase as the reported changes are. The number correct is
-    then Poisson-binomial: the result gives that distribution exactly, and `samples` resamplings beside it.
+    As in training, `alpha` is the probability that a change is reported where there is none, and `beta` that
+    a real change is missed. Bayes' rule then gives the probability that a report is wrong, from the
+    `prevalence` of real changes. Its default, (1 - alpha) / (2 - alpha - beta), gives the numbers of Cao et
+    al. The number correct is Poisson-binomial: the result has that distribution, and `samples` resamplings.
 
     Each rate is a number, or a mapping from experiment IDs and groups. A table's own `alpha` and `beta`
     columns override a number. `group` keeps only those experiments.
@@ -51,11 +53,11 @@ def data(
     if not isinstance(validation, Validation):
         raise InputError("Give the result of netuq.validate(network, experiments).")
     experiments, calls = validation.experiments, validation.calls
-    whole = Reports.of(experiments, alpha, beta)
+    whole = Reports.of(experiments, alpha, beta, prevalence)
     if group:
         experiments = experiments.group(*([group] if isinstance(group, str) else group))
     kept = np.array([row.group in experiments.groups for row in validation.experiments])
-    reports, calls = Reports(whole.observed[kept], whole.alpha[kept], whole.beta[kept]), calls[kept]
+    reports, calls = whole.subset(kept), calls[kept]
     count, seed = sample_count(samples, 10_000), choose_seed(seed)
     size = max(1, _VALUES_PER_BLOCK // len(calls))
     task = partial(_resample, reports, calls, seed, size, count)
@@ -152,6 +154,7 @@ class DataStudy(Result):
             f"With type I errors at {first} and type II errors at {second}, accuracy on {self.total} "
             f"experiments has the exact mean {self.mean:.2%} and standard deviation {self.sd:.2%}.\n"
             f"As reported it is {self.nominal_correct / self.total:.2%}; {alone}.\n"
+            f"The prevalence of real changes is taken to be {_span(self.reports.prevalence)}.\n"
             f"{self.samples:,} resamplings give {figures['resampled_mean']:.2%} ± "
             f"{100 * figures['standard_error']:.2g}% (Monte Carlo error)."
         )
@@ -188,16 +191,10 @@ class DataStudy(Result):
 
     @cached_property
     def _exact(self) -> dict[str, Floats]:
-        reports, never = self.reports, np.zeros(self.total)
-        cases = {
-            "type I only": replace(reports, beta=never),
-            "type II only": replace(reports, alpha=never),
-            "both": reports,
-        }
         # The distribution of a sum of independent trials is the convolution of theirs.
         return {
-            name: reduce(np.convolve, (np.array([1 - p, p]) for p in self._chances(one)))
-            for name, one in cases.items()
+            name: reduce(np.convolve, (np.array([1 - p, p]) for p in self._chances(reports)))
+            for name, reports in self.reports.by_error().items()
         }
 
 
@@ -208,4 +205,4 @@ def _moments(probabilities: Floats) -> tuple[float, float]:
 
 
 def _span(rates: Floats) -> str:
-    return f"{rates[0]:g}" if rates.min() == rates.max() else f"{rates.min():g} to {rates.max():g}"
+    return f"{rates[0]:.3g}" if rates.min() == rates.max() else f"{rates.min():.3g} to {rates.max():.3g}"

@@ -18,7 +18,7 @@ from netuq.model.parameters import Parameter
 from netuq.results import Result
 from netuq.uq.layouts import OneAtATimeDesign
 from netuq.uq.scoring import Scorer, score
-from netuq.uq.sources import gate_of, logic_network
+from netuq.uq.sources import Among, ands_left_out, gates_among, left_out_lines, logic_network
 from netuq.validation.assay import Assay, StudyOptions, split_options
 from netuq.validation.cautions import undetermined_problems
 from netuq.validation.conventions import UNDETERMINED, ScoringOptions
@@ -35,18 +35,19 @@ def edits(
     experiments: Experiments,
     *,
     kind: Literal["switch", "deletion", "all"] = "all",
+    among: Among = "all",
     **options: Unpack[StudyOptions],
 ) -> EditRanking:
     """Validate the network with each gate switched alone, and with each reaction deleted alone.
 
     A reaction that the experiments weight themselves is their stimulus, and is not deleted. Nor is one that
-    already has no effect because its weight is 0.
+    already has no effect because its weight is 0. `among` chooses the gates, as in `gates`.
     """
     require_choice("kind of edit", kind, ("switch", "deletion", "all"))
     network, (scoring, running) = logic_network(network), split_options(options)
     conditions = (one for row in Assay(network, experiments, scoring).resolved for one in row[:2])
     assigned = {name for condition in conditions for name, _ in condition}
-    switches = [network.parameter(f"switch({name})") for name in network.gates]
+    switches = [network.parameter(f"switch({gate.name})") for gate in gates_among(network, among)]
     weights = [network.parameter_at("w", at) for at in range(len(network.reactions))]
     deletions = [one for one in weights if one.value or _runs_without_weight(network, one.index)]
     wanted = {"switch": switches, "deletion": deletions, "all": switches + deletions}[kind]
@@ -90,7 +91,13 @@ class EditRanking(Result):
                 )
         if len(inert := self.table["target"][self.table["inert"]]):
             lines.append(f"Inert switches, which change no equation: {listed(inert)}.")
+        if self._switches:
+            lines += left_out_lines(self.network, self._switches)
         return "\n".join(lines)
+
+    @property
+    def _switches(self) -> list[str]:
+        return [f"switch({name})" for name in self.table["target"][self.table["kind"] != "deletion"]]
 
     def headline(self) -> dict[str, Any]:
         failed = int(np.count_nonzero(self.table["undetermined"]))
@@ -99,6 +106,7 @@ class EditRanking(Result):
             "failed": failed,
             "total": self.total,
             "nominal_correct": self.nominal_correct,
+            "left_out": ands_left_out(self.network, self._switches),
         }
         return counts | {"correct": self.table["correct"].to_dict()}
 
@@ -157,9 +165,9 @@ def _described(network: LogicNetwork, parameter: Parameter) -> dict[str, object]
     if parameter.kind == "w":
         target, kind, inert, reactions = parameter.name[2:-1], "deletion", False, [parameter.index]
     else:
-        gate = network.gates[gate_of(parameter.name)]
-        target, kind, inert = gate.species, SWITCHES[gate.kind], gate.inert
-        reactions = list(network.producers[target])
+        gate = network.gate(parameter)
+        target, kind, inert = gate.name, SWITCHES[gate.kind], gate.inert
+        reactions = list(gate.regulated if gate.label else network.producers[gate.species])
     return {
         "edit": f"{'delete' if kind == 'deletion' else 'switch'} {target}",
         "kind": kind,

@@ -23,9 +23,11 @@ from netuq.uq.layouts import FactorialDesign
 from netuq.uq.plans import Plan, described, method_named
 from netuq.uq.sources import (
     Among,
+    ands_left_out,
     gate_chances,
     gate_of,
     joint_design,
+    left_out_lines,
     logic_network,
     switch_distributions,
     switches_among,
@@ -61,6 +63,8 @@ def gates(
     left out is 0, unless both are and `switch` is empty: then both are 0.5. `among` names the gates that may
     switch, and `switch` those that always do. Parameters from `vary` (distributions or a posterior) are drawn
     before the gates are switched. There are 10,000 samples by default, or one if nothing is random.
+
+    `all` are the gates of Cao et al. `every` adds each AND that stands beside other reactions, as `Akt:r12`.
     """
     scoring, running = split_options(options)
     plan = gate_plan(
@@ -155,13 +159,15 @@ class GateStudy(AccuracyStudy):
         return pd.DataFrame(self._best, columns=["sample", "correct", "accuracy", "switches", "switched"])
 
     def summary(self) -> str:
-        if self.samples == 1:
-            return super().summary()
-        _, correct, _, _, switched = self._best[0]
-        names = listed(switched.split("; "), 12) if switched else "no gate"
-        return (
-            f"{super().summary()}\nThe best sample predicts {correct} of {self.total}, with {names} switched."
-        )
+        lines = [super().summary()]
+        if self.samples > 1:
+            _, correct, _, _, switched = self._best[0]
+            names = listed(switched.split("; "), 12) if switched else "no gate"
+            lines.append(f"The best sample predicts {correct} of {self.total}, with {names} switched.")
+        return "\n".join(lines + left_out_lines(self.assay.model, self.design.names))
+
+    def headline(self) -> dict[str, Any]:
+        return super().headline() | {"left_out": ands_left_out(self.assay.model, self.design.names)}
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return super().tables() | {"best": self.best}

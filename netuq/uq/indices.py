@@ -16,7 +16,8 @@ from netuq.uq.expansion import Basis
 from netuq.uq.layouts import SaltelliDesign
 
 Factors = NDArray[np.intp]
-_LEVELS = 4
+# The shortest and the longest of Morris's steps, as shares of a distribution.
+_STEPS = 0.25, 0.75
 _Z95 = 1.959964
 _IN_SALIB = {"total": "ST", "total_error": "ST_conf", "first": "S1", "first_error": "S1_conf"}
 # The indices of each sampled method, its main measure first.
@@ -75,7 +76,10 @@ def _sobol(design: SaltelliDesign, resamples: int, output: Floats) -> Arrays:
 
 
 class Morris:
-    """SALib's trajectories on four levels: the quantiles at 1/8, 3/8, 5/8 and 7/8 of each distribution."""
+    """SALib's trajectories, in which each factor's step has a random length and place.
+
+    On a fixed grid, a response that repeats itself after one step would seem to have no effect.
+    """
 
     def __init__(self, base: RandomDesign, factors: Factors) -> None:
         size = len(base) * (int(factors.max()) + 2) * len(factors)
@@ -91,15 +95,21 @@ class Morris:
             "bounds": [[0, 1]] * len(factors),
             "groups": [f"x{factor}" for factor in factors],
         }
-        grid = morris.sample(problem, len(base), _LEVELS, seed=block_generator(base.seed, 0))
-        self.shares = (grid * (_LEVELS - 1) + 0.5) / _LEVELS
+        generator = block_generator(base.seed, 0)
+        # On two levels, SALib gives only the order of the steps and their directions.
+        is_high = (
+            morris.sample(problem, len(base), 2, seed=generator).reshape(len(base), -1, len(factors)) > 0.5
+        )
+        steps = generator.uniform(*_STEPS, (len(base), 1, int(factors.max()) + 1))[..., factors]
+        low = generator.random(steps.shape) * (1 - steps)
+        self.shares = np.where(is_high, low + steps, low).reshape(-1, len(factors))
         self.design = GivenDesign(base.names, Draws(base.names, base.values(self.shares.T.copy()).T))
         self._factors = factors
 
     def indices(self, outputs: Floats) -> Arrays:
         """The statistics of the elementary effects, scaled to a move across the whole distribution.
 
-        They are those of SALib's analysis, which for each output searches the whole design again.
+        SALib's own analysis assumes steps of one length.
         """
         _, first_members, sizes = np.unique(self._factors, return_index=True, return_counts=True)
         points = len(sizes) + 1

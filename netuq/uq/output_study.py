@@ -22,7 +22,7 @@ from netuq.model.variation import Vary
 from netuq.results import Result
 from netuq.uq.expansion import POOR_FIT, Chaos, relative_error
 from netuq.uq.plans import Method, chosen_design, described, method_named
-from netuq.uq.responses import OutputOptions, Outputs
+from netuq.uq.responses import OutputOptions, Outputs, training_of
 from netuq.validation.cautions import posterior_cautions
 
 if TYPE_CHECKING:
@@ -50,11 +50,17 @@ def outputs(
 
     The sampling options are those of `parameters`, with 1,000 samples by default. `readouts` (every species)
     are read at the steady state, at the time `until`, at `points` even times up to `until`, or at `times`,
-    under a `condition` and `signals` if given.
+    under a `condition` and `signals` if given. A posterior brings those of its training.
     """
     name = method_named(method)
+    title, cautions = described(vary), (*posterior_cautions(vary), *posterior_cautions(design))
+    training = training_of(model, vary if design is None else design, options)
+    if training and design is None:
+        vary = training.draws
+    elif training:
+        design = training.draws
     chosen = chosen_design(model, vary, design, name, samples, seed, default_samples=1000)
-    response = Outputs(model, chosen.names, options)
+    response = Outputs(model, chosen.names, options, training)
     require_room(response.job, len(chosen))
     chaos = None
     if name == "chaos" and isinstance(chosen, RandomDesign):
@@ -71,14 +77,14 @@ def outputs(
         provenance=response.provenance(
             engine, getattr(chosen, "seed", None), method=name if isinstance(chosen, RandomDesign) else None
         ),
-        title=described(vary) or "Given parameter sets",
+        title=title or "Given parameter sets",
         response=response,
         design=chosen,
         values=response.measure(ensemble)[0],
-        nominal=nominal,
+        nominal=response.read(nominal),
         held_out_errors=errors,
         expansion=figures,
-        cautions=(*posterior_cautions(vary), *posterior_cautions(design)),
+        cautions=cautions,
     )
 
 
@@ -102,7 +108,7 @@ class OutputStudy(Result):
     def __getitem__(self, readout: str) -> Floats:
         job, run = self.response.job, self.response.run
         require_choice("readout of this study:", name := job.model.readout(readout), run.readouts)
-        course = job.values_of(0, self.values)[:, run.readouts.index(name)].T
+        course = self.response.by_time(self.values)[:, run.readouts.index(name)].T
         return course if len(run.times) > 1 else course[:, 0]
 
     @property
@@ -179,7 +185,7 @@ class OutputStudy(Result):
         import xarray as xr
 
         run = self.response.run
-        values = ("time", "readout", "sample"), self.response.job.values_of(0, self.values)
+        values = ("time", "readout", "sample"), self.response.by_time(self.values)
         return xr.Dataset({"values": values}, coords={"time": list(run.times), "readout": list(run.readouts)})
 
     def plot(self) -> Figure:

@@ -17,7 +17,7 @@ from netuq.model.variation import Vary
 from netuq.results import Result
 from netuq.uq.gate_study import GateStudy, gate_plan
 from netuq.uq.reports import require_rate
-from netuq.uq.sources import Among, gate_of, logic_network, switches_among
+from netuq.uq.sources import Among, gate_of, left_out_lines, logic_network, switches_among
 from netuq.validation.assay import StudyOptions, split_options
 
 if TYPE_CHECKING:
@@ -91,6 +91,9 @@ class GateRegression(Result):
     false_discovery_rate: float
 
     def summary(self) -> str:
+        return "\n".join([self._findings(), *left_out_lines(self.study.assay.model, self.study.design.names)])
+
+    def _findings(self) -> str:
         table = self.table
         if not self.study.sd:
             return (
@@ -109,7 +112,11 @@ class GateRegression(Result):
     def headline(self) -> dict[str, Any]:
         chosen = {name: self.table.index[self.table[name]].tolist() for name in ("significant", "selected")}
         counts = {"samples": self.study.samples, "failed": self.study.failed, "r_squared": self.r_squared}
-        return counts | {"effects": self.table["effect"].to_dict()} | chosen
+        return (
+            counts
+            | {"effects": self.table["effect"].to_dict(), "left_out": self.study.headline()["left_out"]}
+            | chosen
+        )
 
     def problems(self) -> list[str]:
         return self.study.problems()
@@ -134,7 +141,7 @@ def _regression(study: GateStudy, names: list[str], rate: float) -> tuple[pd.Dat
     import pandas as pd
     from scipy import stats
 
-    products, gates = _cross_products(study, names), logic_network(study.assay.model).gates
+    products, gates = _cross_products(study, names), logic_network(study.assay.model).all_gates
     if np.linalg.matrix_rank(products[:-1, :-1], hermitian=True) < len(names):
         raise InputError(f"{study.samples:,} samples do not tell these {len(names)} gates apart. Draw more.")
     full, freedom = _fit(products, np.ones(len(names), dtype=bool)), study.samples - len(names) - 1

@@ -1,7 +1,7 @@
 """How a reported outcome may differ from the truth, by type I and type II error (Cao et al. 2020)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -18,28 +18,51 @@ _DECREASE, _NO_CHANGE, _INCREASE = range(len(OUTCOMES))
 
 @dataclass(frozen=True, eq=False)
 class Reports:
-    """The `observed` outcomes, each with its rates of error.
+    """The `observed` outcomes, each with its rates of error and the probability that it is `overturned`.
 
-    A reported change becomes no change with probability `alpha`. A reported no change becomes a change with
-    probability `beta`, split between decrease and increase as the reported changes are.
+    As in training, `alpha` is the probability that a change is reported where there is none, and `beta` that
+    a real change is reported as none. `prevalence` is the probability of a real change before the report.
+    An overturned no change becomes a decrease or an increase, as often as the reported changes are each.
     """
 
     observed: NDArray[np.int8]
     alpha: Floats
     beta: Floats
+    prevalence: Floats
+    overturned: Floats
 
     @classmethod
-    def of(cls, experiments: Experiments, alpha: Rate, beta: Rate) -> "Reports":
-        """A rate by ID comes first, then one by group, then the table's own, then the overall one."""
-        observed = np.array([OUTCOMES.index(row.observed) for row in experiments], dtype=np.int8)
-        return cls(
-            observed, _rates(experiments, "alpha", alpha, ALPHA), _rates(experiments, "beta", beta, BETA)
-        )
+    def of(cls, experiments: Experiments, alpha: Rate, beta: Rate, prevalence: float | None) -> "Reports":
+        """A rate by ID comes first, then one by group, then the table's own, then the overall one.
 
-    @property
-    def overturned(self) -> Floats:
-        """The probability that each report is overturned."""
-        return np.where(self.observed == _NO_CHANGE, self.beta, self.alpha)
+        The default prevalence is (1 - alpha) / (2 - alpha - beta), of the rates given here. At that value,
+        Bayes' rule overturns a change with probability alpha and no change with beta, as Cao et al. do.
+        """
+        observed = np.array([OUTCOMES.index(row.observed) for row in experiments], dtype=np.int8)
+        unchanged = observed == _NO_CHANGE
+        given_alpha, alphas = _rates(experiments, "alpha", alpha, ALPHA)
+        given_beta, betas = _rates(experiments, "beta", beta, BETA)
+        if prevalence is None:
+            real = _share(1 - given_alpha, 1 - given_beta, otherwise=0.5)
+        else:
+            real = np.full(len(observed), require_rate("prevalence", prevalence))
+        wrong = np.where(unchanged, real * betas, (1 - real) * alphas)
+        right = np.where(unchanged, (1 - real) * (1 - alphas), real * (1 - betas))
+        overturned = _share(wrong, right, otherwise=np.where(unchanged, betas, alphas))
+        return cls(observed, alphas, betas, real, overturned)
+
+    def subset(self, kept: NDArray[np.bool_]) -> "Reports":
+        """Those of some experiments."""
+        return Reports(*(column[kept] for column in astuple(self)))
+
+    def by_error(self) -> dict[str, "Reports"]:
+        """With only reported changes in doubt, with only the other reports, and with both."""
+        unchanged = self.observed == _NO_CHANGE
+        return {
+            "type I only": replace(self, overturned=np.where(unchanged, 0.0, self.overturned)),
+            "type II only": replace(self, overturned=np.where(unchanged, self.overturned, 0.0)),
+            "both": self,
+        }
 
     @property
     def probabilities(self) -> Floats:
@@ -66,12 +89,23 @@ def require_rate(what: str, value: object) -> float:
     return float(value)
 
 
-def _rates(experiments: Experiments, name: str, given: Rate, default: float) -> Floats:
+def _share(part: Floats, rest: Floats, otherwise: Floats | float) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.where(part + rest > 0, part / (part + rest), otherwise)
+
+
+def _rates(experiments: Experiments, name: str, given: Rate, default: float) -> tuple[Floats, Floats]:
+    """Each experiment's rate without the table's own column, and with it."""
     named = {str(key): rate for key, rate in given.items()} if isinstance(given, Mapping) else {}
     overall = default if isinstance(given, Mapping) else require_rate(name, given)
     known = [*experiments.groups, *(row.id for row in experiments)]
     for key, rate in named.items():
         require_choice(f"experiment or group for {name}:", key, known)
         require_rate(f"{name} of {key}", rate)
-    choices = ((named.get(row.id), named.get(row.group), getattr(row, name), overall) for row in experiments)
-    return np.array([next(rate for rate in rates if rate is not None) for rates in choices], dtype=float)
+    rates = []
+    for row in experiments:
+        own = getattr(row, name)
+        fallbacks = overall, overall if own is None else own
+        rates.append([named.get(row.id, named.get(row.group, fallback)) for fallback in fallbacks])
+    without_column, with_column = np.array(rates, dtype=float).T
+    return without_column, with_column

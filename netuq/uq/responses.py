@@ -15,9 +15,10 @@ from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import STEADY, Job, Run
 from netuq.engines.simulation import Signals, with_signals
 from netuq.errors import InputError, listed
-from netuq.model.base import Model, readout_names
+from netuq.model.base import Model, readout_names, require_model
 from netuq.model.conditions import ConditionLike
 from netuq.model.times import even_times, given_times
+from netuq.model.variation import Trained, Training
 from netuq.results import Provenance
 from netuq.uq.scoring import Scorer, score
 from netuq.validation.assay import Assay
@@ -31,7 +32,8 @@ class OutputOptions(RunOptions, total=False):
 
     `readouts` are every species unless given. They are read at the steady state; or at the time `until`; or
     at `points` even times from 0 to `until`; or at `times`. `condition` and `signals` are those of
-    `simulate`.
+    `simulate`. A posterior brings the signals, condition and pre-equilibration of its training, as in
+    `predict`.
     """
 
     readouts: Sequence[str] | None
@@ -83,29 +85,52 @@ class Accuracy(Response):
         return self.assay.provenance(engine, seed, **more)
 
 
+def training_of(model: Model, source: object, options: OutputOptions) -> Training | None:
+    """The draws and the inputs that a posterior supplies under these options. Other sources have none."""
+    if not isinstance(source, Trained):
+        return None
+    require_model(model)
+    signals = model.resolve(with_signals(None, options.get("signals")))
+    return source.as_trained(options.get("condition"), dict(signals))
+
+
 class Outputs(Response):
     """Some readouts of one run, at each of its times in turn."""
 
-    def __init__(self, model: Model, varied: tuple[str, ...], options: OutputOptions) -> None:
+    def __init__(
+        self, model: Model, varied: tuple[str, ...], options: OutputOptions, training: Training | None
+    ) -> None:
         given: Any = dict(options)
         readouts = (
             readout_names(given.pop("readouts", None)) or model.species_ids or getattr(model, "variables", ())
         )
         times = _times(*(given.pop(name, None) for name in ("until", "points", "times")))
-        condition = with_signals(given.pop("condition", None), given.pop("signals", None))
+        asked = given.pop("condition", None)
+        condition = with_signals(training.condition if training else asked, given.pop("signals", None))
         self.engine, self.running = given.pop("engine", "auto"), given
-        self.job = Job(
-            model, (Run(condition, tuple(dict.fromkeys(map(model.readout, readouts))), times),), varied
-        )
-        self.run = self.job.runs[0]
-        if idle := [name for name, _ in self.run.condition if name in self.job.varied]:
+        names = tuple(dict.fromkeys(map(model.readout, readouts)))
+        runs = [Run(condition, names, times)]
+        if training and training.before is not None:
+            runs = [Run(training.before, names[:1]), Run(condition, names, times, after=0)]
+        self.job = Job(model, tuple(runs), varied)
+        self.run = self.job.runs[-1]
+        # A trained parameter may be set by some of the conditions, as by a knockout.
+        if not training and (idle := [name for name, _ in self.run.condition if name in self.job.varied]):
             raise InputError(f"The condition sets {listed(idle)}, so varying it would change nothing.")
         self.labels = {"output": list(self.run.readouts) * len(times)}
         if times != (STEADY,):
             self.labels["time"] = np.repeat(times, len(self.run.readouts))
 
+    def read(self, values: Floats) -> Floats:
+        """The rows of a batch's values that are outputs."""
+        return values[self.job.offsets[-2] :]
+
+    def by_time(self, outputs: Floats) -> Floats:
+        """The outputs with the axes time, readout and sample."""
+        return outputs.reshape(len(self.run.times), len(self.run.readouts), -1)
+
     def measure(self, ensemble: Ensemble) -> tuple[Floats, NDArray[np.intp]]:
-        values = ensemble.collected(self.running).values
+        values = self.read(ensemble.collected(self.running).values)
         # A formula may be infinite in a run that ended well, which no statistic survives.
         failed = ~np.isfinite(values)
         values[failed] = np.nan
@@ -116,6 +141,7 @@ class Outputs(Response):
         conventions = {
             "until": "steady state" if end == STEADY else end,
             "condition": str(self.run.condition) or None,
+            "preequilibration": None if self.run.after is None else str(self.job.runs[0].condition),
             "dialect": getattr(self.job.model, "dialect", None),
         }
         return Provenance(engine, seed, conventions | more)

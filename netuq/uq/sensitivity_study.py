@@ -23,7 +23,7 @@ from netuq.uq.indices import COLUMNS, Factors, Morris, chaos_indices, pearson_in
 from netuq.uq.layouts import SaltelliDesign
 from netuq.uq.plans import method_named
 from netuq.uq.rankings import Sensitivity
-from netuq.uq.responses import Accuracy, OutputOptions, Outputs, Response
+from netuq.uq.responses import Accuracy, OutputOptions, Outputs, Response, training_of
 from netuq.validation.assay import Assay, StudyOptions, split_options
 from netuq.validation.cautions import posterior_cautions
 from netuq.validation.conventions import Conventions
@@ -85,8 +85,11 @@ def output_sensitivity(
     The methods are those of `sensitivity`, and what is read is chosen as for `outputs`. An output that is
     constant, or that failed in any sample, is reported as such and has NaN for its indices.
     """
-    request = _Request.of(model, vary, method, by, samples, second_order, order, seed, ())
-    return request.run(Outputs(model, request.base.names, options))
+    training = training_of(model, vary, options)
+    varied = training.draws if training else vary
+    request = _Request.of(model, varied, method, by, samples, second_order, order, seed, ())
+    request = replace(request, cautions=posterior_cautions(vary))
+    return request.run(Outputs(model, request.base.names, options, training))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Uncertain gates, and the design that samples them together with uncertain parameters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from netuq.designs import RandomDesign
@@ -8,14 +8,22 @@ from netuq.distributions import Distribution
 from netuq.draws import HasDraws
 from netuq.errors import InputError, listed, warn
 from netuq.model.base import Model
+from netuq.model.gates import Gate, nested_ands
 from netuq.model.network import LogicNetwork
 from netuq.model.variation import Vary, distributions_of, given_design, random_design
 from netuq.uq.reports import require_rate
 from netuq.validation.assay import varies
 from netuq.validation.conventions import Conventions, ScoringOptions
 
-# A kind of gate, or gates by their species.
-Among = Literal["and", "or", "all"] | Sequence[str]
+# A kind of gate, or gates by their names. Only `every-and` and `every` include the inner ANDs.
+Among = Literal["and", "or", "all", "every-and", "every"] | Sequence[str]
+_KINDS = {
+    "and": ("and",),
+    "or": ("or",),
+    "all": ("and", "or"),
+    "every-and": ("and", "inner"),
+    "every": ("and", "or", "inner"),
+}
 
 
 def logic_network(model: Model) -> LogicNetwork:
@@ -27,18 +35,47 @@ def logic_network(model: Model) -> LogicNetwork:
     return model
 
 
+def gates_among(network: LogicNetwork, among: Among) -> list[Gate]:
+    """The gates of a kind, inert ones included, or those that are named."""
+    if kinds := _kinds_of(network, among):
+        return [
+            gate for gate in network.all_gates.values() if ("inner" if gate.label else gate.kind) in kinds
+        ]
+    names = [among] if isinstance(among, str) else among
+    return list(dict.fromkeys(network.gate(network.parameter(f"switch({name})")) for name in names))
+
+
 def switches_among(network: LogicNetwork, among: Among) -> list[str]:
     """The `switch(X)` of the gates of a kind, without the inert ones, or of the gates that are named."""
+    named = not _kinds_of(network, among)
+    return [f"switch({gate.name})" for gate in gates_among(network, among) if named or not gate.inert]
+
+
+def _kinds_of(network: LogicNetwork, among: Among) -> tuple[str, ...]:
     names = [among] if isinstance(among, str) else list(among)
-    if (
-        len(names) == 1
-        and names[0] not in network.gates
-        and (kind := str(names[0]).lower()) in ("and", "or", "all")
-    ):
-        names = [
-            name for name, gate in network.gates.items() if kind in (gate.kind, "all") and not gate.inert
-        ]
-    return list(dict.fromkeys(network.parameter(f"switch({name})").name for name in names))
+    if len(names) != 1 or names[0] in network.gates:
+        return ()
+    return _KINDS.get(str(names[0]).lower().replace("_", "-").replace(" ", "-"), ())
+
+
+def ands_left_out(model: Model, varied: Collection[str]) -> list[str]:
+    """The inner ANDs whose switches are not among these parameters."""
+    gates = model.all_gates.values() if isinstance(model, LogicNetwork) else ()
+    examined = set(varied)
+    return [gate.name for gate in gates if gate.label and f"switch({gate.name})" not in examined]
+
+
+def left_out_lines(model: Model, varied: Collection[str]) -> list[str]:
+    """What a summary says of the ANDs that a study of gates did not examine."""
+    lines = []
+    if inner := ands_left_out(model, varied):
+        lines.append(
+            f"Left out: {len(inner)} of the ANDs, which stand beside other reactions ({listed(inner, 4)}). "
+            "Examine them with among='every' (--among every)."
+        )
+    if isinstance(model, LogicNetwork) and (nested := nested_ands(model.reactions)):
+        lines.append(f"Left out: {nested} of the ANDs, which stand within brackets. Write them as reactions.")
+    return lines
 
 
 def gate_chances(and_to_or: float | None, or_to_and: float | None, neither: float = 0.5) -> dict[str, float]:
@@ -57,7 +94,7 @@ def switch_distributions(
     found = {
         name: probability
         for name in switches_among(network, among)
-        if (probability := chance[network.gates[gate_of(name)].kind])
+        if (probability := chance[network.all_gates[gate_of(name)].kind])
     }
     if not found and any(chance.values()):
         kinds = " or ".join(kind.upper() for kind, probability in chance.items() if probability)
@@ -68,7 +105,7 @@ def switch_distributions(
 
 
 def gate_of(switch: str) -> str:
-    """The species of `switch(X)`."""
+    """The gate's name in `switch(X)`."""
     return switch.removeprefix("switch(")[:-1]
 
 

@@ -112,6 +112,8 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
     gates = Counter(gate.kind for gate in network.gates.values())
     modules = Counter(one.module for one in network.species if one.module)
     lines = [f"Gates: {gates['and']} AND, {gates['or']} OR"]
+    if inner := len(network.all_gates) - len(network.gates):
+        lines[0] += f"; within those ORs, {inner} more AND"
     if modules:
         lines.append(f"Modules ({len(modules)}): {listed(modules)}")
     if network.dialect != "netflux":

@@ -12,7 +12,7 @@ import numpy as np
 from netuq import limits
 from netuq.blocks import Arrays, resumable
 from netuq.errors import InputError, require_choice, require_count
-from netuq.model.base import Model
+from netuq.model.base import Model, require_model
 from netuq.model.parameters import Parameter, split_name
 from netuq.validation.estimates import Estimate, Floats
 from netuq.validation.perturbations import Names, Perturbation, name_list
@@ -46,9 +46,11 @@ def dose_response(
     network, a weight, `ymax`, `y0` or clamp runs from 0 to 1 by default. The other options are those of
     `knockdowns`.
     """
-    screen, name = Screen(model, options), str(parameter).strip()
+    require_model(model)
+    name = str(parameter).strip()
     is_parameter = split_name(name) is not None and name not in model.species_ids
     dosed = model.parameter(name) if is_parameter else model.signal_target(name)
+    screen = Screen(model, options, [dosed.name])
     if doses is None:
         values = _spread(dosed, model.kind == "logic", low, high, points, log)
     elif (low, high, points) != (None, None, None):

@@ -14,7 +14,7 @@ import networkx as nx
 from netuq.model.conditions import Condition
 from netuq.model.expression import signed_species
 from netuq.model.network import LogicNetwork
-from netuq.model.parameters import REACTION_KINDS, Parameter
+from netuq.model.parameters import Parameter
 
 Path = tuple[str, ...]
 # A species, and whether it rises (1) or falls (-1).
@@ -46,8 +46,7 @@ class Contrast:
         }
         self.pushes: dict[str, int] = {}
         for parameter, (before, after) in zip(parameters, given, strict=True):
-            at, on_reaction = parameter.index, parameter.kind in REACTION_KINDS
-            species = network.reactions[at].product if on_reaction else network.species_ids[at]
+            at, species = parameter.index, network.species_of(parameter)
             # A clamp in both conditions overrides all else that is done to a species.
             if before != after and (parameter.kind == "clamp" or not all(self._clamped(species))):
                 push = self._push(parameter, *self._values(parameter.kind, at))

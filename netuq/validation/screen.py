@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -21,7 +21,7 @@ from netuq.model.conditions import ConditionLike
 from netuq.model.labels import species_labels
 from netuq.model.network import LogicNetwork
 from netuq.model.parameters import Range
-from netuq.model.variation import Vary, design_of
+from netuq.model.variation import Trained, Vary, design_of
 from netuq.results import Provenance, Result
 from netuq.validation.assay import varies
 from netuq.validation.cautions import CAUSES, posterior_cautions
@@ -65,9 +65,12 @@ class Reference(NamedTuple):
 
 
 class Screen:
-    """A model under a background, with its readouts and samples, ready for a list of perturbations."""
+    """A model under a background, with its readouts and samples, ready for a list of perturbations.
 
-    def __init__(self, model: Model, options: ScreenOptions) -> None:
+    A posterior in `vary` brings the signals and the condition of its training, but for what is `dosed`.
+    """
+
+    def __init__(self, model: Model, options: ScreenOptions, dosed: Collection[str] = ()) -> None:
         require_model(model)
         own = ScreenOptions.__annotations__.keys() - RunOptions.__annotations__.keys()
         self._running = cast(RunOptions, {name: one for name, one in options.items() if name not in own})
@@ -76,6 +79,14 @@ class Screen:
             {"until": options.get("until"), "protocol": options.get("protocol", "fresh")}
         )
         self.continued = self._timing.protocol == "continued"
+        if isinstance(posterior := options.get("vary"), Trained):
+            training = posterior.as_trained(options.get("background"), dosed)
+            if training.before is not None and self._timing.until:
+                raise InputError(
+                    "The training started from a pre-equilibration, which a screen does not. Leave `until` "
+                    "out, or start from the model's own initial values with vary=posterior.draws."
+                )
+            options = options | {"vary": training.draws, "background": training.condition}
         self.background = model.resolve(options.get("background"))
         named = options.get("readouts")
         names = model.species_ids if named is None else map(model.readout, name_list("readouts", named))

@@ -22,7 +22,7 @@ def posterior():
     return posterior_of(decay_problem(), RATES)
 
 
-def test_the_summary_is_on_the_sampling_scale_and_the_draws_on_the_natural_one(posterior):
+def test_the_headline_is_on_the_sampling_scale_and_the_draws_on_the_natural_one(posterior):
     assert posterior.headline()["parameters"]["k"]["mean"] == pytest.approx(np.log(RATES).mean())
     assert posterior.table.loc["k", "median"] == pytest.approx(0.5)
     assert posterior.draws.values[:, 0] == pytest.approx(RATES)
@@ -129,11 +129,11 @@ def test_local_pca_finds_that_a_half_circle_is_curved():
     assert local_pca(rng.uniform(size=(3000, 2)), None, Provenance()).is_flat
 
 
-def test_parameters_that_are_not_positive_and_stiff_priors_are_reported():
+def test_parameters_that_are_not_positive_are_reported():
     problem = decay_problem(measurements=rows(), priors={"k": "uniform(0.9, 1)", "S": "normal(0, 1)"})
     found = posterior_of(problem, [[0.92, -1], [0.97, 1]]).stiff_directions()
     assert found.names == ("k",)
-    assert [("S." in one, "prior alone" in one) for one in found.problems()] == [(True, False), (False, True)]
+    assert "left out: S." in found.problems()[0]
 
 
 @pytest.mark.parametrize("distribution", ["normal", "laplace"])
@@ -239,8 +239,8 @@ def test_other_files_are_not_taken_for_a_posterior(posterior, tmp_path):
 
 def test_training_again_narrows_what_was_not_measured():
     problem = decay_problem(priors=dict.fromkeys(["k", "h"], "lognormal(0, 1)"))
-    first = nq.train(problem, steps=1500, seed=1, workers=1)
-    second = first.train_again(rows(("B", 1, 0.6), ("B", 2, 0.37), sd=0.02), steps=1500, seed=1, workers=1)
+    first = nq.train(problem, seed=1, workers=1)
+    second = first.train_again(rows(("B", 1, 0.6), ("B", 2, 0.37), sd=0.02), seed=1, workers=1)
     assert first.table.loc["h", "sd"] > 10 * second.table.loc["h", "sd"]
     table = nq.compare_posteriors({"A": first, "both": second}).tables()["posteriors"]
     assert table["stiff_directions"].tolist() == [1, 2]

@@ -172,8 +172,8 @@ def test_simulated_measurements_have_the_stated_noise():
         ({"noise": 0}, "above 0"),
         ({"noise": "s", "priors": {"s": "normal(1, 1)"}}, "The noise s must be above 0"),
         ({"priors": {"kk": "uniform(0, 1)"}}, "prior of kk.*Did you mean k"),
-        ({"priors": {"k": "normal(1, 1)"}, "log_scale": ["k"]}, "k is sampled on a log scale"),
-        ({"priors": {"default_compartment": "normal(1, 1)"}}, "default_compartment.*outside"),
+        ({"priors": {"k": "normal(0, 1)"}, "log_scale": ["k"]}, "k is sampled on a log scale"),
+        ({"priors": {"default_compartment": "uniform(-1, 1)"}}, "default_compartment.*outside"),
         ({"parameters": {"k": 1}}, "belongs to the model"),
         ({"measurements": rows(("A", 1, 1.0, "k=2"))}, "Every condition sets k"),
         (

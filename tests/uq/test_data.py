@@ -42,8 +42,27 @@ def test_rates_by_id_and_group_override_the_table_which_overrides_a_number(fan):
     def overturned(alpha):
         return nq.uq.data(validation, alpha=alpha).by_experiment["p_overturned"].tolist()
 
-    assert overturned(0.2) == [0.1, 0.1, 0.1, 0.2]
-    assert overturned({"e0": 0.4, "a": 0.3}) == [0.4, 0.3, 0.1, 0.05]
+    def by_bayes(alpha, given):
+        real = (1 - given) / (2 - given - 0.4)
+        return (1 - real) * alpha / ((1 - real) * alpha + real * 0.6)
+
+    assert overturned(0.2) == pytest.approx([by_bayes(0.1, 0.2)] * 3 + [0.2])
+    assert overturned({"e0": 0.4, "a": 0.3}) == pytest.approx([0.4, 0.3, by_bayes(0.1, 0.05), 0.05])
+
+
+@pytest.mark.parametrize("prevalence", [None, 0.2, 0.9])
+def test_the_rates_of_a_table_mean_what_they_mean_to_training(fan, experiments_of, prevalence):
+    network, alpha, beta = fan[0], 0.01, 0.15
+    reports = experiments_of(*(("w(A)=0", "", "B", word, alpha, beta) for word in ("increase", "no change")))
+    # Training's probabilities of a reported no change, after no change and after a large one.
+    quiet, missed = nq.Outcomes(reports, alpha=alpha, beta=beta).probabilities(0, [0, 1e6])[1]
+    real = prevalence or 0.95 / 1.55
+    false_change = (1 - real) * (1 - quiet) / ((1 - real) * (1 - quiet) + real * (1 - missed))
+    missed_change = real * missed / (real * missed + (1 - real) * quiet)
+    study = nq.uq.data(nq.validate(network, reports), prevalence=prevalence, samples=10)
+    assert study.by_experiment["p_overturned"].tolist() == pytest.approx([false_change, missed_change])
+    both = nq.uq.combined(network, reports, prevalence=prevalence, and_to_or=0, samples=20_000, seed=1)
+    assert both.mean == pytest.approx(study.mean, abs=0.01)
 
 
 def test_without_a_reported_change_an_overturned_report_goes_either_way(fan, experiments_of):

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from SALib.analyze import morris
 from scipy import stats
 
 import netuq as nq
@@ -181,19 +180,27 @@ def test_a_normal_keeps_a_rate_constant_positive(decay):
 
 
 @pytest.mark.parametrize("factors", [[0, 1, 2, 3], [0, 1, 0, 2]])
-def test_morris_statistics_are_salibs(factors):
+def test_morris_statistics_are_those_of_each_steps_effect(factors):
     names, unit = tuple("abcd"), (Distribution("uniform", 0, 1),) * 4
-    made = Morris(RandomDesign(names, unit, 200, seed=1), np.array(factors))
-    a, b, c, d = made.design.block(0, len(made.design))
-    outputs = np.array([a * b - np.sin(6 * c), (d - 0.3) ** 2 * a])
-    ours = made.indices(outputs)
-    for at, output in enumerate(outputs):
-        problem = {"num_vars": 4, "names": list(names), "groups": [f"x{one}" for one in factors]}
-        theirs = morris.analyze(problem, made.shares, output, num_resamples=2000, seed=1)
-        signed = ~np.isnan(theirs["sigma"])
-        # SALib's step is 2/3 of its grid, which here spans 3/4 of the distribution.
-        expected = {name: np.asarray(theirs[name]) * 4 / 3 for name in theirs if name != "names"}
-        assert ours["mu_star"][at] == pytest.approx(expected["mu_star"])
-        assert ours["sigma"][at] == pytest.approx(expected["sigma"], nan_ok=True)
-        assert ours["mu"][at] == pytest.approx(np.where(signed, expected["mu"], np.nan), nan_ok=True)
-        assert ours["mu_star_error"][at] == pytest.approx(expected["mu_star_conf"], rel=0.1)
+    made = Morris(RandomDesign(names, unit, 50, seed=1), np.array(factors))
+    points = made.design.block(0, len(made.design))
+    output = points[0] * points[1] - np.sin(6 * points[2])
+    effects, length = {factor: [] for factor in factors}, max(factors) + 2
+    for step in (at for at in range(len(output)) if at % length):
+        move = points[:, step] - points[:, step - 1]
+        (factor,) = {factors[at] for at in np.flatnonzero(move)}
+        effects[factor].append((output[step] - output[step - 1]) / move[factors.index(factor)])
+    found, expected = made.indices(output[None]), np.array(list(effects.values()))
+    assert found["mu_star"][0] == pytest.approx(np.abs(expected).mean(axis=1))
+    assert found["mu"][0, 1] == pytest.approx(expected[1].mean())
+    assert found["sigma"][0, 1] == pytest.approx(expected[1].std(ddof=1))
+
+
+def test_morris_sees_an_effect_that_repeats_itself(ishigami):
+    # A step d from x changes 7 sin(x)^2 by 7 sin(d) sin(2x + d).
+    step, place = np.meshgrid(np.linspace(0.25, 0.75, 501), np.linspace(0, 1, 501))
+    d, x = 2 * np.pi * step, 2 * np.pi * place * (1 - step) - np.pi
+    expected = np.abs(7 * np.sin(d) * np.sin(2 * x + d) / step).mean()
+    row = indices(ishigami, "y", method="morris", samples=400)[1].loc["x2"]
+    assert row["mu_star"] == pytest.approx(expected, abs=2 * row["mu_star_error"])
+    assert indices(ishigami, "y", method="morris")[1].loc["x2", "mu_star"] > expected / 2

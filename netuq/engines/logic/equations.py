@@ -50,6 +50,10 @@ class Equations:
             else self.parameter("w", at)
             for at in self.network.producers[species]
         }
+        for at, rate in rates.items():
+            if (inner := ("switch", self.network.inner_switch_index(at))) in self.free:
+                alone = [self._rate((reactant,), self._kinetics(at)) for reactant in reactions[at].reactants]
+                rates[at] = tape.apply(Code.PICK, self.parameter(*inner), tape.combine(Code.OR, alone), rate)
         if ("switch", index) not in self.free or self.network.gates[species].inert:
             return tape.combine(Code.OR, rates.values())
         # Both wirings are on the tape and each sample picks one, so a switch needs no compilation.

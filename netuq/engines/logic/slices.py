@@ -13,7 +13,6 @@ from netuq.engines.logic.structure import Structure
 from netuq.engines.logic.sweep import affected, required
 from netuq.engines.logic.tape import Key, Tape
 from netuq.model.network import LogicNetwork
-from netuq.model.parameters import REACTION_KINDS
 
 # The rows of the tape and the instructions of all slices, which bound the time and memory of planning.
 _MOST_ROWS, _MOST_INSTRUCTIONS = 300_000, 25_000_000
@@ -74,13 +73,10 @@ class _Writer(Equations):
     def steady(self, condition: Mapping[str, float], readouts: Sequence[str]) -> list[int]:
         """The rows of the readouts under a condition."""
         network, structure, ids = self.network, self._structure, self.network.species_ids
-        parameters = map(network.parameter, condition)
+        parameters = list(map(network.parameter, condition))
         self._assigned = {(one.kind, one.index): float(condition[one.name]) for one in parameters}
         self.free = self._varied | self._assigned.keys()
-        touched = {
-            network.species_index(network.reactions[index].product) if kind in REACTION_KINDS else index
-            for kind, index in self._assigned
-        }
+        touched = {network.species_index(network.species_of(parameter)) for parameter in parameters}
         wanted = structure.upstream(map(network.species_index, readouts))
         for component in (one for one in structure.components if one[0] in wanted):
             if structure.is_loop(component):
