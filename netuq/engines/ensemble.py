@@ -17,6 +17,7 @@ from netuq.engines.referee import cross_check, rescue
 # the position of the first.
 Reduce = Callable[[NDArray[np.float64], Batch, int], Arrays]
 _VALUES_PER_BLOCK = 2**22
+_SAMPLES_TO_PICK_FROM, _VALUES_TO_PICK_FROM = 1024, 2**14
 
 
 class Ensemble:
@@ -47,10 +48,15 @@ class Ensemble:
         return batch
 
     def check(self) -> None:
-        """Hold a compiled engine against libRoadRunner, on the first and last samples of a design."""
-        if self.engine.name == "compiled" and self.design is not None:
-            ends = np.hstack([self.samples(at, at + 1) for at in sorted({0, self.count - 1})])
-            cross_check(self.engine, ends[: len(self.job.varied)])
+        """Cross-check a compiled engine, on samples that it picks from both ends of the design."""
+        if self.engine.name == "compiled":
+            reach = max(
+                8, min(_SAMPLES_TO_PICK_FROM, _VALUES_TO_PICK_FROM // max(1, len(self.job.varied))) // 2
+            )
+            ends = [self.samples(0, reach)]
+            if self.count > reach:
+                ends.append(self.samples(max(reach, self.count - reach), self.count))
+            cross_check(self.engine, np.hstack(ends)[: len(self.job.varied)])
 
     def reduced(self, reduce: Reduce, options: RunOptions, label: str = "Sampling") -> Iterator[Arrays]:
         """`check`, then `reduce` of each block in order. That runs on the workers, so it must pickle."""

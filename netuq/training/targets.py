@@ -1,14 +1,17 @@
-"""A problem's posterior as a target for the samplers, and libRoadRunner as the referee of a compiled one."""
+"""A problem's posterior as a target for the samplers, and the cross-check of a compiled one."""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from netuq import limits
+from netuq.engines import referee
 from netuq.engines.choice import ENGINES
-from netuq.engines.job import UnsupportedError
-from netuq.engines.referee import cross_check as check_levels
-from netuq.errors import InputError, SimulationError, require_choice
+from netuq.engines.contrasts import branches, contrasting
+from netuq.engines.job import Engine, Job, Status, UnsupportedError
+from netuq.errors import InputError, require_choice
 from netuq.metropolis import Floats
 from netuq.model.kinetic import KineticModel
 from netuq.model.measurements import Measurement
@@ -71,19 +74,32 @@ def impossible_measurements(problem: Problem, values: Floats) -> list[Measuremen
 
 
 def cross_check(problem: Problem, points: Floats, log_likelihood: Floats) -> None:
-    """Work out the best few log-likelihoods again on libRoadRunner, and raise if they differ."""
-    best = np.argsort(-log_likelihood, kind="stable")[:_DRAWS_CHECKED]
-    points, found = points[best], log_likelihood[best]
-    referee = Likelihood(problem.replace(outcomes=None) if problem.outcomes else problem, "roadrunner")
+    """Work out the log-likelihood of the best draw, and of those least like it, again by other means."""
+    values = problem.prior.natural(points)
     if problem.outcomes:
         # At a rule's floor a solver's last digits move the likelihood, so there the levels are compared.
-        referee.outcomes = OutcomeLikelihood(problem, "compiled", len(points))
-        check_levels(referee.outcomes.engine, problem.prior.natural(points).T[referee.outcomes.sources])
-    reference, failed = referee(points)
-    gaps = np.abs(found - reference)[~failed]
-    if (gaps > _AGREEMENT + 1e-3 * np.abs(found[~failed])).any():
-        raise SimulationError(
-            f"The compiled engine and libRoadRunner disagree by {gaps.max():.2g} on the log-likelihood of "
-            f"a draw of {problem.name}. The model may be chaotic or lie on the border between two "
-            "attractors. Use the engine 'roadrunner', and please report this with the problem."
-        )
+        outcomes = OutcomeLikelihood(problem, "compiled", len(points))
+        referee.cross_check(outcomes.engine, values.T[outcomes.sources])
+        if not problem.data:
+            return
+        log_likelihood = log_likelihood - outcomes(values).log_likelihood
+    job = problem.plan.job
+    kinds = branches(job, range(len(job.runs)), values.T[problem.plan.sources]).reshape(-1, len(points))
+    count, best = 1 if referee.is_large(job) else _DRAWS_CHECKED, int(np.argmax(log_likelihood))
+    chosen = contrasting(count, np.vstack([points.T, log_likelihood]), kinds, first=best)
+    likelihood = Likelihood(problem.replace(outcomes=None) if problem.outcomes else problem, "roadrunner")
+
+    def ask(make: Callable[[Job], Engine], positions: Sequence[int]) -> list[referee.Answer]:
+        likelihood.engine = make(job)
+        return list(map(_answer, likelihood.at_values(values[chosen][list(positions)]).log_likelihood))
+
+    claims = [
+        referee.Claim(f"on the log-likelihood of a draw of {problem.name}", _answer(found), _AGREEMENT, 1e-3)
+        for found in log_likelihood[chosen]
+    ]
+    referee.hear(job, claims, ask)
+
+
+def _answer(log_likelihood: float) -> referee.Answer:
+    status = Status.OK if np.isfinite(log_likelihood) else Status.FAILED
+    return referee.Answer(status, np.array([log_likelihood]))
