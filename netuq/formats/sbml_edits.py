@@ -71,6 +71,16 @@ class Editor:
         rule.setVariable(sid)
         rule.setMath(maths_node(self._valid(rate)))
 
+    def scale_rate(self, sid: str, factor: Formula) -> None:
+        """Multiply a reaction's rate, or a symbol's rate rule, by a factor."""
+        reaction = self.sbml.getReaction(sid)
+        law = self.sbml.getRateRule(sid) if reaction is None else reaction.getKineticLaw()
+        if law is not None and law.isSetMath():
+            placeholder = self.identifiers.fresh("unscaled")
+            product = parse_maths(to_infix(apply("*", placeholder, factor)), self.sbml)
+            product.replaceArgument(placeholder, law.getMath())
+            law.setMath(product)
+
     def finished(self) -> KineticModel:
         """The edited model."""
         return _read(to_text(self._document), self.model.name)
