@@ -12,6 +12,7 @@ from netuq.designs import Design
 from netuq.engines.choice import choose_engine
 from netuq.engines.job import Batch, Job
 from netuq.engines.referee import cross_check, rescue
+from netuq.engines.ties import TieCheck
 
 # Takes a block's samples, with a row for each name of the design, what the engine found for them, and
 # the position of the first.
@@ -34,6 +35,7 @@ class Ensemble:
         samples = self.count if total_runs is None else -(-total_runs // len(job.runs))
         self.engine = choose_engine(job, engine, samples=samples)
         self._falls_back = engine == "auto"
+        self._ties = TieCheck(job, self.engine.name)
 
     def samples(self, start: int, stop: int) -> NDArray[np.float64]:
         """Those of the design. Without one, the only sample is the model as it stands."""
@@ -45,6 +47,7 @@ class Ensemble:
         batch = self.engine.run(varied)
         if self._falls_back and self.engine.name == "compiled":
             rescue(self.job, varied, batch)
+        self._ties.mark(varied, batch)
         return batch
 
     def check(self) -> None:

@@ -52,7 +52,9 @@ class Start(NamedTuple):
         return Flight.of(self.inputs, self.state.copy(), 0.05 * self.fastest)
 
 
-def time_courses(system: System, start: Start, times: Floats, species: NDArray[np.intp]) -> Solved:
+def time_courses(
+    system: System, start: Start, fine: bool, times: Floats, species: NDArray[np.intp]
+) -> Solved:
     """Some species of each case at these times, with axes case, time and species."""
 
     def solve(start: Start, flight: Flight, tolerance: float) -> Solved:
@@ -66,13 +68,15 @@ def time_courses(system: System, start: Start, times: Floats, species: NDArray[n
         )
 
     return _minding_saddles(
-        start, solve, _FINE_TOLERANCE if len(start.state) <= _FEW_CASES else _COURSE_TOLERANCE
+        start, solve, _FINE_TOLERANCE if fine or len(start.state) <= _FEW_CASES else _COURSE_TOLERANCE
     )
 
 
-def attractors(system: System, start: Start) -> Solved:
+def attractors(system: System, start: Start, fine: bool) -> Solved:
     """The steady state that each case reaches from its initial state, with axes case and species."""
-    return _minding_saddles(start, partial(_settle, system), _TRANSIENT_TOLERANCE)
+    return _minding_saddles(
+        start, partial(_settle, system), _FINE_TOLERANCE if fine else _TRANSIENT_TOLERANCE
+    )
 
 
 def _minding_saddles(

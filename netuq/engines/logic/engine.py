@@ -39,7 +39,7 @@ class CompiledLogicEngine(Engine):
     name = "compiled"
     releases_gil = True
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, fine: bool = False) -> None:
         super().__init__(job)
         network = job.model
         if not isinstance(network, LogicNetwork):
@@ -55,7 +55,7 @@ class CompiledLogicEngine(Engine):
         free = [*keys.values(), *(("y0", index) for index in range(count if continued else 0))]
         base: dict[Key, Source] = {key: network.value_at(*key) for key in free}
         base |= {keys[name]: row for row, name in enumerate(job.varied)}
-        setting = Setting(network, Structure.of(network), base, len(job.varied) + self._kept_rows)
+        setting = Setting(network, Structure.of(network), base, len(job.varied) + self._kept_rows, fine)
 
         groups: dict[tuple[int, tuple[float, ...]], list[_Piece]] = {}
         for depth, times, piece in self._pieces(network, keys):

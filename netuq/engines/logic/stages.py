@@ -32,12 +32,16 @@ class Request(NamedTuple):
 
 
 class Setting(NamedTuple):
-    """A network, the source of each parameter that any run or sample changes, and the rows of the bank."""
+    """A network, the source of each parameter that any run or sample changes, and the rows of the bank.
+
+    If `fine`, the solver's errors stay far below the nudges of `ties.py`.
+    """
 
     network: LogicNetwork
     structure: Structure
     base: Mapping[Key, Source]
     bank_rows: int
+    fine: bool
 
 
 class _Integrated:
@@ -67,10 +71,10 @@ class _Integrated:
                 conditions.append(own)
         base = {key: network.value_at(*key) for key in relevant} | {**setting.base}
         self._parts = [Cases(part, base, conditions) for part in parts]
-        self._conditions = len(conditions)
+        self._conditions, self._fine = len(conditions), setting.fine
         self._at_once = min(max(_VALUES_AT_ONCE // len(relevant), _FEWEST_CASES), _MOST_CASES)
 
-    def solve(self, bank: Floats, solver: Callable[[System, Start], Solved]) -> Solved:
+    def solve(self, bank: Floats, solver: Callable[[System, Start, bool], Solved]) -> Solved:
         """Values by condition, sample and the solver's own axes; and the status by request and sample."""
         solved, samples, shape = [], np.ascontiguousarray(bank.T), (self._conditions, bank.shape[1])
         cases = range(math.prod(shape))
@@ -78,7 +82,8 @@ class _Integrated:
             some = cases[first : first + self._at_once]
             inputs, y0, clamp, taus = (part.table(samples, some) for part in self._parts)
             state = np.where(np.isnan(clamp), y0, clamp)
-            solved.append(solver(self.system, Start(inputs, state, taus.min(axis=1), taus.max(axis=1))))
+            start = Start(inputs, state, taus.min(axis=1), taus.max(axis=1))
+            solved.append(solver(self.system, start, self._fine))
         values, status = map(np.concatenate, zip(*solved, strict=True)) if len(solved) > 1 else solved[0]
         return values.reshape(*shape, -1), status.reshape(shape)[self.condition_of]
 
