@@ -38,6 +38,12 @@ class Status(IntEnum):
     TIED = 3
 
 
+TIE_REMEDY = "break the tie with an initial value (`y0`), or vary `tau` or a rate"
+# For results that count the runs that are not OK together.
+NOT_OK = "failed, did not settle or hung on rounding"
+NOT_OK_REMEDY = f"If a run hangs on rounding, as at the balance of a switch, {TIE_REMEDY}."
+
+
 class UnsupportedError(NetuqError):
     """An engine cannot express this job. The message names the feature."""
 

@@ -20,8 +20,11 @@ from netuq.model.maths import Formula, apply, evaluate, symbols
 Floats = NDArray[np.float64]
 _TRIAL_STATES = 64
 _ALIKE = 1e-6
-# A loop starts at rest if its rates are far smaller than they become after this push.
-_PUSH = 1e-3
+# A share of the typical level, at which no rate is likely to vanish.
+_LEVEL = 0.4321
+# A loop starts at rest if its rates are below this share of what they become after this relative push.
+_AT_REST, _PUSH = 0.1, 1e-3
+_DIFFERENCE = 1e-6
 
 
 class KineticLoops(Loops):
@@ -68,29 +71,42 @@ class KineticLoops(Loops):
     def _may_tie(
         self, varied: tuple[str, ...], conditions: list[Condition], samples: Floats
     ) -> NDArray[np.bool_]:
-        values = self._initial_values(varied, conditions, samples)
+        start = self._initial_values(varied, conditions, samples)
         # Four trial states: the start; the start pushed; all variables at one level; only the loops' so.
-        level, pushes = self._typical * 0.4321, shares(self.states)
+        trials, level, pushes = dict(start), self._typical * _LEVEL, shares(self.states)
         for name in self._rates:
-            start = values[name]
             if name in pushes:
-                trials = start, start * (1 + _PUSH * pushes[name]), level, level
+                levels = start[name], start[name] * (1 + _PUSH * pushes[name]), level, level
             else:
-                trials = start, start, level, start
-            values[name] = np.stack(np.broadcast_arrays(np.zeros((1, 1)), *trials)[1:])
-        rates = self._rates_at(values, self.states)
-        shape = 4, len(conditions), samples.shape[1]
-        found = np.zeros(shape[1:], dtype=bool)
+                levels = start[name], start[name], level, start[name]
+            trials[name] = np.stack(np.broadcast_arrays(np.zeros((1, 1)), *levels)[1:])
+        rates, shape = self._rates_at(trials, self.states), (len(conditions), samples.shape[1])
+        picked = np.zeros(shape, dtype=bool)
         for loop in self._loops:
             # Variables with the very same rate law, such as two that bind each other, cannot drift apart.
             distinct = {self._rates[name]: name for name in loop}.values()
-            table = np.stack([np.broadcast_to(rates[name], shape) for name in distinct])
+            table = np.stack([np.broadcast_to(rates[name], (4, *shape)) for name in distinct])
             with np.errstate(invalid="ignore"):
-                start, pushed = np.abs(table[:, :2]).max(axis=0)
+                unpushed, pushed = np.abs(table[:, :2]).max(axis=0)
                 ordered = np.sort(table[:, 2:], axis=0)
-                alike = np.diff(ordered, axis=0) <= _ALIKE * np.abs(ordered[1:])
-            found |= (start < 0.01 * pushed) | alike.any(axis=(0, 1))
-        return np.asarray(found.any(axis=0))
+                picked |= (np.diff(ordered, axis=0) <= _ALIKE * np.abs(ordered[1:])).any(axis=(0, 1))
+            resting = ~picked & (unpushed < _AT_REST * pushed)
+            if resting.any():
+                at_rest = {name: np.broadcast_to(value, shape)[resting] for name, value in start.items()}
+                picked[resting] = self._is_unstable(loop, at_rest)
+        return np.asarray(picked.any(axis=0))
+
+    def _is_unstable(self, loop: list[str], values: dict[str, Floats]) -> NDArray[np.bool_]:
+        """Whether a small relative push would grow, for each case. What is absent gets none."""
+        levels = np.stack([values[name] for name in loop])
+        pushed = levels[:, None] * (1 + _DIFFERENCE * np.eye(len(loop), len(loop) + 1))[:, :, None]
+        rates = self._rates_at(values | dict(zip(loop, pushed, strict=True)), tuple(loop))
+        table = np.stack([np.broadcast_to(rates[name], pushed.shape[1:]) for name in loop])
+        with np.errstate(all="ignore"):
+            jacobians = (table[:, :-1] - table[:, -1:]) / (_DIFFERENCE * levels[:, None])
+        eigenvalues = np.linalg.eigvals(np.nan_to_num(jacobians, posinf=0, neginf=0).transpose(2, 0, 1))
+        # A conserved total has the eigenvalue 0, to within the error of the differences.
+        return np.asarray(eigenvalues.real.max(axis=1) > _DIFFERENCE * np.abs(eigenvalues).max(axis=1))
 
     def _initial_values(
         self, varied: tuple[str, ...], conditions: list[Condition], samples: Floats

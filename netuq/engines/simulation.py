@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from netuq import limits
 from netuq.engines.choice import ENGINES, choose_engine
-from netuq.engines.job import STEADY, Engine, Job, Run, Status
+from netuq.engines.job import STEADY, Batch, Engine, Job, Run, Status
+from netuq.engines.loops_logic import is_loop_free
 from netuq.engines.roadrunner import ATOL, RTOL, RoadRunnerEngine, ended
 from netuq.engines.simulation_results import SteadyState, TimeCourse
+from netuq.engines.ties import TieCheck
 from netuq.errors import InputError, require_choice
 from netuq.model.base import Model, readout_names, require_model
 from netuq.model.conditions import Condition, ConditionLike
@@ -26,6 +28,8 @@ from netuq.results import Provenance
 
 Signals = Mapping[str, Signal | str | float] | None
 _PUSH = 1e-5
+# Whether the run of each engine that `_prepare` keeps is tied.
+_verdicts: WeakKeyDictionary[Engine, bool] = WeakKeyDictionary()
 
 
 def simulate(
@@ -61,7 +65,8 @@ def simulate(
     prepared = _prepare(
         model, with_signals(condition, signals), readout_names(readouts), grid.tobytes(), engine, rtol, atol
     )
-    return TimeCourse(times=grid.copy(), values=_values(prepared), **_facts(prepared))
+    values = _values(prepared)
+    return TimeCourse(times=grid.copy(), values=values, tied=_is_tied(prepared, values), **_facts(prepared))
 
 
 def steady_state(
@@ -81,8 +86,11 @@ def steady_state(
     prepared = _prepare(
         model, with_signals(condition, signals), readout_names(readouts), times, engine, RTOL, ATOL
     )
-    values = _values(prepared)[0]
-    return SteadyState(values=values, stable=_is_stable(prepared), **_facts(prepared))
+    values, stable = _values(prepared)[0], _is_stable(prepared)
+    tied = _is_tied(prepared, values)
+    if tied and stable:
+        values = _on_the_saddle(prepared.job, values)
+    return SteadyState(values=values, stable=stable and not tied, tied=tied, **_facts(prepared))
 
 
 @lru_cache(maxsize=4)
@@ -140,9 +148,29 @@ def with_signals(condition: ConditionLike, signals: Signals) -> Condition:
     return Condition.of(condition) + Condition(tuple(each))
 
 
+def _is_tied(engine: Engine, values: NDArray[np.float64]) -> bool:
+    if engine not in _verdicts:
+        steady = engine.job.runs[0].times[-1] == STEADY
+        batch = Batch(values.reshape(-1, 1).copy(), np.zeros((1, 1), dtype=np.int8))
+        TieCheck(engine.job, engine.name, thorough=steady).mark(np.empty((0, 1)), batch)
+        _verdicts[engine] = bool(batch.status[0, 0] != Status.OK)
+    return _verdicts[engine]
+
+
+def _on_the_saddle(job: Job, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The readouts at the saddle that rounding has carried a run off, or as they are if that is not found."""
+    network, run = job.model, job.runs[0]
+    if not isinstance(network, LogicNetwork) or run.condition.signals:
+        return values
+    from netuq.engines.saddle import saddle_of
+
+    state = saddle_of(network.set(run.condition))
+    return values if state is None else state[list(map(network.species_index, run.readouts))]
+
+
 def _is_stable(engine: Engine) -> bool:
     model = engine.job.model
-    if _is_loop_free(model):
+    if isinstance(model, LogicNetwork) and is_loop_free(model):
         return True
     if isinstance(engine, RoadRunnerEngine) or not isinstance(model, LogicNetwork):
         return RoadRunnerEngine(engine.job).is_stable()
@@ -153,17 +181,3 @@ def _is_stable(engine: Engine) -> bool:
     start = Condition.of({f"y0({id_})": level for id_, level in zip(model.species_ids, pushed, strict=True)})
     again = type(engine)(Job(model, (replace(run, condition=run.condition + start),))).run(np.empty((0, 1)))
     return bool((np.abs(again.values[:, 0] - state) < 10 * _PUSH).all())
-
-
-def _is_loop_free(model: Model) -> bool:
-    """Whether this is a logic network without feedback, whose one steady state is always stable."""
-    if not isinstance(model, LogicNetwork):
-        return False
-    sources = {id_: set[object]() for id_ in model.species_ids}
-    for reaction in model.reactions:
-        sources[reaction.product].update(reaction.left_side)
-    try:
-        TopologicalSorter(sources).prepare()
-    except CycleError:
-        return False
-    return True

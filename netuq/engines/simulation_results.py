@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.engines.job import TIE_REMEDY
 from netuq.errors import listed, require_choice
 from netuq.files import guard_cell
 from netuq.model.base import Model, readout_names
@@ -31,6 +32,8 @@ class _Simulation(Result):
     condition: Condition
     readouts: tuple[str, ...]
     values: NDArray[np.float64]
+    # Whether the outcome hangs on rounding.
+    tied: bool
 
     def _column(self, name: str) -> int:
         readout = self.model.readout(name)
@@ -84,7 +87,14 @@ class TimeCourse(_Simulation):
 
     def headline(self) -> dict[str, Any]:
         final = dict(zip(self.readouts, self.values[-1].tolist(), strict=True))
-        return {"until": float(self.times[-1]), "points": len(self.times), "final": final}
+        return {"until": float(self.times[-1]), "points": len(self.times), "final": final, "tied": self.tied}
+
+    def problems(self) -> list[str]:
+        tied = (
+            "This course hangs on rounding: a tiny change in a rate would send it elsewhere, so neither a "
+            f"balance nor a winner in it is a prediction. To decide it, {TIE_REMEDY}."
+        )
+        return ([tied] if self.tied else []) + super().problems()
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"time_course": self.table}
@@ -143,7 +153,11 @@ class SteadyState(_Simulation):
             "This steady state is unstable: the model rests there only because it starts exactly in balance. "
             "Change an initial value a little to see where it goes."
         )
-        return [unstable] * (not self.stable) + super().problems()
+        tied = (
+            "This steady state is unstable: the model starts in a balance that a tiny change in a rate would "
+            f"tip, so its outcome hangs on rounding. To see where it goes, {TIE_REMEDY}."
+        )
+        return ([] if self.stable else [tied if self.tied else unstable]) + super().problems()
 
     def plot(self) -> Figure:
         """A bar for each readout."""

@@ -58,11 +58,15 @@ class TieCheck:
     def __reduce__(self) -> tuple[Any, ...]:
         return TieCheck, (self.job, self.engine, self.thorough)
 
+    def picked(self, samples: Floats) -> NDArray[np.intp]:
+        """The positions of the samples that need nudging."""
+        if not self._loops.states:
+            return np.arange(0)
+        return np.arange(samples.shape[1]) if self.thorough else np.flatnonzero(self._screen(samples))
+
     def mark(self, samples: Floats, batch: Batch) -> None:
         """Give the tied runs of a batch their status, and empty them, in place."""
-        if not self._loops.states:
-            return
-        picked = np.arange(samples.shape[1]) if self.thorough else np.flatnonzero(self._screen(samples))
+        picked = self.picked(samples)
         if not len(picked):
             return
         with _preparing:

@@ -77,7 +77,7 @@ class Editor:
         law = self.sbml.getRateRule(sid) if reaction is None else reaction.getKineticLaw()
         if law is not None and law.isSetMath():
             placeholder = self.identifiers.fresh("unscaled")
-            product = parse_maths(to_infix(apply("*", placeholder, factor)), self.sbml)
+            product = maths_node(apply("*", placeholder, factor))
             product.replaceArgument(placeholder, law.getMath())
             law.setMath(product)
 

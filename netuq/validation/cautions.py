@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.engines.job import Status
+from netuq.engines.job import NOT_OK, NOT_OK_REMEDY, TIE_REMEDY, Status
 from netuq.results import Result
 
-CAUSES = {Status.UNSETTLED: "did not settle (give `until` to read at a time)", Status.FAILED: "failed"}
+CAUSES = {
+    Status.UNSETTLED: "did not settle (give `until` to read at a time)",
+    Status.FAILED: "failed",
+    Status.TIED: f"hung on rounding, at the balance of a switch ({TIE_REMEDY})",
+}
 
 
 def undetermined_problems(undetermined: NDArray[Any], what: str = "samples") -> list[str]:
@@ -16,8 +20,8 @@ def undetermined_problems(undetermined: NDArray[Any], what: str = "samples") -> 
     if not (failed := np.count_nonzero(undetermined)):
         return []
     return [
-        f"In {failed:,} of {undetermined.size:,} {what} a run failed or did not settle. "
-        "Its experiments count as undetermined and not correct."
+        f"In {failed:,} of {undetermined.size:,} {what} a run {NOT_OK}. "
+        f"Its experiments count as undetermined and not correct. {NOT_OK_REMEDY}"
     ]
 
 

@@ -214,9 +214,9 @@ class ScreenResult(Result):
         """What to call each row of `tally`."""
 
     def headline(self) -> dict[str, Any]:
-        _, unsettled, failed, _ = self.tally.sum(axis=0).tolist()
+        _, unsettled, failed, tied = self.tally.sum(axis=0).tolist()
         counts = {"runs": int(self.tally.sum()), "unsettled_runs": unsettled, "failed_runs": failed}
-        return {"readouts": len(self.readouts), "samples": self.samples} | counts
+        return {"readouts": len(self.readouts), "samples": self.samples} | counts | {"tied_runs": tied}
 
     def problems(self) -> list[str]:
         effect = (

@@ -39,7 +39,8 @@ def validate(
     t, 0.05), `relative` (a difference above t times the control and above t / 1000; 0.001) or `fold` (a
     ratio above t or below 1 / t; 2). Runs are read at time `until`, or else at their steady state. Under the
     `fresh` protocol both start from the initial values; under `continued` the treatment starts where the
-    control ended. An experiment whose run fails or does not settle is undetermined, and not correct.
+    control ended. An experiment whose run fails, does not settle or hangs on rounding is undetermined, and
+    not correct.
     """
     options = ScoringOptions(rule=rule, threshold=threshold, until=until, protocol=protocol)
     assay = Assay(model, experiments, options)
@@ -99,7 +100,7 @@ class Validation(Result):
 
     @property
     def undetermined(self) -> int:
-        """How many experiments have a run that failed or did not settle."""
+        """How many experiments have a run that failed, did not settle or hung on rounding."""
         return int((self.calls == UNDETERMINED).sum())
 
     @cached_property
