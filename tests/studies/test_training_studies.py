@@ -56,7 +56,7 @@ def test_a_training_is_saved_and_serves_later_analyses_without_being_repeated(wr
     best = direct.best_model()
     assert results["fit"].best_model().parameter("a1").value == pytest.approx(best.parameter("a1").value)
     assert results["simulate"].headline() == nq.simulate(best, 4).headline()
-    assert f"36 measurements fix {len(direct.stiff_directions())} of 9 " in results["fit"].finding()
+    assert "measurements fix" not in results["fit"].finding()
     assert "did not converge" in results.report.read_text("utf-8")
 
     computed.names.clear()

@@ -76,7 +76,7 @@ def test_with_several_conditions_everything_asks_for_one():
         study = nq.uq.outputs(kinetic(), vary=posterior, until=1, **options, **QUIET)
         assert study["A"] == pytest.approx(expected, rel=1e-5)
     doses = nq.dose_response(kinetic(), "S", doses=[1, 4], vary=posterior, **QUIET)
-    assert doses.table["level"].to_numpy() == pytest.approx(np.mean(1 / RATES) * np.array([1, 4]), rel=1e-5)
+    assert doses.table["A"].to_numpy() == pytest.approx(np.mean(1 / RATES) * np.array([1, 4]), rel=1e-5)
 
 
 def test_with_several_preequilibrations_a_prediction_asks_for_one():
@@ -109,7 +109,7 @@ def test_a_study_of_a_posterior_runs_the_protocol_of_its_training(problem, expec
 def test_a_screen_of_a_posterior_has_the_signals_of_its_training():
     posterior = posterior_of(decay_problem(signals={"S": "pulse(0, 5, 3)"}), RATES)
     doses = nq.dose_response(kinetic(), "h", doses=[1, 2], vary=posterior, until=1, **QUIET)
-    assert doses.table["level"].to_numpy() == pytest.approx(decay(1, RATES, inflow=3).mean(), rel=1e-5)
+    assert doses.table["A"].to_numpy() == pytest.approx(decay(1, RATES, inflow=3).mean(), rel=1e-5)
 
 
 def test_a_row_of_the_table_describes_the_value():
