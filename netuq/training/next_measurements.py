@@ -254,7 +254,12 @@ def _as_in_data(usual: list[_Protocol], condition: str) -> list[_Protocol]:
 def _predicted(usual: list[_Protocol], under: ConditionLike) -> _Protocol:
     """A prediction's protocol: a named condition, or assignments on top of the data's one condition."""
     if isinstance(under, str) and under and "=" not in under:
-        return _as_in_data(usual, under)[0]
+        if len(protocols := _as_in_data(usual, under)) > 1:
+            raise InputError(
+                f"The data have several pre-equilibrations before {under}. "
+                "Give narrow_under a condition that has only one, or assignments."
+            )
+        return protocols[0]
     if len(usual) > 1 and not under:
         raise InputError("The data have several conditions. Give that of the prediction with narrow_under.")
     return (usual[0] if len(usual) == 1 else _as_in_data(usual, "")[0])._replace(

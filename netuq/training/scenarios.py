@@ -25,7 +25,7 @@ from netuq.model.variation import Training
 from netuq.results import Provenance
 from netuq.training.likelihood import predicted
 from netuq.training.links import is_state
-from netuq.training.plan import Setting, make_plan
+from netuq.training.plan import Setting, allowing_gaps, make_plan
 from netuq.training.predictions import Prediction
 from netuq.training.problem import Problem, read_signals
 from netuq.training.runs import run_plan
@@ -98,7 +98,7 @@ class _Scenario:
                     _scale(problem, name, factor, values, settings)
         where = {"condition": "during", "preequilibration": "before" if self.before else ""}
         rows = [replace(row, time=time, **where) for row in self.templates for time in self.times.tolist()]  # type: ignore[arg-type]
-        plan = make_plan(problem, rows, self.readings, settings)
+        plan = allowing_gaps(make_plan(problem, rows, self.readings, settings))
         simulated = run_plan(plan, values, engine, options)
         found = predicted(plan, values, simulated.values)
         return found.reshape(len(self.templates), len(self.times), -1), simulated.engine

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netuq.blocks import Arrays
 from netuq.errors import listed
@@ -147,6 +148,12 @@ class Sensitivity(Result):
             "ranking": self._leaders.to_dict(),
         }
 
+    @property
+    def _unexplained(self) -> NDArray[np.bool_]:
+        # For independent parameters, the squared correlations add up to the R^2 of a linear model.
+        explained = np.nansum(self.indices["correlation"] ** 2, axis=1)
+        return np.asarray((self.described["status"] == "ok") & (explained < 0.5))
+
     def problems(self) -> list[str]:
         problems, broken = list(self.cautions), self.described["status"] == "failed"
         if failed := self.described["failed"].max():
@@ -162,6 +169,11 @@ class Sensitivity(Result):
             problems.append(
                 f"The leading index is uncertain by {errors.iloc[0] / self._leaders.iloc[0]:.0%} of "
                 "its size, so the order is rough. Use more samples, or group the parameters with `by`."
+            )
+        if self.method == "pearson" and (curved := self._unexplained).any():
+            problems.append(
+                f"Correlations explain less than half of the variance of {self._named(curved)}, so a "
+                "parameter with a small one may still matter. With distributions, use the method sobol."
             )
         if self.method == "chaos" and (poor := self.described["held_out_error"] > POOR_FIT).any():
             problems.append(

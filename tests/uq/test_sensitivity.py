@@ -204,3 +204,8 @@ def test_morris_sees_an_effect_that_repeats_itself(ishigami):
     row = indices(ishigami, "y", method="morris", samples=400)[1].loc["x2"]
     assert row["mu_star"] == pytest.approx(expected, abs=2 * row["mu_star_error"])
     assert indices(ishigami, "y", method="morris")[1].loc["x2", "mu_star"] > expected / 2
+
+
+def test_correlations_say_when_they_miss_most_of_the_variance(ishigami):
+    assert "less than half of the variance of y" in indices(ishigami, "y", samples=500)[0].problems()[0]
+    assert not indices(ishigami, "line", samples=500)[0].problems()
