@@ -23,6 +23,7 @@ _lock = threading.Lock()
 _ALL_SPECIES = 1
 _COMMENT = re.compile(r'("[^"\n]*")|```.*?```|/\*.*?\*/|(?://|#)[^\n]*', re.DOTALL)
 _IMPORT = re.compile(r'\bimport[\s\\]*"([^"]*)"')
+_IMPORT_OR_NAME = re.compile(rf'{_IMPORT.pattern}|"[^"\r\n]*"')
 _DEFINITION_OR_USE = re.compile(r"\b(?:model|module)\s+\*?\s*(\w+)|\b(end)\b|\b(\w+)\s*\(")
 
 
@@ -90,13 +91,19 @@ def _check(text: str, folder: Path, seen: set[str], submodels: dict[str, int]) -
     if "\0" in text:
         raise InputError("This is not Antimony text.")
     code, depth = _COMMENT.sub(lambda match: match[1] or " ", text), 0
+    imports = [name for name in _IMPORT_OR_NAME.findall(code) if name]
+    # Words and brackets in a display name are no code, unless an open quote leaves in doubt where names are.
+    if '"' in (without_names := _IMPORT_OR_NAME.sub(" ", code)):
+        imports = _IMPORT.findall(code)
+    else:
+        code = without_names
     for bracket in re.findall("[()]", code):
         depth += 1 if bracket == "(" else -1
         limits.require_within("The depth of brackets", depth, limits.XML_NESTING)
     for statement in re.split(r"(?<!\\)[;\n]", code):
         what, remedy = "The number of operators in one formula", "Split it into several assignment rules."
         limits.require_within(what, sum(map(statement.count, "+-*/^")), limits.OPERATORS, remedy)
-    for name in _IMPORT.findall(code):
+    for name in imports:
         if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
             raise InputError(f"It imports '{name}'. netuq reads only files in the model's own folder.")
         if name not in seen:

@@ -1,9 +1,18 @@
 """What a format that holds only logic leaves out of a network."""
 
+import re
+
 from netuq.errors import listed
 from netuq.model.network import LogicNetwork
 from netuq.model.parameters import REACTION_KINDS, SPECIES_KINDS
 from netuq.model.parts import Reaction, Species
+
+_EXTRAS = {"layout": r"<(?:\w+:)?listOfLayouts\b", "references": r"<\w+:RDF\b", "notes": r"<notes\b"}
+
+
+def document_extras(network: LogicNetwork) -> list[str]:
+    """What the SBML-qual document of a network holds that the network itself does not."""
+    return [extra for extra, pattern in _EXTRAS.items() if re.search(pattern, network.qual_text)]
 
 
 def beyond_logic(network: LogicNetwork, holder: str, *, constants: bool = True) -> list[str]:

@@ -23,7 +23,7 @@ def netflux_tables(network: LogicNetwork) -> tuple[Grid, Grid, list[str]]:
     species = [
         one if one.clamp is None else replace(one, y0=one.clamp, tau=_FROZEN_TAU) for one in network.species
     ]
-    reactions = [flat for reaction in network.reactions for flat in _flattened(reaction)]
+    reactions = flat_reactions(network)
     _require_readable(network.species_ids, reactions)
     if network.dialect != "netflux":
         reactions = [replace(one, notes=(("dialect", network.dialect), *one.notes)) for one in reactions]
@@ -32,6 +32,11 @@ def netflux_tables(network: LogicNetwork) -> tuple[Grid, Grid, list[str]]:
         _grid(reactions, "Rule", [one.rule for one in reactions], REACTION_VALUES),
         list(_losses(network)),
     )
+
+
+def flat_reactions(network: LogicNetwork) -> list[Reaction]:
+    """The reactions, with each that nests expanded into several."""
+    return [flat for reaction in network.reactions for flat in _flattened(reaction)]
 
 
 def _grid(parts: Sequence[Species | Reaction], header: str, texts: list[str], values: Values) -> Grid:

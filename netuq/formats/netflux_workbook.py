@@ -8,12 +8,15 @@ from netuq.errors import InputError, listed
 from netuq.files import buffered
 from netuq.formats.cells import cell_text, folded
 from netuq.formats.netflux import read_network
-from netuq.formats.netflux_rows import Grid, netflux_tables
+from netuq.formats.netflux_differences import differences
+from netuq.formats.netflux_rows import Grid, flat_reactions, netflux_tables
 from netuq.formats.sheets import Sheet, workbook_sheets
 from netuq.model.network import LogicNetwork
 
 # Excel's own limits.
 _ROWS, _COLUMNS, _CHARACTERS = 1_048_576, 16_384, 32_767
+# MATLAB Netflux reads columns G to I of the species, and fails on a sheet that ends before them.
+_SPECIES_DETAILS = {6: "type", 7: "location", 8: "references"}
 
 
 def read(path: Path) -> LogicNetwork:
@@ -31,9 +34,20 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
     _spare_other_sheets(path)
     species, reactions, lost = netflux_tables(model)
     with buffered(path) as buffer, xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
-        _add_sheet(book, "species", [["Species information"], *species])
+        _add_sheet(book, "species", [["Species information"], *_with_details(species)])
         _add_sheet(book, "reactions", [["Reaction information"], *reactions])
-    return lost
+    return [*lost, *differences(model.species_ids, flat_reactions(model))]
+
+
+def _with_details(species: Grid) -> Grid:
+    """The species with an empty column for each of Netflux's details that their notes lack."""
+    rows = [list(row) for row in species]
+    for at, header in _SPECIES_DETAILS.items():
+        if len(rows[0]) <= at or header not in (folded(str(text)) for text in rows[0]):
+            rows[0].insert(at, header)
+            for row in rows[1:]:
+                row.insert(at, "")
+    return rows
 
 
 def _spare_other_sheets(path: Path) -> None:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import re
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 import libsbml
 
-from netuq.errors import InputError, Problems, listed, require_count, unknown, warn
+from netuq.errors import InputError, NetuqWarning, Problems, listed, require_count, unknown, warn
 from netuq.files import write_text
+from netuq.formats.losses import document_extras
+from netuq.formats.qual_edits import edit, obstacle
 from netuq.formats.qual_levels import Comparison, Condition, Levels
 from netuq.formats.qual_maths import read_condition
-from netuq.formats.qual_record import original_ids, reconciled
+from netuq.formats.qual_record import Reading, original_ids, reconciled
 from netuq.formats.qual_writer import to_qual
-from netuq.formats.sbml_annotation import annotated_network, is_annotated
-from netuq.formats.sbml_document import errors
+from netuq.formats.sbml_annotation import annotate, annotated_network, is_annotated, remove_annotation
+from netuq.formats.sbml_document import errors, to_text, trusted_document
 from netuq.model.boolean import Edge, HillOptions, from_functions, signed_functions
 from netuq.model.expression import Expression, combined
 from netuq.model.network import LogicNetwork
@@ -49,9 +53,14 @@ class _Transition(NamedTuple):
 
 
 def from_document(
-    document: Any, name: str, *, one_reaction_per_edge: bool = False, **options: Unpack[HillOptions]
+    document: Any,
+    text: str,
+    name: str,
+    *,
+    one_reaction_per_edge: bool = False,
+    **options: Unpack[HillOptions],
 ) -> LogicNetwork:
-    """The network of a libSBML document that uses the qual package."""
+    """The network of a libSBML document that uses the qual package, and was parsed from `text`."""
     model = document.getModel()
     _refuse_what_was_dropped(document)
     recorded = annotated_network(model)
@@ -62,8 +71,43 @@ def from_document(
             "The parameters recorded in this file are damaged. To read its logic with default values, "
             "remove the annotation <netuq:network>."
         )
+    reading = _reading(document, recorded, one_reaction_per_edge)
+    if model.getNumReactions():
+        warn(f"{name} also has {model.getNumReactions()} kinetic reactions. Only its logic is read.")
+    network = from_functions(reading.species, reading.functions, name=name, **options)
+    if recorded is not None:
+        network = reconciled(recorded, network, reading.functions)
+    return replace(network, qual_text=text)
+
+
+def write(model: LogicNetwork, path: Path) -> list[str]:
+    """Write the Boolean logic for any tool, and the whole network in an annotation for netuq.
+
+    A network that was read from SBML-qual goes into its original document.
+    """
+    text, lost = _in_original(model) if model.qual_text else (to_qual(model), [])
+    write_text(path, text)
+    return lost
+
+
+def _in_original(network: LogicNetwork) -> tuple[str, list[str]]:
+    document = trusted_document(network.qual_text)
+    with warnings.catch_warnings():
+        # They were given when the file was loaded.
+        warnings.simplefilter("ignore", NetuqWarning)
+        original = _reading(document, annotated_network(document.getModel()), one_reaction_per_edge=False)
+    if reason := obstacle(network, original):
+        lost = listed(["original elements", *document_extras(network)])
+        return to_qual(network), [f"As {reason}, this is a new Boolean document, without the file's {lost}."]
+    losses = edit(document, network, original)
+    remove_annotation(document.getModel())
+    annotate(document.getModel(), network)
+    return to_text(document), losses
+
+
+def _reading(document: Any, recorded: LogicNetwork | None, one_reaction_per_edge: bool) -> Reading:
     ids, elements = _species_elements(document, original_ids(recorded))
-    transitions = _transitions(model, ids)
+    transitions = _transitions(document.getModel(), ids)
     levels = Levels(_highest_levels(elements, transitions))
     species = [
         one
@@ -75,17 +119,7 @@ def from_document(
     edges = [edge for edge in _edges(transitions, levels, constant) if edge[1] not in functions]
     if one_reaction_per_edge and functions and not edges:
         raise InputError("This file has logic, so one_reaction_per_edge, which is for signs, does not apply.")
-    functions |= signed_functions(edges, one_reaction_per_edge)
-    if model.getNumReactions():
-        warn(f"{name} also has {model.getNumReactions()} kinetic reactions. Only its logic is read.")
-    network = from_functions(species, functions, name=name, **options)
-    return network if recorded is None else reconciled(recorded, network, functions)
-
-
-def write(model: LogicNetwork, path: Path) -> list[str]:
-    """Write the Boolean logic for any tool, and the whole network in an annotation for netuq."""
-    write_text(path, to_qual(model))
-    return []
+    return Reading(elements, levels, species, functions | signed_functions(edges, one_reaction_per_edge))
 
 
 def _refuse_what_was_dropped(document: Any) -> None:
@@ -191,9 +225,15 @@ def _highest_levels(elements: dict[str, Any], transitions: list[_Transition]) ->
                 taken[output], transition.default or 0, *(term[0] for term in transition.terms)
             )
         tokens = {token for _, condition in transition.terms for token in condition}
-        for species, level in (token.asks_for() for token in tokens if isinstance(token, Comparison)):
+        asked = [token.asks_for() for token in tokens if isinstance(token, Comparison)]
+        for species, level in [*asked, *((edge.species, edge.threshold) for edge in transition.inputs)]:
             tested[species] = max(tested.get(species, 0), level)
-    regulated = {output for transition in transitions if transition.terms for output in transition.outputs}
+    regulated = {
+        output
+        for transition in transitions
+        if transition.terms or transition.inputs
+        for output in transition.outputs
+    }
     highest = {}
     for id_, element in elements.items():
         if not element.isSetMaxLevel():

@@ -1,5 +1,6 @@
 """Multi-valued species as Boolean ones: X with levels 0 to m becomes X_1 to X_m, for "at least k"."""
 
+import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
@@ -32,7 +33,9 @@ class Comparison(NamedTuple):
         species, number = (self.left, self.right) if isinstance(self.left, str) else (self.right, self.left)
         if not isinstance(species, str) or isinstance(number, str) or not 0 <= number <= limits.LEVEL:
             return "", 0
-        return species, int(number)
+        # A > 1 and A <= 1 tell level 2 from those below, and so do 1 < A and 1 >= A.
+        above = self.relation in (("gt", "leq") if isinstance(self.left, str) else ("lt", "geq"))
+        return species, math.floor(number) + 1 if above else math.ceil(number)
 
 
 # Postfix logic over comparisons.

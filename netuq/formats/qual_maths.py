@@ -51,9 +51,9 @@ def read_condition(root: Any, meaning: Callable[[str], str | float]) -> Conditio
     return output
 
 
-def to_mathml(expression: Expression, sid: Callable[[str], str]) -> str:
-    """Logic as the content of a `<math>` element, in which a species is active at level 1."""
-    return "".join(reversed(list(_backwards(expression, sid))))
+def to_mathml(expression: Expression, is_active: Callable[[str], str]) -> str:
+    """Logic as the content of a `<math>` element. `is_active` gives the MathML that tests a species."""
+    return "".join(reversed(list(_backwards(expression, is_active))))
 
 
 def depth_of(expression: Expression) -> int:
@@ -63,7 +63,7 @@ def depth_of(expression: Expression) -> int:
     )
 
 
-def _backwards(expression: Expression, sid: Callable[[str], str]) -> Iterator[str]:
+def _backwards(expression: Expression, is_active: Callable[[str], str]) -> Iterator[str]:
     """The pieces of the MathML from last to first, which is the order in which postfix reveals them."""
     # For each open operator, its tag and how many operands it still lacks.
     waiting: list[tuple[str, int]] = []
@@ -73,7 +73,7 @@ def _backwards(expression: Expression, sid: Callable[[str], str]) -> Iterator[st
             yield "</apply>"
             continue
         if isinstance(token, str):
-            yield f'<apply><eq/><ci>{sid(token)}</ci><cn type="integer">1</cn></apply>'
+            yield is_active(token)
         else:
             yield "<true/>" if token.kind == "and" else "<false/>"
         while waiting and waiting[-1][1] == 1:

@@ -2,13 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from netuq.errors import listed, warn
+from netuq.formats.qual_levels import Levels
 from netuq.formats.sbml_document import Identifiers
 from netuq.model.boolean import boolean_function, input_level, simplified
-from netuq.model.expression import Expression
+from netuq.model.expression import FALSE, TRUE, Expression
 from netuq.model.network import LogicNetwork
 from netuq.model.parts import Reaction, Species
+
+
+class Reading(NamedTuple):
+    """What a document's own elements say. Its Boolean `species` stand for the `levels` of its `elements`."""
+
+    elements: dict[str, Any]
+    levels: Levels
+    species: list[Species]
+    functions: dict[str, Expression]
 
 
 def sbml_ids(network: LogicNetwork) -> dict[str, str]:
@@ -38,7 +49,11 @@ def reconciled(
         one = before.get(now.id, now)
         written = boolean_function(recorded, now.id) if now.id in before else None
         moved = now.id in before and now.y0 != initial_level(recorded, one, written)
-        if now.id not in before or not _same(written, functions.get(now.id)) or (moved and written is None):
+        if (
+            now.id not in before
+            or not keeps_function(recorded, now.id, functions.get(now.id))
+            or (moved and written is None)
+        ):
             rewired.append(now.id)
             one = replace(one, clamp=None, ymax=one.ymax or 1.0)
         elif moved:
@@ -50,8 +65,16 @@ def reconciled(
     return replace(recorded, species=tuple(species), reactions=_reactions(recorded, found, set(rewired)))
 
 
-def _same(written: Expression | None, found: Expression | None) -> bool:
-    return written is found if written is None or found is None else simplified(written) == simplified(found)
+def keeps_function(network: LogicNetwork, species: str, function: Expression | None) -> bool:
+    """Whether a species has this Boolean function, which is None for a free input."""
+    own = boolean_function(network, species)
+    if function is None:
+        return own is None
+    if own is None:
+        # A free input that is fully on, or fully off, acts as that constant.
+        weight = max(network.reactions[at].w for at in network.producers[species])
+        return simplified(function) == {1.0: TRUE, 0.0: FALSE}.get(weight)
+    return simplified(own) == simplified(function)
 
 
 def _reactions(recorded: LogicNetwork, found: LogicNetwork, rewired: set[str]) -> tuple[Reaction, ...]:

@@ -1,7 +1,7 @@
 """A logic network as SBML-qual."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import libsbml
@@ -50,27 +50,49 @@ def to_qual(network: LogicNetwork) -> str:
     return re.sub("<true/>", lambda _: next(pieces), to_text(document))
 
 
-def _fill(transition: Any, species: str, function: Expression, sids: Mapping[str, str]) -> list[str]:
-    """Fill in a transition, and return the MathML for each stand-in that it got."""
-    # Term by term, so that an input that is on does not swallow the regulators beside it.
-    function = combined("or", map(simplified, operands(function, "or")))
+def written_function(function: Expression) -> Expression:
+    """Simplified term by term, so that an input that is on does not swallow the regulators beside it."""
+    return combined("or", map(simplified, operands(function, "or")))
+
+
+def add_inputs(transition: Any, function: Expression, sid: Callable[[str], str]) -> None:
+    """Give a transition a signed input for each species of a function, unless it has that input."""
     signs: dict[str, int] = {}
     for source, sign in signed_species(function):
-        signs[source] = sign if signs.get(source, sign) == sign else 0
-    for source, sign in signs.items():
-        element = transition.createInput()
-        element.setQualitativeSpecies(sids[source])
+        signs[sid(source)] = sign if signs.get(sid(source), sign) == sign else 0
+    present = {element.getQualitativeSpecies(): element for element in transition.getListOfInputs()}
+    for name, sign in signs.items():
+        element = present[name] if name in present else transition.createInput()
+        element.setQualitativeSpecies(name)
         element.setTransitionEffect(libsbml.INPUT_TRANSITION_EFFECT_NONE)
         element.setSign(_SIGNS[sign])
+
+
+def add_output(transition: Any, sid: str) -> None:
+    """Let a transition set a species."""
     output = transition.createOutput()
-    output.setQualitativeSpecies(sids[species])
+    output.setQualitativeSpecies(sid)
     output.setTransitionEffect(libsbml.OUTPUT_TRANSITION_EFFECT_ASSIGNMENT_LEVEL)
+
+
+def require_shallow(species: str, function: Expression) -> None:
+    """Refuse logic that nests too deeply for libSBML."""
+    deepest = limits.XML_NESTING - 10
+    limits.require_within(f"The depth of the logic of {species}", depth_of(function), deepest, "Use .bnet.")
+
+
+def _fill(transition: Any, species: str, function: Expression, sids: Mapping[str, str]) -> list[str]:
+    """Fill in a transition, and return the MathML for each stand-in that it got."""
+    function = written_function(function)
+    add_inputs(transition, function, sids.__getitem__)
+    add_output(transition, sids[species])
     transition.createDefaultTerm().setResultLevel(int(function == TRUE))
     if function in (TRUE, FALSE):
         return []
-    deepest = limits.XML_NESTING - 10
-    limits.require_within(f"The depth of the logic of {species}", depth_of(function), deepest, "Use .bnet.")
+    require_shallow(species, function)
     term = transition.createFunctionTerm()
     term.setResultLevel(1)
     term.setMath(parse_maths("true"))
-    return [to_mathml(function, sids.__getitem__)]
+    return [
+        to_mathml(function, lambda id_: f'<apply><eq/><ci>{sids[id_]}</ci><cn type="integer">1</cn></apply>')
+    ]

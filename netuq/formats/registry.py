@@ -13,6 +13,7 @@ from types import ModuleType
 from netuq.bundled import bundled_folder, file_or_bundled
 from netuq.errors import InputError, listed, located, require_choice, warn
 from netuq.files import PathLike
+from netuq.formats.losses import document_extras
 from netuq.model.base import Model
 from netuq.model.network import LogicNetwork
 from netuq.overwriting import note_output, separate_command
@@ -113,6 +114,8 @@ def save(model: Model, path: PathLike, *, format: str | None = None) -> list[str
     # A format may look into the file that it is about to replace, which does not make that an input.
     with separate_command():
         lost: list[str] = chosen.code.write(model, target)
+    if isinstance(model, LogicNetwork) and name != "sbml-qual" and (extras := document_extras(model)):
+        lost.append(f"Only the format sbml-qual keeps the original file's {listed(extras)}.")
     for sentence in lost:
         warn(sentence)
     return lost

@@ -54,7 +54,7 @@ def from_text(text: str, name: str, neighbours: sbml_comp.Neighbours, **import_o
     if qual is not None and (qual.getNumQualitativeSpecies() or not model.getNumSpecies()):
         from netuq.formats.qual import from_document
 
-        return from_document(document, name, **import_options)
+        return from_document(document, text, name, **import_options)
     if qual is None and not model.getNumSpecies() and "listOfQualitativeSpecies" in text:
         raise InputError("Its <sbml> tag does not declare Level 3 with SBML-qual. Export the model again.")
     if import_options:

@@ -1,8 +1,10 @@
 """A time course as SED-ML Level 1 Version 3."""
 
 from collections.abc import Iterable
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
+from netuq.errors import warn
 from netuq.formats.sbml_document import trusted_document, xml_text
 from netuq.formats.sbml_logic import Symbols
 from netuq.model.base import Model, readout_names
@@ -65,12 +67,25 @@ def time_course(
     variables = [("time", {"symbol": "urn:sedml:symbol:time"})]
     for name in names:
         sid = sids.get(name, name)
-        kind = next(k for k in _LISTS if getattr(document.getModel(), f"get{k.title()}")(sid) is not None)
-        variables.append(
-            (name, {"target": f"/sbml:sbml/sbml:model/sbml:{_LISTS[kind]}/sbml:{kind}[@id='{sid}']"})
-        )
+        variables.append((name, {"target": _target(document.getModel(), sid)}))
     _add_outputs(root, variables)
     return root
+
+
+def _target(model: Any, sid: str) -> str:
+    """The XPath of a symbol."""
+    kind = next(kind for kind in _LISTS if getattr(model, f"get{kind.title()}")(sid) is not None)
+    # Tellurium does not evaluate the path. It reports a concentration if that has the word "species", and
+    # the plain value if it has "parameter". To other tools, this predicate changes nothing.
+    if kind == "species":
+        is_concentration = not model.getSpecies(sid).getHasOnlySubstanceUnits()
+        if is_concentration and "parameter" in sid:
+            warn(f"Tellurium will report the amount of {sid}, as its ID has the word 'parameter'.")
+        misread = not is_concentration
+    else:
+        misread = "species" in sid
+    predicate = "[not(@parameter)]" if misread else ""
+    return f"/sbml:sbml/sbml:model/sbml:{_LISTS[kind]}/sbml:{kind}{predicate}[@id='{sid}']"
 
 
 def _add_outputs(root: Element, variables: list[tuple[str, dict[str, str]]]) -> None:

@@ -1,6 +1,7 @@
-"""The simple interaction format: lines of `source relation target`, with CellNOpt's AND nodes."""
+"""The simple interaction format: lines of `source relation target`, and nodes that stand for AND."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -21,15 +22,21 @@ _HEADERS = ("interaction", "relation", "sign", "effect", "type")
 # A weight or a citation.
 _DATUM = re.compile(r"[+-]?[\d.,]+(e[+-]?\d+)?|(pmid|pubmed|doi|https?)[:\s]?[\d/].*", re.IGNORECASE)
 _AND_NODE = re.compile(r"and\d+", re.IGNORECASE)
+_NETFLUX_NODE = re.compile(r"rcn\d+")
 
 
 def read(path: Path, *, one_reaction_per_edge: bool = False, **options: Unpack[HillOptions]) -> LogicNetwork:
-    """Read a signed graph. Each species gets (OR of its activators) AND NOT (each inhibitor)."""
-    nodes, lines = _parse(path)
+    """Read a signed graph. Each species gets (OR of its activators) AND NOT (each inhibitor).
+
+    Netflux's own export, which shows in its AND nodes, has a reaction for each edge.
+    """
+    nodes, lines, declared = _parse(path)
     with located(path):
         if not nodes:
             raise InputError("The file has no line of the form 'source sign target', such as 'A -1 B'.")
-        gates = _and_gates(lines)
+        from_netflux = _netflux_nodes(lines) - declared
+        gates = _and_gates(lines, from_netflux.union(filter(_AND_NODE.fullmatch, nodes)))
+        one_reaction_per_edge = one_reaction_per_edge or bool(from_netflux)
         edges: list[Edge] = [
             (gates.get(source, source), target, sign) for source, target, sign in lines if target not in gates
         ]
@@ -60,7 +67,8 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
             lines += [(source, species, sign) for source, sign in mentions]
         else:
             lines += _lines_of(species, *shape, gate_names)
-    linked = {node for line in lines for node in line[:2]}
+    # A name on a line of its own is a species, also where it looks like one of Netflux's AND nodes.
+    linked = {node for line in lines for node in line[:2] if not _NETFLUX_NODE.fullmatch(node)}
     rows = [f"{source}\t{sign}\t{target}\n" for source, target, sign in dict.fromkeys(lines)]
     write_text(path, "".join(rows + [f"{id_}\t\n" for id_ in model.species_ids if id_ not in linked]))
     lost = beyond_logic(model, "A SIF file", constants=False)
@@ -77,10 +85,11 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
     return lost
 
 
-def _parse(path: Path) -> tuple[list[str], list[_Line]]:
-    """The nodes in order of appearance, and the edges. A line with a tab may have spaces in its names."""
+def _parse(path: Path) -> tuple[list[str], list[_Line], set[str]]:
+    """The nodes in order, the edges, and the names that stand alone. With tabs, names may have spaces."""
     problems = Problems()
     nodes: list[str] = []
+    declared: set[str] = set()
     lines: list[_Line] = []
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         fields = _fields(line)
@@ -102,10 +111,12 @@ def _parse(path: Path) -> tuple[list[str], list[_Line]]:
                     f"A number follows the target, '{data[0][:40]}', and would be read as another. "
                     "Remove that column."
                 )
+            if len(fields) == 1:
+                declared.add(fields[0])
             nodes += [fields[0], *fields[2:]]
             lines += [(fields[0], target, _SIGNS[fields[1].lower()]) for target in fields[2:]]
     problems.raise_if_any(most=20)
-    return list(dict.fromkeys(nodes)), list(dict.fromkeys(lines))
+    return list(dict.fromkeys(nodes)), list(dict.fromkeys(lines)), declared
 
 
 def _fields(line: str) -> list[str]:
@@ -119,15 +130,25 @@ def _fields(line: str) -> list[str]:
     return [re.sub(r'^"(.+)"$', r"\1", field) for field in fields if field]
 
 
-def _and_gates(lines: Sequence[_Line]) -> dict[str, Expression]:
+def _netflux_nodes(lines: Sequence[_Line]) -> set[str]:
+    """Netflux's AND nodes join several inputs and activate one target. Yeast also has a gene rcn1."""
+    inputs = Counter(target for _, target, _ in lines)
+    signs: dict[str, list[int]] = {}
+    for source, _, sign in lines:
+        if _NETFLUX_NODE.fullmatch(source):
+            signs.setdefault(source, []).append(sign)
+    return {node for node in signs if inputs[node] > 1 and signs[node] == [1]}
+
+
+def _and_gates(lines: Sequence[_Line], names: set[str]) -> dict[str, Expression]:
     """The logic of each AND node."""
     inputs: dict[str, list[Expression]] = {}
     for source, target, sign in lines:
-        if _AND_NODE.fullmatch(target):
-            if _AND_NODE.fullmatch(source):
+        if target in names:
+            if source in names:
                 raise InputError(f"The AND node {source} feeds {target}. Join its inputs to {target} itself.")
             inputs.setdefault(target, []).append((source,) if sign > 0 else negated((source,)))
-    feeding = {source for source, _, _ in lines if _AND_NODE.fullmatch(source)}
+    feeding = {source for source, _, _ in lines if source in names}
     if loose := sorted(feeding.symmetric_difference(inputs)):
         raise InputError(f"An AND node needs inputs and a target, which {listed(loose)} lacks.")
     return {gate: combined("and", terms) for gate, terms in inputs.items()}

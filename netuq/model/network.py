@@ -41,6 +41,8 @@ class LogicNetwork(Model):
     dialect: str = "netflux"
     # Paragraphs for the notes of its SBML, such as how it was fitted.
     notes: tuple[str, ...] = field(default=(), compare=False)
+    # The SBML-qual document that it was read from, whose layout and references are kept on saving.
+    qual_text: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "species", tuple(self.species))

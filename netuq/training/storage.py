@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import json
+import mmap
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from typing import Any
@@ -29,7 +31,10 @@ from netuq.training.posterior import Posterior
 from netuq.training.problem import Problem
 
 FORMAT_VERSION = 2
-_GROUPS = ("posterior", "unconstrained_posterior", "sample_stats", "observed_data")
+# The file ends with this and the SHA-256 of all before it. HDF5 reads no further than its own end.
+_SEAL = b"netuq sha256 "
+_SEAL_BYTES = len(_SEAL) + 32
+_DAMAGED = "This posterior is damaged, or another program has changed it. Use another copy, or train again."
 _AXES = ("chain", "draw")
 _FIGURES = ("ess", "rhat", "acceptance")
 
@@ -44,7 +49,7 @@ def draws_dataset(posterior: Posterior, samples: Any) -> xr.Dataset:
 
 def save_posterior(posterior: Posterior, path: PathLike) -> None:
     """Write the groups `posterior`, `unconstrained_posterior` (the sampling scale), `sample_stats` and
-    `observed_data`. The rest is JSON in the attribute `netuq`, and `netuq_sha256` covers all of it."""
+    `observed_data`. The rest is JSON in the attribute `netuq`."""
     problem, natural, held_out = posterior.problem, posterior.arrays(), posterior.held_out
     log_prior = problem.prior.log_density(posterior.samples)
     statistics = {
@@ -71,20 +76,13 @@ def save_posterior(posterior: Posterior, path: PathLike) -> None:
     if problem.data:
         groups["observed_data"] = xr.Dataset({"value": ("measurement", [row.value for row in problem.data])})
     tree = xr.DataTree.from_dict(groups)
-    tree.attrs["netuq_sha256"] = _digest(tree)
-    # HDF5's own checksums protect other readers too, but they pass a block that is all zeros.
+    # HDF5's own checksums serve other readers too. They leave out attributes, and pass a block of zeros.
     encoding = {node.path: {name: {"fletcher32": True} for name in node.data_vars} for node in tree.leaves}
     with buffered(path) as buffer:
         tree.to_netcdf(buffer, engine="h5netcdf", encoding=encoding)
-
-
-def _digest(tree: Any) -> str:
-    digest = hashlib.sha256(tree.attrs["netuq"].encode())
-    for group in filter(tree.children.__contains__, _GROUPS):
-        for name, array in tree[group].data_vars.items():
-            digest.update(f"{group}/{name}{array.shape}".encode())
-            digest.update(np.ascontiguousarray(array, dtype="<f8"))
-    return digest.hexdigest()
+        digest = hashlib.sha256(buffer.getbuffer()).digest()
+        buffer.seek(0, io.SEEK_END)
+        buffer.write(_SEAL + digest)
 
 
 def load_posterior(path: PathLike) -> Posterior:
@@ -93,30 +91,49 @@ def load_posterior(path: PathLike) -> Posterior:
         raise InputError(f"There is no file {path}. Save a posterior with: netuq train PROBLEM -o FILE.nc")
     note_input(Path(path))
     try:
-        with xr.open_datatree(Path(path), engine="h5netcdf") as tree, located(path):
-            return _posterior(tree)
+        with located(path):
+            sealed = _check_seal(Path(path))
+            with xr.open_datatree(Path(path), engine="h5netcdf") as tree:
+                return _posterior(tree, sealed)
     except InputError:
         raise
     except (OSError, KeyError, TypeError, ValueError, AttributeError, RuntimeError):
         raise InputError(f"{path} is damaged, or is not a posterior that netuq saved as .nc.") from None
 
 
-def _posterior(tree: Any) -> Posterior:
+def _check_seal(path: Path) -> bool:
+    """Whether the file ends with a checksum. That is checked first, because damage can make HDF5 hang."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        seal = content[-_SEAL_BYTES:]
+        if not seal.startswith(_SEAL):
+            return False
+        if seal != _SEAL + hashlib.sha256(memoryview(content)[:-_SEAL_BYTES]).digest():
+            raise InputError(_DAMAGED)
+    return True
+
+
+def _posterior(tree: Any, sealed: bool) -> Posterior:
     if (version := tree.attrs["netuq_format"]) > FORMAT_VERSION:
         raise InputError(
             f"This posterior has format {version}. This netuq reads up to {FORMAT_VERSION}. Upgrade netuq."
         )
     record, scaled = json.loads(tree.attrs["netuq"]), tree["unconstrained_posterior"]
-    size = max(sum(array.size for array in node.data_vars.values()) for node in tree.leaves)
+    size = sum(array.size for array in scaled.data_vars.values())
     limits.require_within("The number of stored values", size, limits.KEPT_VALUES)
-    # Format 1 has no checksum.
-    if version != 1 and _digest(tree) != tree.attrs["netuq_sha256"]:
-        raise InputError("The file is damaged or was edited: it fails its checksum. Use another copy.")
+    if version != 1 and not sealed:
+        raise InputError(_DAMAGED)
     problem = _problem(record.pop("problem"))
     samples = np.stack([array.to_numpy() for array in scaled.data_vars.values()], axis=-1)
     log_likelihood = tree["sample_stats"]["total_log_likelihood"].to_numpy()
     if samples.shape != (*log_likelihood.shape, len(problem.names)):
         raise ValueError
+    if not sealed:
+        # Format 1 has no checksum, but it holds the draws twice.
+        stored = np.stack(
+            [array.to_numpy().ravel() for array in tree["posterior"].data_vars.values()], axis=-1
+        )
+        if not np.allclose(stored, problem.prior.natural(samples.reshape(stored.shape)), rtol=1e-9, atol=0):
+            raise InputError(_DAMAGED)
     held_out = record["held_out"]
     return Posterior(
         provenance=Provenance(**record["provenance"]),

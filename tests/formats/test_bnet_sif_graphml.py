@@ -102,6 +102,19 @@ def test_a_sif_file_reads_the_same_however_it_is_typed(load, text):
     assert rules(load("sif", text)) == ["=> A", "A & !B => C", "=> B", "A => D"]
 
 
+def test_netfluxs_own_sif_gives_its_rules_back(load):
+    network = load("sif", "rcn3\t1\tC\nA\t1\trcn3\nB\t-1\trcn3\nA\t1\tD\nC\t-1\tD\n")
+    found = {reaction.rule for reaction in network.reactions if not reaction.is_input}
+    assert found == {"A & !B => C", "A => D", "!C => D"}
+
+
+@pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
+def test_a_gene_called_rcn1_stays_a_species(load, tmp_path):
+    assert "rcn1" in load("sif", "Crz1 1 rcn1\nMck1 1 rcn1\nrcn1 -1 Cna1\n").species_ids
+    nq.LogicNetwork.from_rules(["A => rcn1", "B => rcn1", "rcn1 => C"]).save(tmp_path / "out.sif")
+    assert "rcn1 => C" in [reaction.rule for reaction in nq.load(tmp_path / "out.sif").reactions]
+
+
 def test_sif_and_nodes_lone_species_and_spaces(load):
     text = "A\t1\tand1\nB\t-1\tand1\nand1\t1\tX\nIL 6\t1\tX\nC\t-1\tX\nlone\n"
     assert load("sif", text).species_ids == ("A", "B", "X", "IL 6", "C", "lone")

@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+import warnings
 from dataclasses import replace
 
 import openpyxl
@@ -89,14 +91,17 @@ def test_a_round_trip_is_exact(tmp_path, suffix):
     extra = (nq.Species("Ca2+", "@é", "1", notes=notes), nq.Species("None", notes=notes[1:]))
     reaction = nq.Reaction("", (("Ca2+",), ("None",)), "Ca2+")
     network = replace(network, species=network.species + extra, reactions=(*network.reactions, reaction))
-    assert network.save(tmp_path / f"random1{suffix}") == []
+    with warnings.catch_warnings(action="ignore"):
+        lost = network.save(tmp_path / f"random1{suffix}")
+    assert all(sentence.startswith(("Netflux 2", "MATLAB", "Netflux counts")) for sentence in lost)
     assert nq.load(tmp_path / f"random1{suffix}") == network
 
 
 def test_the_workbook_has_netflux_layout_and_no_formula(tmp_path):
     nq.LogicNetwork.from_rules(["=> A", "!A => B"]).save(tmp_path / "out.xlsx")
     book = openpyxl.load_workbook(tmp_path / "out.xlsx")
-    assert [cell.value for cell in book["species"][2]] == ["module", "ID", "name", "Yinit", "Ymax", "tau"]
+    headers = ["module", "ID", "name", "Yinit", "Ymax", "tau", "type", "location", "references"]
+    assert [cell.value for cell in book["species"][2]] == headers
     assert [cell.value for cell in book["reactions"][2]] == ["module", "ID", "Rule", "Weight", "n", "EC50"]
     assert [cell.value for cell in book["reactions"][3]] == [None, "r1", "=> A", 1, 1.4, 0.5]
     assert book["reactions"]["C3"].data_type == "s"
@@ -105,12 +110,51 @@ def test_the_workbook_has_netflux_layout_and_no_formula(tmp_path):
 def test_what_a_workbook_cannot_hold_is_reported(tmp_path):
     network = nq.LogicNetwork.from_rules(["A & !(B & !C) => D"]).set("clamp(A)=0.5")
     with pytest.warns(nq.NetuqWarning):
-        nested, clamp = network.save(tmp_path / "out.xlsx")
-        (dialect,) = nq.load("mechano", dialect="mean-normalised").save(tmp_path / "dialect.xlsx")
+        nested, clamp, _ = network.save(tmp_path / "out.xlsx")
+        dialect, *_ = nq.load("mechano", dialect="mean-normalised").save(tmp_path / "dialect.xlsx")
     assert "the ODE changes" in nested and "clamp" in clamp and "mean-normalised" in dialect
     back = nq.load(tmp_path / "out.xlsx")
     assert [(one.id, one.rule) for one in back.reactions] == [("r1", "A & !B => D"), ("r1_2", "A & C => D")]
     assert (back.species[0].y0, back.species[0].tau) == (0.5, 1e9)
+
+
+@pytest.mark.parametrize(
+    ("notes", "headers"),
+    [
+        (["PMID"], ["type", "location", "references", "PMID"]),
+        (["Type", "gene"], ["Type", "location", "references", "gene"]),
+        (["references"], ["type", "location", "references"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
+def test_notes_leave_columns_g_to_i_to_what_matlab_netflux_reads_there(tmp_path, notes, headers):
+    species = (nq.Species("A", notes=tuple((header, f"my {header}") for header in notes)),)
+    nq.LogicNetwork(species, (nq.Reaction("r1", (), "A"),)).save(tmp_path / "out.xlsx")
+    assert [cell.value for cell in openpyxl.load_workbook(tmp_path / "out.xlsx")["species"][2]][6:] == headers
+    assert nq.load(tmp_path / "out.xlsx").species == species
+
+
+@pytest.mark.parametrize(
+    ("rules", "weight", "expected"),
+    [
+        (["A & !B => C"], 1, []),
+        (["A => C"], 0.8, []),
+        (["A & B => C"], 0.8, ["Netflux 2 .* square .*: A & B => C"]),
+        (["A & C => C"], 1, ["Netflux 2 drops .*: A & C => C"]),
+        (["A => NOTCH1", "NOTCH1 => C"], 1, ["Netflux 2 takes NOT .*: NOTCH1"]),
+        (["A => NOTCH1", "!NOTCH1 => C"], 1, []),
+        (["A => HAND2", "HAND2 => C"], 1, ["Netflux 2 fails .*: HAND2"]),
+        (["A => tau"], 1, ["Netflux 2 fails .*: tau"]),
+        (["A => Nkx2-5"], 1, ["MATLAB Netflux needs .*: Nkx2-5", "Netflux 2 fails .*: Nkx2-5"]),
+        (["D => C"], 1, ["Netflux 2 fails .* nothing produces.*: D"]),
+        (["=> AB", "A & !AB => C"], 1, ["MATLAB Netflux also negates .*: A & !AB => C"]),
+        (["A & A => C"], 1, ["Netflux counts a reactant only once"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
+def test_saving_says_where_netflux_would_compute_something_else(tmp_path, rules, weight, expected):
+    lost = nq.LogicNetwork.from_rules(["=> A", "=> B", *rules]).set({"w": weight}).save(tmp_path / "out.xlsx")
+    assert len(lost) == len(expected) and all(map(re.match, expected, lost))
 
 
 @pytest.mark.parametrize("name", ["out.xlsx", "out.csv"])

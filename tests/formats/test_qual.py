@@ -58,6 +58,18 @@ def load(path):
     return from_parts
 
 
+@pytest.mark.parametrize(
+    "formula", ["A >= 2", "A > 1", "1 < A", "!(A <= 1)", "!(1 >= A)", "A > 1.5", "A >= 1.5"]
+)
+def test_an_input_without_a_highest_level_has_the_level_that_is_asked_for(load, formula):
+    assert rules(load(species("A X"), transition("X", [(1, formula)]))) == ["A_2 => X"]
+
+
+def test_the_threshold_of_a_signed_edge_is_a_level_of_its_input(load):
+    edge = {"qualitativeSpecies": "A", "sign": "positive", "thresholdLevel": 2}
+    assert rules(load(species("A X"), transition("X", default=None, inputs=[edge]))) == ["A_2 => X"]
+
+
 def rules(network, product="X"):
     return [one.rule for one in network.reactions if one.product.startswith(product)]
 

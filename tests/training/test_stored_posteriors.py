@@ -1,5 +1,6 @@
 """Posteriors that format version 1 stored keep opening. Never write these files again."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,28 +34,35 @@ def saved(tmp_path):
     return tmp_path / "saved.nc", posterior
 
 
-def test_damage_never_gives_other_draws_or_another_problem(saved):
+def test_damage_anywhere_is_refused(saved):
+    path, _ = saved
+    content = path.read_bytes()
+    for start in [*range(0, len(content) - 512, len(content) // 30), len(content) - 512]:
+        path.write_bytes(content[:start] + b"\xff" + bytes(511) + content[start + 512 :])
+        with pytest.raises(nq.InputError, match="damaged"):
+            nq.load_posterior(path)
+
+
+def test_other_readers_get_the_draws_with_checksums(saved):
     path, posterior = saved
-    content, refused = path.read_bytes(), 0
-    for start in range(0, len(content) - 512, len(content) // 30):
-        path.write_bytes(content[:start] + bytes(512) + content[start + 512 :])
-        try:
-            loaded = nq.load_posterior(path)
-        except nq.InputError:
-            refused += 1
-        else:
-            # Those bytes were padding.
-            assert (loaded.samples == posterior.samples).all()
-            assert (loaded.log_likelihood == posterior.log_likelihood).all()
-            assert loaded.problem.data == posterior.problem.data
-    assert refused >= 10
+    with h5py.File(path) as file:
+        draws = file["unconstrained_posterior"][posterior.problem.names[0]]
+        assert draws.fletcher32 and (draws[:] == posterior.samples[:, :, 0]).all()
+
+
+def test_damaged_draws_of_format_1_are_refused(tmp_path):
+    path = shutil.copyfile(FOLDER / "measurements.nc", tmp_path / "old.nc")
+    with h5py.File(path, "r+") as file:
+        file["unconstrained_posterior/a1"][0, :5] = 0
+    with pytest.raises(nq.InputError, match="damaged"):
+        nq.load_posterior(path)
 
 
 def test_a_changed_digit_of_the_problem_is_noticed(saved):
     path, _ = saved
     with h5py.File(path, "r+") as file:
         file.attrs["netuq"] = file.attrs["netuq"].replace('"noise": 0.3', '"noise": 0.8')
-    with pytest.raises(nq.InputError, match="checksum"):
+    with pytest.raises(nq.InputError, match="damaged"):
         nq.load_posterior(path)
 
 
