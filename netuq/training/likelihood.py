@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from netuq.engines.choice import choose_engine
-from netuq.engines.job import Engine, Status
+from netuq.engines.job import Batch, Engine, Status
+from netuq.engines.ties import TieCheck
 from netuq.model.maths import evaluate
 from netuq.training.plan import LOG_DENSITY, Plan
 from netuq.training.problem import Problem
@@ -24,7 +25,7 @@ class Fitted(NamedTuple):
 
 
 class Evaluation(NamedTuple):
-    """The log-likelihood of each parameter set, and whether one of its runs failed or did not settle."""
+    """The log-likelihood of each parameter set, and whether one of its runs was not OK."""
 
     log_likelihood: NDArray[np.float64]
     failed: NDArray[np.bool_]
@@ -58,14 +59,15 @@ def fitted(plan: Plan, values: NDArray[np.float64], simulated: NDArray[np.float6
 class OutcomeLikelihood:
     """The qualitative outcomes' part of a log-likelihood, for rows of values on the natural scale."""
 
-    def __init__(self, problem: Problem, engine: str, evaluations: int) -> None:
+    def __init__(self, problem: Problem, engine: str, evaluations: int, refuse_ties: bool = True) -> None:
         assert problem.outcomes
         self.outcomes, self.assay = problem.outcomes, problem.assay
         self.sources = [problem.names.index(name) for name in self.assay.job.varied]
         self.engine = choose_engine(self.assay.job, engine, samples=evaluations)
+        self._ties = TieCheck(self.assay.job, self.engine.name) if refuse_ties else None
 
     def __call__(self, values: NDArray[np.float64]) -> Evaluation:
-        batch = self.engine.run(np.ascontiguousarray(values.T[self.sources]))
+        batch = _run(self.engine, self._ties, values.T[self.sources])
         total = np.log(self.outcomes.reported(self.assay, batch)).sum(axis=0)
         return Evaluation(np.where(np.isnan(total), -np.inf, total), np.isnan(total))
 
@@ -73,17 +75,23 @@ class OutcomeLikelihood:
 class Likelihood:
     """The log-likelihood as a function of points of the sampling scale, a row each. It pickles.
 
-    `evaluations` is how many points will be asked for, from which `auto` chooses the engine.
+    `evaluations` is how many points will be asked for, from which `auto` chooses the engine. A tied run has
+    no likelihood if `refuse_ties`, and otherwise is not looked for.
     """
 
-    def __init__(self, problem: Problem, engine: str = "auto", *, evaluations: int = 1) -> None:
+    def __init__(
+        self, problem: Problem, engine: str = "auto", *, evaluations: int = 1, refuse_ties: bool = False
+    ) -> None:
         self.plan, self.prior = problem.plan, problem.prior
-        self.outcomes = OutcomeLikelihood(problem, engine, evaluations) if problem.outcomes else None
+        self.outcomes = (
+            OutcomeLikelihood(problem, engine, evaluations, refuse_ties) if problem.outcomes else None
+        )
         self.engine: Engine = (
             self.outcomes.engine
             if self.outcomes and not problem.data
             else choose_engine(self.plan.job, engine, samples=evaluations)
         )
+        self._ties = TieCheck(self.plan.job, self.engine.name) if refuse_ties else None
 
     def __call__(self, points: ArrayLike) -> Evaluation:
         return self.at_values(self.prior.natural(np.atleast_2d(points)))
@@ -100,7 +108,14 @@ class Likelihood:
         """The measurements' part of `at_values`."""
         if not (self.plan.job.runs and len(values)):
             return Evaluation(np.zeros(len(values)), np.zeros(len(values), dtype=bool))
-        batch = self.engine.run(np.ascontiguousarray(values.T[self.plan.sources]))
+        batch = _run(self.engine, self._ties, values.T[self.plan.sources])
         failed = np.asarray((batch.status != Status.OK).any(axis=0))
         total = fitted(self.plan, values, batch.values).log_density.sum(axis=0) + self.plan.log_jacobian
         return Evaluation(np.where(np.isfinite(total) & ~failed, total, -np.inf), failed)
+
+
+def _run(engine: Engine, ties: TieCheck | None, samples: NDArray[np.float64]) -> Batch:
+    batch = engine.run(np.ascontiguousarray(samples))
+    if ties is not None:
+        ties.mark(samples, batch)
+    return batch

@@ -11,7 +11,7 @@ from netuq.blocks import RunOptions
 from netuq.designs import GivenDesign
 from netuq.draws import Draws
 from netuq.engines.ensemble import Ensemble
-from netuq.engines.job import Status
+from netuq.engines.job import TIE_REMEDY, Status
 from netuq.errors import SimulationError
 from netuq.training.plan import Plan
 
@@ -33,7 +33,11 @@ def run_plan(plan: Plan, values: NDArray[np.float64], engine: str, options: RunO
     batch = ensemble.run(values.T[plan.sources]) if single else ensemble.collected(options, "Simulating")
     failed = np.asarray((batch.status != Status.OK).any(axis=0))
     if failed.all():
-        how = "failed" if (batch.status == Status.FAILED).any() else "reached no steady state"
+        how, remedy = "reached no steady state", ""
+        if (batch.status == Status.FAILED).any():
+            how = "failed"
+        elif (batch.status == Status.TIED).any():
+            how, remedy = "hung on rounding", f" To decide it, {TIE_REMEDY}."
         which = "these values" if single else f"each of {len(values):,} parameter sets"
-        raise SimulationError(f"A run of {plan.job.model.name} {how} at {which}.")
+        raise SimulationError(f"A run of {plan.job.model.name} {how} at {which}.{remedy}")
     return Simulated(batch.values, failed, ensemble.engine.name)

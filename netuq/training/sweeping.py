@@ -38,8 +38,8 @@ class SweptTarget(EngineTarget):
     judges where each step ends. Without a tape it judges every move. `sweeps` has the moves of a step.
     """
 
-    def __init__(self, problem: Problem, engine: str) -> None:
-        super().__init__(problem, engine)
+    def __init__(self, problem: Problem, engine: str, refuse_ties: bool = False) -> None:
+        super().__init__(problem, engine, refuse_ties)
         self.releases_gil, prior = self.likelihood.engine.releases_gil, problem.prior
         spread, each = prior.quantile(0.84) - prior.quantile(0.16), np.arange(len(prior.log) + 1)
         self.moves = Moves(each[:-1], each, prior.table, prior.log, prior.switch, 2 * spread)

@@ -8,9 +8,10 @@ import numpy as np
 
 from netuq import limits
 from netuq.engines import referee
-from netuq.engines.choice import ENGINES
+from netuq.engines.choice import ENGINES, choose_engine
 from netuq.engines.contrasts import branches, contrasting
 from netuq.engines.job import Engine, Job, Status, UnsupportedError
+from netuq.engines.ties import TieCheck, tied
 from netuq.errors import InputError, require_choice
 from netuq.metropolis import Floats
 from netuq.model.kinetic import KineticModel
@@ -20,14 +21,15 @@ from netuq.training.problem import Problem
 from netuq.training.walking import Densities, Target
 
 _DRAWS_CHECKED = 4
+_KINETIC_DRAWS_NUDGED = 8
 _AGREEMENT = 0.02
 
 
 class EngineTarget(Target):
     """The posterior through any engine, a batch at a time from Python."""
 
-    def __init__(self, problem: Problem, engine: str) -> None:
-        self.likelihood = Likelihood(problem, engine, evaluations=limits.SAMPLES)
+    def __init__(self, problem: Problem, engine: str, refuse_ties: bool = False) -> None:
+        self.likelihood = Likelihood(problem, engine, evaluations=limits.SAMPLES, refuse_ties=refuse_ties)
         # The loop holds the GIL between batches, so workers are processes whatever the engine.
         self.batch = 16 if self.likelihood.engine.releases_gil else 1
         job, own = problem.plan.job, super().budget(np.empty(0))
@@ -47,12 +49,18 @@ class EngineTarget(Target):
         return found
 
 
-def choose_target(problem: Problem, engine: str, tolerance: float | None = None) -> tuple[Target, str]:
+def choose_target(
+    problem: Problem, engine: str, tolerance: float | None = None, refuse_ties: bool = False
+) -> tuple[Target, str]:
     """The quickest target that the choice of engine allows, and its engine's name."""
     require_choice("engine", engine, ENGINES)
     if tolerance is not None and not (isinstance(tolerance, float) and 1e-12 <= tolerance <= 1e-2):
         raise InputError(f"The tolerance must lie between 1e-12 and 0.01, not {tolerance}.")
-    if isinstance(problem.model, KineticModel) and engine != "roadrunner" and not problem.outcomes:
+    if (
+        isinstance(problem.model, KineticModel)
+        and engine != "roadrunner"
+        and not (problem.outcomes or refuse_ties)
+    ):
         from netuq.training.compiled import CompiledTarget
 
         try:
@@ -61,8 +69,23 @@ def choose_target(problem: Problem, engine: str, tolerance: float | None = None)
             if engine == "compiled":
                 raise InputError(f"{error} Use the engine 'auto' or 'roadrunner'.") from None
             engine = "roadrunner"
-    target = EngineTarget(problem, engine)
+    target = EngineTarget(problem, engine, refuse_ties)
     return target, target.likelihood.engine.name
+
+
+def meets_ties(problem: Problem, points: Floats, engine: str) -> bool:
+    """Whether a run hangs on rounding at any of these points, or at a few if the model is kinetic."""
+    values, jobs = problem.prior.natural(points).T, [problem.plan.job] if problem.data else []
+    samples = [values[problem.plan.sources]] if problem.data else []
+    if problem.outcomes:
+        jobs.append(problem.assay.job)
+        samples.append(values[[problem.names.index(name) for name in problem.assay.job.varied]])
+    most = _KINETIC_DRAWS_NUDGED if isinstance(problem.model, KineticModel) else len(points)
+    for job, columns in zip(jobs, samples, strict=True):
+        picked = TieCheck(job, engine).picked(columns)[:most]
+        if len(picked) and tied(choose_engine(job, engine, samples=len(picked)), columns[:, picked]).any():
+            return True
+    return False
 
 
 def impossible_measurements(problem: Problem, values: Floats) -> list[Measurement]:

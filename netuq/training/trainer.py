@@ -9,6 +9,7 @@ import numpy as np
 
 from netuq import limits
 from netuq.blocks import RunOptions, block_generator, choose_seed, worker_count
+from netuq.engines.job import NOT_OK, NOT_OK_REMEDY, TIE_REMEDY
 from netuq.errors import InputError, listed, require_choice, require_count
 from netuq.metropolis import Floats
 from netuq.model.conditions import Condition
@@ -26,12 +27,13 @@ from netuq.training.sampling import (
     sample_until_converged,
     start_chains,
 )
-from netuq.training.targets import choose_target, cross_check, impossible_measurements
+from netuq.training.targets import choose_target, cross_check, impossible_measurements, meets_ties
 from netuq.training.walking import Target
 
 _FEWEST_DRAWS = 8
 _MOST_WALKERS = 4096
 _TRIES_PER_CHAIN = 256
+_POINTS_NUDGED = 64
 
 
 def train(
@@ -59,39 +61,46 @@ def train(
         raise InputError(f"train needs a problem, not {problem!r}. Read one with netuq.load_problem().")
     if not problem.names:
         raise InputError(f"{problem.name} has no parameter to estimate. Give at least one a prior.")
-    method, target, engine_name = _method_and_target(problem, sampler, engine, tolerance)
-    seed, rungs = choose_seed(seed), len(method.betas())
-    chains = chains or (16 if engine_name == "compiled" and rungs == 1 else 4)
-    limits.require_within("The number of chains", chains * rungs, _MOST_WALKERS)
-    points = _starting_points(problem, target, method.start if start is None else start, chains, seed)
-    if start is None and method.start == "prior" and not isinstance(method, Componentwise):
-        # Under vague priors every draw can miss a narrow mode, which the model's own values often lie in.
-        nominal = problem.prior.scaled([[one.nominal for one in problem.estimated]])
-        if np.isfinite(target(nominal).log_likelihood[0]):
-            points[0] = nominal[0]
-    most_steps = steps or (budget or target.budget(points)) // (chains * rungs * target.cost)
-    if steps is None and thin:
-        # The budget is only a ceiling, so it gives way to what can be kept.
-        room = limits.KEPT_VALUES // (2 * chains * rungs * (len(problem.names) + 1))
-        most_steps = min(most_steps, thin * room)
-    if steps is not None and warmup is None:
-        warmup = round(steps * method.warmup_share)
-    draws = _draws(most_steps, most_steps // 3 if warmup is None else warmup, thin)
-    walkers, size = chains * rungs, len(problem.names)
-    kept = walkers * draws if thin else min(walkers * draws, max(2000 * walkers, 8 * ess))
-    values = (kept + walkers * (1 if method.diagonal else size)) * (size + 1)
-    limits.require_within(
-        "The number of values to keep", values, limits.KEPT_VALUES, "Use fewer chains or thin more."
-    )
+    seed = choose_seed(seed)
+    trial = problem.prior.quantile(block_generator(0).random((_POINTS_NUDGED, len(problem.names))))
+    # Looking for ties makes each run three, so it is done only once one is met: in the prior, or in the draws.
+    for refuse_ties in (meets_ties(problem, trial, engine), True):
+        method, target, engine_name = _method_and_target(problem, sampler, engine, tolerance, refuse_ties)
+        rungs = len(method.betas())
+        chains = chains or (16 if engine_name == "compiled" and rungs == 1 else 4)
+        limits.require_within("The number of chains", chains * rungs, _MOST_WALKERS)
+        points = _starting_points(problem, target, method.start if start is None else start, chains, seed)
+        if start is None and method.start == "prior" and not isinstance(method, Componentwise):
+            # Under vague priors every draw can miss a narrow mode, which the model's own values often lie in.
+            nominal = problem.prior.scaled([[one.nominal for one in problem.estimated]])
+            if np.isfinite(target(nominal).log_likelihood[0]):
+                points[0] = nominal[0]
+        most_steps = steps or (budget or target.budget(points)) // (chains * rungs * target.cost)
+        if steps is None and thin:
+            # The budget is only a ceiling, so it gives way to what can be kept.
+            room = limits.KEPT_VALUES // (2 * chains * rungs * (len(problem.names) + 1))
+            most_steps = min(most_steps, thin * room)
+        if steps is not None and warmup is None:
+            warmup = round(steps * method.warmup_share)
+        draws = _draws(most_steps, most_steps // 3 if warmup is None else warmup, thin)
+        walkers, size = chains * rungs, len(problem.names)
+        kept = walkers * draws if thin else min(walkers * draws, max(2000 * walkers, 8 * ess))
+        values = (kept + walkers * (1 if method.diagonal else size)) * (size + 1)
+        limits.require_within(
+            "The number of values to keep", values, limits.KEPT_VALUES, "Use fewer chains or thin more."
+        )
 
-    spread = (problem.prior.quantile(0.84) - problem.prior.quantile(0.16)) / 2
-    first_steps = method.first_steps(problem.names, spread)
-    worker_count(options)
-    running = start_chains(target, method, points, first_steps, seed, options)
-    if steps is None or warmup is None:
-        sample = sample_until_converged(running, method, most_steps, warmup, thin, ess)
-    else:
-        sample = sample_for(running, method, steps, warmup, thin, ess)
+        spread = (problem.prior.quantile(0.84) - problem.prior.quantile(0.16)) / 2
+        first_steps = method.first_steps(problem.names, spread)
+        worker_count(options)
+        running = start_chains(target, method, points, first_steps, seed, options)
+        if steps is None or warmup is None:
+            sample = sample_until_converged(running, method, most_steps, warmup, thin, ess)
+        else:
+            sample = sample_for(running, method, steps, warmup, thin, ess)
+        drawn = sample.draws.swapaxes(0, 1).reshape(-1, size)
+        if refuse_ties or not meets_ties(problem, drawn[:: 1 + len(drawn) // _POINTS_NUDGED], engine):
+            break
     if engine_name == "compiled":
         cross_check(problem, sample.draws[:, -1], sample.log_likelihood[:, -1])
 
@@ -118,7 +127,7 @@ def train(
 
 
 def _method_and_target(
-    problem: Problem, sampler: str | Sampler | None, engine: str, tolerance: float | None
+    problem: Problem, sampler: str | Sampler | None, engine: str, tolerance: float | None, refuse_ties: bool
 ) -> tuple[Sampler, Target, str]:
     """The sampler, its target, and the name of that one's engine."""
     gates = problem.prior.switch.any()
@@ -128,14 +137,14 @@ def _method_and_target(
     if sampler == Componentwise.name or isinstance(sampler, Componentwise):
         from netuq.training.sweeping import SweptTarget
 
-        target = SweptTarget(problem, engine)
+        target = SweptTarget(problem, engine, refuse_ties)
         # Without a tape, each further temperature costs as much as a chain.
         usual = Componentwise() if target.sliced else Componentwise(temperatures=1)
         return sampler if isinstance(sampler, Sampler) else usual, target, target.likelihood.engine.name
     if gates:
         raise InputError("Only the sampler 'componentwise' switches gates. Use it, or leave the sampler out.")
     method = sampler if isinstance(sampler, Sampler) else SAMPLERS[sampler]()
-    return method, *choose_target(problem, engine, tolerance)
+    return method, *choose_target(problem, engine, tolerance, refuse_ties)
 
 
 def _draws(steps: int, warmup: int, thin: int | None) -> int:
@@ -182,6 +191,8 @@ def _no_start(problem: Problem, target: Target, point: Floats, searched: bool) -
         cause = f"{described[outside[0]]} lies outside its prior, {problem.estimated[outside[0]].prior}"
     elif target(point).failed[0]:
         cause = f"the model cannot be simulated at {listed(described)}"
+        if meets_ties(problem, point, "auto"):
+            cause = f"at {listed(described)} a run hangs on rounding ({TIE_REMEDY})"
     else:
         rows = impossible_measurements(problem, values)
         places = [row.place or f"{row.observable} at time {row.time:g}" for row in rows]
@@ -213,7 +224,8 @@ def _cautions(problem: Problem, chains: Chains, sample: Sample, ess: int, limit:
         )
     if chains.failed:
         cautions.append(
-            f"{chains.failed:,} of {chains.evaluations:,} solves failed or did not settle. Those proposals "
-            "were refused, so the posterior leaves out the parameter values at which that happens."
+            f"{chains.failed:,} of {chains.evaluations:,} solves {NOT_OK}. Those proposals "
+            "were refused, so the posterior leaves out the parameter values at which that happens. "
+            f"{NOT_OK_REMEDY}"
         )
     return cautions
