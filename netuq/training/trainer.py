@@ -63,7 +63,7 @@ def train(
         raise InputError(f"{problem.name} has no parameter to estimate. Give at least one a prior.")
     seed = choose_seed(seed)
     trial = problem.prior.quantile(block_generator(0).random((_POINTS_NUDGED, len(problem.names))))
-    # Looking for ties makes each run three, so it is done only once one is met: in the prior, or in the draws.
+    # Looking for ties makes each run three, so it waits until one is met, in the prior or in the draws.
     for refuse_ties in (meets_ties(problem, trial, engine), True):
         method, target, engine_name = _method_and_target(problem, sampler, engine, tolerance, refuse_ties)
         rungs = len(method.betas())
