@@ -175,6 +175,10 @@ class Engine(ABC):
         """How many samples make a block: enough to hide its overhead, and few enough to share out."""
         return max(8, 512 // len(self.job.runs)) if self.releases_gil else max(1, 64 // len(self.job.runs))
 
+    def cause(self, sample: NDArray[np.float64]) -> str:
+        """Why a run of a single sample fails, if the engine can tell."""
+        return ""
+
     @abstractmethod
     def run(self, samples: NDArray[np.float64]) -> Batch:
         """Make every run for each column of `samples`, which has a row per varied parameter."""

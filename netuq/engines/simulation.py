@@ -123,7 +123,7 @@ def _values(engine: Engine) -> NDArray[np.float64]:
         return engine.single()
     batch = engine.run(np.empty((0, 1)))
     if batch.status[0, 0] != Status.OK:
-        raise ended(engine.job.model, Status(batch.status[0, 0]))
+        raise ended(engine.job.model, Status(batch.status[0, 0]), engine.cause(np.empty((0, 1))))
     return engine.job.values_of(0, batch.values)[:, :, 0]
 
 

@@ -25,6 +25,8 @@ from netuq.model.equations import Equations, Event
 from netuq.model.maths import COMPARISONS, TIME, Apply, Formula, apply, fold, parts, symbols
 
 Kind = Literal["jump", "bend", "centre"]
+# Times that differ by less than this share are the same instant, reached by different roundings.
+SAME_INSTANT = 4e-15
 # From this exponent on, a Hill function of a state counts as a step.
 _STEEP = 8
 # exp(u) has its shoulder near the first of these, and a pulse of it rises from nothing near the second.

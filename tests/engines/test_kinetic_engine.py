@@ -39,23 +39,23 @@ def assert_agree(job, samples=ONCE):
 
 
 def test_the_step_has_order_five(antimony):
-    # y = 1 / (2 - sin t): nonlinear and driven, so that every coefficient of the method matters.
+    # y = 1 / (3 - ln(1 + t)): nonlinear and driven, so that every coefficient of the method matters.
     table = Table()
-    model = antimony("A' = cos(time) * A^2; A = 0.5")
+    model = antimony("A' = A^2 / (1 + time); A = 1 / 3")
     schedule = Schedule(Job(model, (run(times=(2.0,)),)), table, table.allocate(0))
     code = schedule.compile(4)
     program = schedule.program(code, 1, 1.0, 1000)
     errors = []
-    for steps in (16, 32):
-        times = np.linspace(0, 2, steps + 1)[1:]
+    for steps in (32, 64):
+        times = np.linspace(0, 2, steps + 1)
         runs = program.runs.copy()
-        runs[0, driver.FIRST_CHECK :] = steps
-        rows = np.full(steps, program.stop_rows[-1])
+        runs[0, driver.FIRST_CHECK :] = steps + 1
+        rows = np.full(steps + 1, program.stop_rows[-1])
         forced = program._replace(
-            runs=runs, stop_times=times, stop_rows=rows, coefficients=np.empty((steps, 0))
+            runs=runs, stop_times=times, stop_rows=rows, coefficients=np.empty((steps + 1, 0))
         )
         driver.execute(forced, np.ones(1, dtype=bool))
-        errors.append(abs(program.table[0, schedule.values[0], 0] - 1 / (2 - np.sin(2))))
+        errors.append(abs(program.table[0, schedule.values[0], 0] - 1 / (3 - np.log(3))))
     assert 4.6 < np.log2(errors[0] / errors[1]) < 5.6
 
 
@@ -198,7 +198,10 @@ def test_an_oscillator_is_unsettled(antimony):
 
 @pytest.mark.parametrize(
     ("text", "feature"),
-    [("A' = 1; at time > 1: A = 0", "events"), ("A' = piecewise(1, sin(time) > 0.999, 0)", "'>' switches")],
+    [
+        ("A' = 1; at 1 after time > 1: A = 0", "events with a delay"),
+        ("at time > 1, priority = 1: A = 1; at time > 1, priority = 1: A = 2", "random order"),
+    ],
 )
 def test_what_it_cannot_do_is_named(antimony, text, feature):
     with pytest.raises(UnsupportedError, match=feature):

@@ -16,20 +16,36 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from netuq.compiling import inlined, kernel
+from netuq.engines.steady import RECORDED_ONLY, has_settled
+from netuq.limits import BREAKPOINTS
+from netuq.model.switches import SAME_INSTANT
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-# The first rows of the workspace.
-TIME, WANTED, STOP, EVENT, TOLERANCE, PEAK, STATE = range(7)
-ARRIVED, STUCK = 1.0, 2.0
-# The values of `Status`.
+# The first rows of the workspace. `NEXT_SWITCH` is the time of the next that is known ahead, and
+# `LAST_SWITCH` that of the last jump or event.
+TIME, WANTED, STOP, EVENT, TOLERANCE, PEAK, PHASE, NEXT_SWITCH, LAST_SWITCH, _BURST_START, STATE = range(11)
+# What a routine leaves in `EVENT` for the driver.
+ARRIVED, STUCK, CROSSED, FIRED, CONFUSED = 1.0, 2.0, 3.0, 4.0, 5.0
+# The phases of an instant. `MET` is the start of `AT` where a search for a root has ended.
+AT, AFTER, MET = 1.0, 2.0, 3.0
+# The values of `Status`, and then those of failures whose cause is known.
 _OK, _UNSETTLED, _FAILED = 0.0, 1.0, 2.0
+_CHATTERS, _CASCADES, _SWITCHES_TOO_OFTEN, _WAITS_TWICE = 10.0, 11.0, 12.0, 13.0
+CAUSES = {
+    _CHATTERS: "it chatters: a switch or an event turns on and off without the time moving on",
+    _CASCADES: "its events trigger each other without end",
+    _SWITCHES_TOO_OFTEN: f"it switches more than {BREAKPOINTS:,} times",
+    _WAITS_TWICE: "an event is triggered again while it waits with other values, which needs libRoadRunner",
+}
+# So many switches within this share of the time are chatter, and so many events at one instant a cascade.
+_BURST, _BRIEF, _MOST_EVENTS = 200, 1e-7, 10_000
 # The columns of `Program.runs`: rows of the table, and positions among the stops.
 BLOCK, STATUS, EARLIER_STATUS, FIRST_STOP, FIRST_CHECK, END = range(6)
-# The columns of `Program.lanes`.
-_RUN, _GROUP, _COLUMN, _NEXT, _DEADLINE = range(5)
-LANE_COLUMNS = 5
+# The columns of `Program.lanes`. The last three count instants, jumps, and the events of this instant.
+_RUN, _GROUP, _COLUMN, _NEXT, _DEADLINE, _INSTANTS, _JUMPS, _EVENTS = range(8)
+LANE_COLUMNS = 8
 _FREE, _IDLE = -1, -2
 # `PEAK` is the largest state so far, from which the step takes the model's scale. It starts at about
 # one molecule in moles.
@@ -42,8 +58,9 @@ class Program(NamedTuple):
 
     `table` has the axes group of samples, row and lane. Each wave makes the `calls` and then the `runs` up to
     its two counts. A call is an address and the start of its `positions`. A stop has a time, the row that
-    takes the states (or -1), and the coefficients of the signals on the way there. From a run's `FIRST_CHECK`
-    on, its stops compare the states with those of the stop before, until they have settled.
+    takes the states (or -1), and the coefficients of the signals from there on. From a run's `FIRST_CHECK`
+    on, its stops compare the states with those of the stops before, until they have settled.
+    `step` and `update` are the addresses of a `Stepper`'s routines, or 0.
     """
 
     table: Floats
@@ -57,8 +74,10 @@ class Program(NamedTuple):
     stop_rows: Integers
     coefficients: Floats
     step: int
+    update: int
     states: int
-    breakpoints: int
+    integrated: int
+    history: int
     loaded: Integers
     tolerance: float
     most_steps: int
@@ -74,6 +93,7 @@ def _call_routine(_context: Any, address: Any, table: Any, positions: Any) -> An
 
 
 _call = intrinsic(_call_routine)
+_has_settled = inlined(has_settled)
 
 
 @kernel
@@ -99,10 +119,12 @@ def _integrate(program: Program, wanted: NDArray[np.bool_], run: int, end: int) 
     for lane in range(len(lanes)):
         lanes[lane, _RUN], lanes[lane, _DEADLINE] = _FREE, 0
     while True:
+        waiting = False
         for lane in range(len(lanes)):
             if (work[EVENT, lane] == 0 and clock < lanes[lane, _DEADLINE]) or lanes[lane, _RUN] == _IDLE:
                 continue
-            while lanes[lane, _RUN] == _FREE or not _carry_on(program, lane):
+            while lanes[lane, _RUN] == _FREE or not _carry_on(program, lane, clock):
+                work[PHASE, lane] = 0.0
                 if run == end:
                     lanes[lane, _RUN] = _IDLE
                     busy -= 1
@@ -113,11 +135,12 @@ def _integrate(program: Program, wanted: NDArray[np.bool_], run: int, end: int) 
                 sample += 1
                 if sample == len(wanted):
                     run, sample = run + 1, 0
-            lanes[lane, _DEADLINE] = clock + program.most_steps
+            waiting |= work[PHASE, lane] != 0
         if busy == 0:
             return clock
-        _call(program.step, work.ctypes.data, 0)
-        clock += 1
+        _call(program.update if waiting else program.step, work.ctypes.data, 0)
+        if not waiting:
+            clock += 1
 
 
 @inlined
@@ -139,61 +162,111 @@ def _rewind(program: Program, lane: int) -> None:
     for row in range(len(program.loaded)):
         work[program.loaded[row], lane] = program.table[group, block + row, column]
     lanes[lane, _NEXT] = program.runs[run, FIRST_STOP]
+    lanes[lane, _INSTANTS] = lanes[lane, _JUMPS] = 0
     work[TIME, lane], work[EVENT, lane], work[PEAK, lane] = 0.0, ARRIVED, _LEAST_PEAK
+    work[NEXT_SWITCH, lane] = 0.0 if program.update else math.inf
+    work[PHASE, lane] = work[LAST_SWITCH, lane] = work[_BURST_START, lane] = 0.0
 
 
 @inlined
-def _carry_on(program: Program, lane: int) -> bool:
-    """Record what a lane has reached, and give it its next stop. False if its run has ended."""
-    table, work, lanes, runs = program.table, program.work, program.lanes, program.runs
+def _carry_on(program: Program, lane: int, clock: int) -> bool:
+    """Record what a lane has reached, and give it its next phase or stop. False if its run has ended."""
+    work, lanes = program.work, program.lanes
     # A loose solve can stray into values from which the model blows up, so a failure is tried again.
     if work[EVENT, lane] == STUCK and work[TOLERANCE, lane] > _SECOND_TOLERANCE:
         work[TOLERANCE, lane] = _SECOND_TOLERANCE
         _rewind(program, lane)
-    run, group, column, stop = (
-        lanes[lane, _RUN],
-        lanes[lane, _GROUP],
-        lanes[lane, _COLUMN],
-        lanes[lane, _NEXT],
-    )
-    time, breakpoints = work[TIME, lane], STATE + program.states
-    if work[EVENT, lane] != ARRIVED:
-        wandering = work[EVENT, lane] == 0 and runs[run, FIRST_CHECK] < min(stop + 2, runs[run, END])
-        table[group, runs[run, STATUS], column] = _UNSETTLED if wandering else _FAILED
-        return False
-    switch, last_switch = math.inf, 0.0
-    for row in range(breakpoints, breakpoints + program.breakpoints):
-        if time < work[row, lane] < switch:
-            switch = work[row, lane]
-        if last_switch < work[row, lane] < math.inf:
-            last_switch = work[row, lane]
-    if program.stop_times[stop] <= time:
-        first, checking = program.stop_rows[stop], stop >= runs[run, FIRST_CHECK]
-        settled = checking and last_switch <= program.stop_times[stop - 1] and _settled(program, lane, first)
-        for state in range(program.states if first >= 0 else 0):
-            table[group, first + state, column] = work[STATE + state, lane]
-        stop += 1
-        if settled or stop == runs[run, END]:
-            table[group, runs[run, STATUS], column] = _UNSETTLED if checking and not settled else _OK
+    run, stop = lanes[lane, _RUN], lanes[lane, _NEXT]
+    time, event, phase = work[TIME, lane], work[EVENT, lane], work[PHASE, lane]
+    reached, settling = program.stop_times[stop] <= time, stop >= program.runs[run, FIRST_CHECK]
+    if event == FIRED:
+        lanes[lane, _EVENTS] += 1
+        return lanes[lane, _EVENTS] < _MOST_EVENTS or _end(program, lane, _CASCADES)
+    if event == CONFUSED:
+        return _end(program, lane, _WAITS_TWICE)
+    if event == 0 or event == STUCK:
+        return _end(program, lane, _UNSETTLED if settling and event == 0 else _FAILED)
+
+    if phase == 0:
+        signals = program.coefficients.shape[1] if reached else 0
+        for at in range(signals):
+            work[STATE + program.states + at, lane] = program.coefficients[stop, at]
+        if program.update and (event == CROSSED or work[NEXT_SWITCH, lane] <= time or signals):
+            work[PHASE, lane], lanes[lane, _EVENTS] = MET if event == CROSSED else AT, 0
+            return True
+    if reached and phase != AFTER:
+        if not _record(program, lane):
             return False
-        lanes[lane, _NEXT] = stop
-    for at in range(program.coefficients.shape[1]):
-        work[breakpoints + program.breakpoints + at, lane] = program.coefficients[stop, at]
-    work[STOP, lane] = switch if switch < program.stop_times[stop] else program.stop_times[stop]
+        stop += 1
+        lanes[lane, _NEXT], lanes[lane, _DEADLINE] = stop, clock + program.most_steps
+    if phase == AT:
+        work[PHASE, lane] = AFTER
+        return True
+    if phase == AFTER:
+        status = _count_instant(program, lane)
+        if status != _OK:
+            return _end(program, lane, _UNSETTLED if settling and status != _CHATTERS else status)
+        if work[LAST_SWITCH, lane] == time and not settling:
+            lanes[lane, _DEADLINE] = clock + program.most_steps
+    next_stop, next_switch = program.stop_times[stop], work[NEXT_SWITCH, lane]
+    if abs(next_switch - next_stop) <= 0.5 * SAME_INSTANT * next_stop:
+        work[NEXT_SWITCH, lane] = next_switch = next_stop
+    work[STOP, lane] = min(next_stop, next_switch)
+    work[PHASE, lane] = work[EVENT, lane] = 0.0
     if time == 0:
         work[WANTED, lane] = 1e-3 * work[STOP, lane]
     return True
 
 
 @inlined
-def _settled(program: Program, lane: int, earlier: int) -> bool:
-    table, work, lanes = program.table, program.work, program.lanes
-    group, column, start = lanes[lane, _GROUP], lanes[lane, _COLUMN], program.runs[lanes[lane, _RUN], BLOCK]
-    total = 0.0
-    for state in range(program.states):
-        total += abs(work[STATE + state, lane]) + abs(table[group, start + state, column])
-    for state in range(program.states):
-        now = work[STATE + state, lane]
-        if not abs(now - table[group, earlier + state, column]) <= 1e-7 * abs(now) + 1e-13 * total:
-            return False
-    return True
+def _end(program: Program, lane: int, status: float) -> bool:
+    lanes = program.lanes
+    program.table[lanes[lane, _GROUP], program.runs[lanes[lane, _RUN], STATUS], lanes[lane, _COLUMN]] = status
+    return False
+
+
+@inlined
+def _count_instant(program: Program, lane: int) -> float:
+    """The cause of a failure if the run switches without end."""
+    work, lanes = program.work, program.lanes
+    lanes[lane, _INSTANTS] += 1
+    if lanes[lane, _INSTANTS] % _BURST == 0:
+        # Next to time 0, the time gives no scale.
+        scale = work[TIME, lane] + _BRIEF * program.stop_times[lanes[lane, _NEXT]]
+        if work[TIME, lane] - work[_BURST_START, lane] < _BRIEF * scale:
+            return _CHATTERS
+        work[_BURST_START, lane] = work[TIME, lane]
+    if work[LAST_SWITCH, lane] == work[TIME, lane]:
+        lanes[lane, _JUMPS] += 1
+    return _SWITCHES_TOO_OFTEN if lanes[lane, _JUMPS] > BREAKPOINTS else _OK
+
+
+@inlined
+def _record(program: Program, lane: int) -> bool:
+    """Write the states at the stop that a lane has reached. False if its run has ended."""
+    work, lanes, runs = program.work, program.lanes, program.runs
+    run, stop = lanes[lane, _RUN], lanes[lane, _NEXT]
+    first, checks = program.stop_rows[stop], stop - runs[run, FIRST_CHECK]
+    for state in range(program.states if first >= 0 else 0):
+        program.table[lanes[lane, _GROUP], first + state, lanes[lane, _COLUMN]] = work[STATE + state, lane]
+    if checks >= 0 and _check(program, lane) and checks >= RECORDED_ONLY:
+        return _end(program, lane, _OK)
+    return stop + 1 < runs[run, END] or _end(program, lane, _UNSETTLED if checks >= 0 else _OK)
+
+
+@inlined
+def _check(program: Program, lane: int) -> bool:
+    """Whether a lane is at its steady state. Keeps the states for the next checks."""
+    work, count, stop = program.work, program.integrated, program.lanes[lane, _NEXT]
+    horizon = program.stop_times[program.runs[program.lanes[lane, _RUN], END] - 1]
+    settled = work[LAST_SWITCH, lane] <= program.stop_times[stop - 1] and work[NEXT_SWITCH, lane] > horizon
+    for state in range(count):
+        peak = program.history + state
+        now, previous, earlier = (
+            work[STATE + state, lane],
+            work[peak + count, lane],
+            work[peak + 2 * count, lane],
+        )
+        settled &= _has_settled(now, previous, earlier, work[peak, lane])
+        work[peak + count, lane], work[peak + 2 * count, lane] = now, previous
+    return settled

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.engines.job import Batch, Engine, Job, Status
-from netuq.engines.kinetic.driver import execute
+from netuq.engines.kinetic.driver import CAUSES, execute
 from netuq.engines.kinetic.schedule import Schedule, Table
 
 _TOLERANCE = 1e-8
@@ -39,6 +39,14 @@ class CompiledKineticEngine(Engine):
         return _rebuilt, (self.job, self.tolerance)
 
     def run(self, samples: NDArray[np.float64]) -> Batch:
+        values, status = self._with_causes(samples)
+        status[status > max(Status)] = Status.FAILED
+        return Batch(values, status)
+
+    def cause(self, sample: NDArray[np.float64]) -> str:
+        return CAUSES.get(float(self._with_causes(sample).status.max()), "")
+
+    def _with_causes(self, samples: NDArray[np.float64]) -> Batch:
         job, schedule, count = self.job, self._schedule, samples.shape[1]
         values, status = np.empty((job.offsets[-1], count)), np.empty((len(job.runs), count), dtype=np.int8)
         chunk = _LANES * max(2, _CELLS_PER_CHUNK // (_LANES * schedule.table.rows))

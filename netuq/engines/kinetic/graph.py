@@ -7,11 +7,12 @@ that is made from it.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import reduce
 
 from netuq.model.maths import COMPARISONS, Apply, evaluate
+from netuq.model.maths_tree import NEUTRAL
 
 
 class Level(IntEnum):
@@ -108,14 +109,16 @@ class Graph:
             self._nodes[key] = Node(self, "number", (), Level.NEVER, float(value))
         return self._nodes[key]
 
-    def __call__(self, operator: str, *operands: Operand) -> Node:
+    def __call__(self, operator: str, *operands: Operand, exact: bool = False) -> Node:
+        """Unless it is `exact`, what changes at every stage may be rearranged, and so round differently."""
         nodes = tuple(map(self.node, operands))
         level = max(node.level for node in nodes)
         if level == Level.NEVER:
             if operator == "rough":
                 return self("^", nodes[0], -0.1)
             return self.node(float(evaluate(Apply(operator, tuple(node.number for node in nodes)))))
-        simpler = self._simplified(operator, nodes)
+        simpler = self._rearranged(operator, nodes) if level == Level.STAGE and not exact else None
+        simpler = simpler or self._simplified(operator, nodes)
         if simpler is not None:
             return simpler
         key = (operator, *nodes)
@@ -127,16 +130,32 @@ class Graph:
         """A sum in which a late term waits for no other."""
         return reduce(Node.__add__, terms, self.node(0.0))
 
+    def _rearranged(self, operator: str, nodes: tuple[Node, ...]) -> Node | None:
+        """The same but for rounding, with the slowly changing parts together, to be worked out less often."""
+        if operator in NEUTRAL and len(nodes) > 2:
+            return self._in_pairs(operator, nodes)
+        if operator == "/" and nodes[1].level <= Level.RUN:
+            return (1.0 / nodes[1]) * nodes[0]
+        if operator == "*" and len(nodes) == 2:
+            a, b = sorted(nodes, key=lambda node: node.level)
+            if b.operator == "*" and max(a.level, b.arguments[0].level) < b.level and abs(a.number) != 1:
+                return (a * b.arguments[0]) * b.arguments[1]
+        return None
+
     def _simplified(self, operator: str, nodes: tuple[Node, ...]) -> Node | None:
+        """The same number, wherever the operands are finite. A whole power may round differently."""
         a, b = nodes[0], nodes[-1]
         if operator == "piecewise":
+            if len(nodes) > 3:
+                return self._nested_choices(nodes)
             if a is b or nodes[1].level == Level.NEVER:
                 return b if nodes[1].number == 0 else a
-            return self._nested_choices(nodes) if len(nodes) > 3 else None
-        if operator in ("+", "*", "min", "max", "and", "or") and len(nodes) != 2:
-            return self("!=", a, 0.0) if len(nodes) == 1 else self._in_pairs(operator, nodes)
+        if operator in NEUTRAL and len(nodes) == 1:
+            return self("!=", a, 0.0) if operator in ("and", "or") else a
+        if operator in NEUTRAL and len(nodes) > 2:
+            return reduce(lambda left, right: self(operator, left, right, exact=True), nodes)
         if operator in ("+", "*") and b.level < a.level:
-            return self(operator, b, a)
+            return self(operator, b, a, exact=True)
         match operator:
             case "+" if a.number == 0:
                 return b
@@ -150,12 +169,8 @@ class Graph:
                 return a.arguments[0]
             case "*" if a.number in (0, 1, -1):
                 return a if a.number == 0 else b if a.number == 1 else -b
-            case "*" if b.operator == "*" and max(a.level, b.arguments[0].level) < b.level:
-                return (a * b.arguments[0]) * b.arguments[1]
             case "/" if b.number == 1:
                 return a
-            case "/" if a.level > Level.RUN >= b.level:
-                return (1.0 / b) * a
             case "^" if b.level == Level.NEVER and b.number.is_integer() and abs(b.number) <= 64:
                 return self._whole_power(a, int(b.number))
         return None
@@ -167,7 +182,6 @@ class Graph:
         return result
 
     def _in_pairs(self, operator: str, nodes: Sequence[Node]) -> Node:
-        # Slowly changing operands go first, so that their part is worked out less often.
         ordered = sorted(nodes, key=lambda node: node.level)
         while len(ordered) > 1:
             runs = (ordered[start : start + 8] for start in range(0, len(ordered), 8))
@@ -195,6 +209,17 @@ def ancestry(outputs: Iterable[Node], known: Callable[[Node], bool] = lambda nod
                 waiting.append((node, True))
                 if not known(node):
                     waiting.extend((argument, False) for argument in reversed(node.arguments))
+
+
+def replaced(outputs: Sequence[Node], values: Mapping[Node, Node]) -> list[Node]:
+    """The outputs with these values in the place of some nodes."""
+    slowest = min((node.level for node in values), default=Level.STAGE)
+    redone = dict(values)
+    for node in ancestry(outputs, lambda node: node in values or node.level < slowest):
+        if node not in values and any(argument in redone for argument in node.arguments):
+            arguments = (redone.get(argument, argument) for argument in node.arguments)
+            redone[node] = node.graph(node.operator, *arguments, exact=True)
+    return [redone.get(output, output) for output in outputs]
 
 
 def gradients(outputs: Sequence[Node], leaves: Sequence[Node]) -> list[dict[int, Node]]:

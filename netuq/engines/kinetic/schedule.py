@@ -18,16 +18,11 @@ from netuq.engines.kinetic.native import MachineCode, machine_code
 from netuq.engines.kinetic.routines import Library, straight_lines
 from netuq.engines.kinetic.stepper import make_stepper
 from netuq.engines.kinetic.system import System
+from netuq.engines.steady import check_times
+from netuq.model.handover import carried_variables
 from netuq.model.kinetic import KineticModel
 from netuq.model.signals import Signal, pieces
 from netuq.simd import aligned_rows
-
-# A run to the steady state is checked at these times after its last stop.
-_CHECKS = 1e3 * 4.0 ** np.arange(18)
-# A model that reads the clock may still have something in store, so its checks start later.
-_WATCHED_WITH_CLOCK = 2.5e6
-# While nothing happens steps grow without limit, and would pass over a smooth pulse in the model.
-_STOPS_FOR_PEAKS = 64
 
 
 class Table:
@@ -149,8 +144,10 @@ class Schedule:
             _joined(rows),
             _joined(coefficients, float).reshape(self._stop_count, width),
             int(code.addresses[self.stepper.routine]),
+            0 if self.stepper.update is None else int(code.addresses[self.stepper.update]),
             len(self.system.states),
-            self.stepper.breakpoints,
+            len(self.system.integrated),
+            self.stepper.history,
             np.array(self.stepper.loaded_rows, dtype=np.int64),
             float(tolerance),
             int(most_steps),
@@ -167,7 +164,8 @@ class Schedule:
         targets = list(map(model.target, dict.fromkeys(numbers)))
         given = [target.symbol for target in targets if not target.holds]
         held = [target.symbol for target in targets if target.holds] + [symbol for symbol, _ in signals]
-        return System(self.table.graph, model.equations, given, held, signals)
+        continued = any(run.after is not None for run in self.job.runs)
+        return System(self.table.graph, model.equations, given, held, signals, continued)
 
     def _signals(self, run: Run) -> dict[str, Signal]:
         return {self._model.target(name).symbol: signal for name, signal in run.condition.signals.items()}
@@ -185,9 +183,9 @@ class Schedule:
             target = self._model.target(name)
             leaves[(system.held if target.holds else system.given)[target.symbol]] = row
         if run.after is not None:
-            assigned = {self._model.target(name).symbol for name, _ in run.condition}
+            restarted = set(self._model.variables).difference(carried_variables(self._model, run.condition))
             carried = zip(system.carried.items(), ends[run.after], strict=True)
-            leaves |= {leaf: row for (symbol, leaf), row in carried if symbol not in assigned}
+            leaves |= {leaf: row for (symbol, leaf), row in carried if symbol not in restarted}
         signals = {system.held[symbol]: signal for symbol, signal in self._signals(run).items()}
         opening = {leaf: table.constant(signal(0.0)) for leaf, signal in signals.items()}
         block = table.rows
@@ -195,8 +193,8 @@ class Schedule:
 
         size = len(system.states)
         states = table.allocate(len(run.times) * size).reshape(len(run.times), size)
-        first, checks = self._stop_count, len(_CHECKS) * (run.times[-1] == STEADY)
-        times = self._add_stops(run, table.rows - size * np.arange(len(run.times), 0, -1))
+        first = self._stop_count
+        times, checks = self._add_stops(run, table.rows - size * np.arange(len(run.times), 0, -1))
         earlier = int(table.constant(0.0) if run.after is None else self.status[run.after])
         self._runs.append(
             (block, self.status[at], earlier, first, self._stop_count - checks, self._stop_count)
@@ -205,27 +203,24 @@ class Schedule:
         leaves |= dict(zip(system.states.values(), states.T, strict=True))
         return leaves | {system.time: table.constant(times)}
 
-    def _add_stops(self, run: Run, outputs: Integers) -> Floats:
-        """List where the solver stops, given the first row of each output. Returns the outputs' times."""
-        signals, times = self._signals(run), np.array(run.times)
-        steady = run.times[-1] == STEADY
-        if steady:
-            times[-1] = max([0.0, *times[:-1], *(signal.constant_from for signal in signals.values())])
-            # The first check needs the states at a stop of their own.
-            times[-1] = 2 * times[-1] + (_WATCHED_WITH_CLOCK if self.system.dynamics.has_clock else 1.0)
-        stretches = pieces(list(signals.values()), float(times[-1]))
+    def _add_stops(self, run: Run, outputs: Integers) -> tuple[Floats, int]:
+        """List where the solver stops, given the first row of each output.
+
+        Returns the outputs' times, and how many of the stops are checks for a steady state.
+        """
+        signals, times = self._signals(run), np.array([time for time in run.times if time != STEADY])
+        until, checks = float(times.max(initial=0.0)), np.empty(0)
+        if run.times[-1] == STEADY:
+            until = max([until, *(signal.constant_from for signal in signals.values())])
+            checks = check_times(until, self.system.has_clock)
+        stretches = pieces(list(signals.values()), until)
         starts = np.array([piece.start for piece in stretches])
-        stops = np.union1d(starts[1:], times)
-        if self.system.dynamics.may_peak and len(times) > steady:
-            stops = np.union1d(stops, np.linspace(0, times[-1 - steady], _STOPS_FOR_PEAKS + 1))
+        stops = np.append(np.union1d(starts, times), checks)
         rows = np.full(len(stops), -1)
-        rows[np.searchsorted(stops, times)] = outputs
-        if steady:
-            stops = np.append(stops, stops[-1] + _CHECKS * max(1.0, stops[-1] / _CHECKS[0]))
-            rows = np.append(rows, np.full(len(_CHECKS), rows[-1]))
-            times[-1] = stops[-1]
+        rows[np.searchsorted(stops, times)] = outputs[: len(times)]
+        rows[len(stops) - len(checks) :] = outputs[-1]
         by_piece = np.array([piece.coefficients for piece in stretches]).reshape(len(starts), -1)
-        by_stop = iter(by_piece[np.maximum(np.searchsorted(starts, stops) - 1, 0)].T)
+        by_stop = iter(by_piece[np.searchsorted(starts, stops, side="right") - 1].T)
         columns: dict[Node, Any] = {leaf: 0.0 for leaves in self.system.signals.values() for leaf in leaves}
         for symbol, signal in signals.items():
             switch, *leaves = self.system.signals[symbol, signal.form]
@@ -235,7 +230,7 @@ class Schedule:
             coefficients[:, column] = values
         self._stops.append((stops, rows, coefficients))
         self._stop_count += len(stops)
-        return times
+        return np.append(times, checks[-1:]), len(checks)
 
     def _read(self, names: Sequence[str], leaves: Mapping[Node, ArrayLike], times: int) -> Integers:
         """The rows of these symbols, by time and symbol. One that is a state needs no call."""

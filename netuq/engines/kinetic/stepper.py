@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from netuq.engines.kinetic import driver
+from netuq.engines.kinetic.crossings import Trial, watch
+from netuq.engines.kinetic.events import make_update
 from netuq.engines.kinetic.graph import Level, Node
 from netuq.engines.kinetic.rodas import try_step
 from netuq.engines.kinetic.routines import Library
@@ -20,20 +23,31 @@ _TIGHT, _FAINTEST = 2e-6, 1e-6
 # share of the time takes no state for faint, and no model's scale for less than this.
 _STRAINED = 1e-9
 _SAFETY, _SHRINK, _GROWTH = 0.85, 0.1, 8.0
+# A root is found to this share of the time.
+_RESOLUTION = 1e-14
+
+
+class _Search(NamedTuple):
+    """The `longest` step that a lane may try next, and the time `before` which it knows of a root."""
+
+    longest: Node
+    before: Node
 
 
 class Stepper(NamedTuple):
-    """`routine` tries one step in every lane of a workspace of `rows` rows.
+    """`routine` tries one step in every lane of a workspace of `rows` rows, and `update` handles an instant.
 
-    A run starts with `loaded` in the `loaded_rows`. From `driver.STATE` on come the states, the times of
-    `breakpoints`, and the coefficients of signals.
+    A model without switches or events has no `update`. A run starts with `loaded` in the `loaded_rows`. From
+    `driver.STATE` on come the states and then the coefficients of signals. From `history` on come the
+    integrated states' peaks, and their values at the last two checks for a steady state.
     """
 
     routine: int
+    update: int | None
     rows: int
     loaded: list[Node]
     loaded_rows: list[int]
-    breakpoints: int
+    history: int
 
 
 def make_stepper(system: System, library: Library) -> Stepper:
@@ -44,30 +58,86 @@ def make_stepper(system: System, library: Library) -> Stepper:
 class _Builder:
     def __init__(self, system: System, library: Library) -> None:
         self.system, self.graph, self.space = system, system.graph, Workspace(system.graph, library)
-        # In the order of the rows that `driver` names.
-        self.t, self.wanted, self.stop, self.event, self.tolerance, self.peak = self.space.leaves(6)
+        self.named = self.space.leaves(driver.STATE)
+        self.t, self.wanted, self.stop, self.event, self.tolerance, self.peak = self.named[: driver.PHASE]
 
     def build(self) -> Stepper:
         system, graph, space = self.system, self.graph, self.space
-        states = list(system.states.values())
-        rates, breakpoints, _, _ = system.dynamics
+        states, zero, never = system.integrated, graph.node(0.0), graph.node(math.inf)
         start, uncarried = system.start()
-        y = space.started(start)
-        space.started(breakpoints)
+        y = space.started(start[: len(states)])
+        self.start(dict(zip(list(system.states.values())[len(y) :], start[len(y) :], strict=True)))
         space.place(leaf for leaves in system.signals.values() for leaf in leaves)
-        peaks = space.started([graph.node(0.0)] * len(y))
-        h = graph.leaf(Level.STEP)
-        space.place([h, system.middle, system.time, *states])
+        history = space.count
+        peaks = space.started([zero] * len(y))
+        space.allocate(2 * len(y))
+        self.start({gap.position: zero for gap in system.gaps})
+        self.start(
+            {e.was_true: graph.node(e.initially_true) for e in system.events if e.was_true not in space.rows}
+        )
+        update = make_update(system, space, self.named, y) if system.gaps or system.events else None
 
+        h = graph.leaf(Level.STEP)
+        space.place([h, system.time, *states])
         left = self.stop - self.t
         # Two equal steps are better than a full one and a sliver.
         size = (left <= 1.05 * self.wanted).choose(left, graph("min", self.wanted, 0.5 * left))
-        space.assign({h: size, system.middle: self.t + 0.5 * size})
-        errors = try_step(space, rates, states, system.time, y, self.t, h)[-1]
-        scales = [value.choose(graph("min", abs(value), 1.0), 1.0) for value in uncarried]
-        self.control(y, states, errors, scales, peaks, h)
+        search = None
+        if any(gap.line is None for gap in system.gaps):
+            search = _Search(*space.started([never, zero]))
+            size = graph("min", size, search.longest)
+        space.assign({h: size})
+        stages = try_step(space, system.rates, states, system.time, y, self.t, h)
+        ends = [state + error for state, error in zip(states, stages[-1], strict=True)]
+        taken, wanted = self.control(y, states, stages[-1], self.scales(uncarried[: len(y)]), peaks, h)
+        crossed = zero
+        if search:
+            resolution = _RESOLUTION * (self.t + 1e-10 * self.stop)
+            trial = Trial(self.t, h, y, ends, stages, self.tolerance, resolution)
+            taken, crossed = self.follow(search, trial, taken)
+        arrived = taken & (self.stop - self.t <= h)
+        stuck = wanted <= graph("max", 2e-16 * self.t, 1e-60)
+        event = crossed.choose(
+            driver.CROSSED, arrived.choose(driver.ARRIVED, stuck.choose(driver.STUCK, 0.0))
+        )
+        time = arrived.choose(self.stop, taken.choose(self.t + h, self.t))
+        space.assign({self.event: event, self.wanted: wanted, self.t: time})
+        space.assign({old: taken.choose(end, old) for old, end in zip(y, ends, strict=True)})
         routine = space.library.add(space.pieces)
-        return Stepper(routine, space.count, [*space.loaded.values()], [*space.loaded], len(breakpoints))
+        return Stepper(routine, update, space.count, [*space.loaded.values()], [*space.loaded], history)
+
+    def start(self, values: dict[Node, Node]) -> None:
+        """Give these leaves rows, which hold the values when a run starts."""
+        self.space.place(values)
+        self.space.loaded |= {self.space.rows[leaf]: value for leaf, value in values.items()}
+
+    def scales(self, starts: list[Node]) -> list[Node]:
+        """The size down to which each state matters: 1, its start, or a threshold that it must pass."""
+        graph = self.graph
+        sizes = {state: [start] for state, start in zip(self.system.integrated, starts, strict=True)}
+        for gap in self.system.gaps:
+            if gap.jumps and gap.value.operator == "-":
+                threshold, state = sorted(gap.value.arguments, key=lambda node: node.level)
+                if state in sizes and threshold.level <= Level.RUN:
+                    sizes[state].append(threshold)
+        return [graph("min", 1.0, *(x.choose(abs(x), 1.0) for x in found)) for found in sizes.values()]
+
+    def follow(self, search: _Search, trial: Trial, accurate: Node) -> tuple[Node, Node]:
+        """Refuse a step that passes a root, and aim the next. Says if it is taken, and ends at one."""
+        graph, verdict = self.graph, watch(self.system, self.space, trial)
+        taken, crossed, longest = self.space.leaves(3)
+        passed = accurate & (verdict.aim < math.inf)
+        fine = accurate & graph("not", passed)
+        # A step that was aimed at a root may fall short of it.
+        left = search.before - (trial.t + trial.h)
+        short = (left > 0.0) & graph("not", verdict.crossed)
+        onward = short.choose(graph("min", left + trial.resolution, verdict.ahead - trial.h), math.inf)
+        values = {taken: fine, crossed: fine & verdict.crossed}
+        self.space.assign(values | {longest: passed.choose(verdict.aim, fine.choose(onward, search.longest))})
+        found = passed & (verdict.within < math.inf)
+        before = found.choose(trial.t + verdict.within, crossed.choose(0.0, search.before))
+        self.space.assign({search.before: before, search.longest: longest})
+        return taken, crossed
 
     def control(
         self,
@@ -77,8 +147,8 @@ class _Builder:
         scales: list[Node],
         peaks: list[Node],
         h: Node,
-    ) -> None:
-        """Take the step if its error allows, and choose the next (Hairer and Wanner 1996, section IV.7)."""
+    ) -> tuple[Node, Node]:
+        """Whether the error allows the step, and the size of the next (Hairer and Wanner 1996, IV.7)."""
         graph = self.graph
         sizes = [graph("max", abs(before), abs(after)) for before, after in zip(y, last, strict=True)]
         largest = graph("max", self.peak, self.peak, *sizes)
@@ -100,10 +170,4 @@ class _Builder:
         values = {taken: fine, wanted: graph("max", h * change, unspent)}
         values |= {peak: graph("max", peak, abs(state)) for peak, state in zip(peaks, y, strict=True)}
         self.space.assign(values | {self.peak: fine.choose(largest, self.peak)})
-        arrived = taken & (self.stop - self.t <= h)
-        stuck = wanted <= graph("max", 2e-16 * self.t, 1e-60)
-        values = {self.event: arrived.choose(driver.ARRIVED, stuck.choose(driver.STUCK, 0.0))}
-        values |= {self.wanted: wanted, self.t: arrived.choose(self.stop, taken.choose(self.t + h, self.t))}
-        self.space.assign(
-            values | {old: taken.choose(u + k, old) for old, u, k in zip(y, last, errors, strict=True)}
-        )
+        return taken, wanted

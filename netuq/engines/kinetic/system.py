@@ -7,30 +7,49 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from netuq.engines.job import UnsupportedError
-from netuq.engines.kinetic.graph import FLAT, Graph, Level, Node, ancestry, gradients
+from netuq.engines.kinetic.graph import Graph, Level, Node, ancestry, replaced
 from netuq.errors import InputError, listed
-from netuq.model.equations import Equations, in_order
-from netuq.model.maths import COMPARISONS, Formula, apply, fold
+from netuq.model.equations import Equations, Event, in_order
+from netuq.model.handover import is_remembered
+from netuq.model.maths import Formula, apply, fold
+from netuq.model.switches import Switch, find_switches, position
 
 # A solver leaves a value that decays to 0 this far below it, where a fractional power is undefined.
 _OVERSHOOT = 1e-9
-_BENDING = ("abs", "min", "max")
-_MONOTONE = ("+", "-", "neg", "exp", "piecewise")
+_PARTLY_DEFINED = ("^", "sqrt", "ln", "log10", "arcsin", "arccos", "arccosh", "arctanh")
 
 
-class Dynamics(NamedTuple):
-    """Each state's rate of change inside a step, and the times that no step may cross.
+class Gap(NamedTuple):
+    """A `Switch` as nodes. Its `value` is a sum of terms whose sizes add up to `size`."""
 
-    Between those, the model `has_clock` if it reads the time, and `may_peak` if that could make a pulse.
-    """
+    position: Node
+    value: Node
+    size: Node
+    line: tuple[Node, Node] | None
+    periodic: bool
+    jumps: bool
+    margin: float
 
-    rates: list[Node]
-    breakpoints: list[Node]
-    has_clock: bool
-    may_peak: bool
+    def position_at(self, value: Node) -> Node:
+        """The position when the gap has that value."""
+        return lower(value.graph, position("gap", self.periodic), {"gap": value})
 
 
-def lower(graph: Graph, formula: Formula, named: Mapping[str, Node], time: Node | None = None) -> Node:
+class Action(NamedTuple):
+    """An `Event` as nodes. `assignments` has the new value of each state's symbol, by the state's leaf."""
+
+    trigger: Node
+    was_true: Node
+    initially_true: bool
+    persistent: bool
+    values_from_trigger: bool
+    priority: Node
+    assignments: dict[Node, Node]
+
+
+def lower(
+    graph: Graph, formula: Formula, named: Mapping[str, Node], time: Node | None = None, exact: bool = True
+) -> Node:
     """The node of a formula whose symbols are these nodes."""
 
     def leaf(value: float | str) -> Node:
@@ -43,7 +62,7 @@ def lower(graph: Graph, formula: Formula, named: Mapping[str, Node], time: Node 
             base, *exponent = arguments
             if not (exponent and exponent[0].number.is_integer()):
                 arguments = (((base < 0.0) & (base > -_OVERSHOOT)).choose(0.0, base), *exponent)
-        return graph(operator, *arguments) if arguments else time
+        return graph(operator, *arguments, exact=exact) if arguments else time
 
     result: Node = fold(formula, leaf, node)
     return result
@@ -55,6 +74,9 @@ class System:
     `given` replaces a symbol's value at time 0, and `held` its value at all times. `carried` is each state's
     value at the end of an earlier run. `signals` has a leaf that switches each form of signal on, and then
     one for each of its coefficients. Outside the solver a signal's value comes as `held`.
+
+    The `states` are first those that are `integrated` by their `rates`, and then whatever else events change
+    or a later run takes over. The rates read each jump from the position of one of the `gaps`.
     """
 
     def __init__(
@@ -64,37 +86,43 @@ class System:
         given: Iterable[str],
         held: Iterable[str],
         signals: Mapping[tuple[str, Formula], int],
+        continued: bool = False,
     ) -> None:
-        if equations.events:
-            raise UnsupportedError("The compiled engine does not handle events.")
         if equations.unsupported:
             raise UnsupportedError(f"The compiled engine does not handle {listed(equations.unsupported)}.")
+        if any(event.delay is not None for event in equations.events):
+            raise UnsupportedError("The compiled engine does not handle events with a delay.")
         self.equations, self.graph = equations, graph
         leaf = self.graph.leaf
         self.given = {symbol: leaf(Level.RUN) for symbol in given}
         self.held = {symbol: leaf(Level.RUN) for symbol in held}
         self.signals = {key: [leaf(Level.STEP) for _ in range(1 + count)] for key, count in signals.items()}
-        self.time, self.middle = leaf(Level.STAGE), leaf(Level.STEP)
-        # A signal brings its own stops, so its time is kept apart until those of the model are found.
-        self._signal_time = leaf(Level.STAGE)
+        self.time = leaf(Level.STAGE)
 
-        rules = dict(equations.assignment_rules + equations.rate_rules)
-        free = [pool for pool in equations.species if pool.id not in rules]
-        # A concentration in a compartment that changes its size is integrated as an amount.
-        self._sizes = {p.id: p.compartment for p in free if not p.is_amount and p.compartment in rules}
-        changes = equations.amount_rates()
-        self._changes: dict[str, Formula] = dict(equations.rate_rules)
-        for pool in free:
-            if pool.id in changes or any(pool.id in group for group in (self._sizes, self.given, self.held)):
-                per_size = not (pool.is_amount or pool.id in self._sizes)
-                change = changes.get(pool.id, 0.0)
-                self._changes[pool.id] = apply("/", change, pool.compartment) if per_size else change
-        self.states = {symbol: leaf(Level.STAGE) for symbol in self._changes}
-        self.carried = {symbol: leaf(Level.RUN) for symbol in self._changes}
+        changes, discrete = self._variables(continued)
+        self.states = {symbol: leaf(Level.STAGE) for symbol in changes}
+        self.integrated = list(self.states.values())
+        self.states |= {symbol: leaf(Level.STEP) for symbol in discrete}
+        self._symbols = list(self.states)
 
-        declared = equations.values + equations.initial_assignments
-        self._at_start = self._in_turn(dict(declared) | self._definitions(), {}, self.graph.node(0.0))
-        self.readings, self.dynamics = self._values({}), self._dynamics()
+        declared = dict(equations.values + equations.initial_assignments)
+        self._at_start = self._in_turn(declared | _definitions(equations), {}, self.graph.node(0.0))
+        was_true = [leaf(Level.STEP) for _ in equations.events]
+        for at, event in enumerate(equations.events):
+            if continued and is_remembered(event.trigger, equations):
+                self.states[f"trigger {at}"] = was_true[at]
+                self._at_start[f"trigger {at}"] = graph.node(event.initially_true)
+        self.carried = {symbol: leaf(Level.RUN) for symbol in self.states}
+        self.readings = self._values(equations, {}, {})
+        self.readings |= {symbol: self.states[symbol] for symbol in list(self.states)[len(self._symbols) :]}
+
+        switches, frozen, self.has_clock = find_switches(equations, self.held, signals)
+        positions = {switch.name: leaf(Level.STEP) for switch in switches}
+        self._now = self._values(frozen, positions, self.signals) if switches or equations.events else {}
+        self.gaps = [self._gap(switch) for switch in switches]
+        self.events = [self._action(*pair) for pair in zip(frozen.events, was_true, strict=True)]
+        self._refuse_random_order()
+        self.rates = self._rates(frozen, positions)
 
     def start(self) -> tuple[list[Node], list[Node]]:
         """Each state at time 0, and the same if nothing were carried."""
@@ -102,35 +130,138 @@ class System:
         chosen = {symbol: self.carried[symbol].otherwise(value) for symbol, value in own.items()}
 
         def as_states(values: dict[str, Node]) -> list[Node]:
-            known = self._at_start | values
-            return [x * known[self._sizes[s]] if s in self._sizes else x for s, x in values.items()]
+            # A size may follow from other states, and those from their own sizes.
+            states, earlier = values, None
+            while states != earlier:
+                known = {self.states[s]: x for s, x in states.items()} | {self.time: self.graph.node(0.0)}
+                sizes = replaced([self.readings[size] for size in self._sizes.values()], known)
+                amounts = {s: values[s] * size for s, size in zip(self._sizes, sizes, strict=True)}
+                states, earlier = values | amounts, states
+            return list(states.values())
 
         return as_states(chosen), as_states(own)
 
-    def _dynamics(self) -> Dynamics:
+    def after_events(
+        self, turns: Sequence[Node], assignments: Sequence[Mapping[Node, Node]]
+    ) -> dict[Node, Node]:
+        """The states that change when the event whose turn it is makes its assignments."""
+        sizes = {self.states[species]: self._now[size] for species, size in self._sizes.items()}
+        values: dict[Node, Node] = {}
+        for turn, assigned in zip(turns, assignments, strict=True):
+            for state, value in assigned.items():
+                amount = value * sizes[state] if state in sizes else value
+                values[state] = turn.choose(amount, values.get(state, state))
+        return values
+
+    def _variables(self, continued: bool) -> tuple[list[str], list[str]]:
+        """The symbols that change all the time, and those that a run can change in other ways."""
+        equations = self.equations
+        rules = dict(equations.assignment_rules + equations.rate_rules)
+        assigned = [s for event in equations.events for s, _ in event.assignments]
+        free = [pool for pool in equations.species if pool.id not in rules]
+        resized = {*rules, *assigned}
+        # A concentration in a compartment that changes its size is kept as an amount.
+        self._sizes = {p.id: p.compartment for p in free if not p.is_amount and p.compartment in resized}
+        changes = list(self._changes(equations))
+        others = [*assigned, *self._sizes]
+        if continued:
+            plain = equations.plain_values.keys() - self.given.keys() - self.held.keys()
+            others += [pool.id for pool in free if pool.id not in plain]
+        left_out = {*changes, *rules}
+        return changes, [symbol for symbol in dict.fromkeys(others) if symbol not in left_out]
+
+    def _changes(self, equations: Equations) -> dict[str, Formula]:
+        changes: dict[str, Formula] = dict(equations.rate_rules)
+        ruled, amount_rates = (
+            dict(equations.assignment_rules + equations.rate_rules),
+            equations.amount_rates(),
+        )
+        for pool in equations.species:
+            if pool.id in amount_rates and pool.id not in ruled:
+                change, as_amount = amount_rates[pool.id], pool.is_amount or pool.id in self._sizes
+                changes[pool.id] = change if as_amount else apply("/", change, pool.compartment)
+        return changes
+
+    def _rates(self, frozen: Equations, positions: Mapping[str, Node]) -> list[Node]:
         graph, rates = self.graph, []
-        values = self._values(self.signals)
-        for symbol, change in self._changes.items():
-            rate = lower(graph, change, values, self.time)
+        values = self._values(frozen, positions, self.signals, exact=False)
+        for symbol, change in self._changes(frozen).items():
+            rate = lower(graph, change, values, self.time, exact=False)
             if symbol in self.held:
                 rate = graph("==", self.held[symbol], self.held[symbol]).choose(0.0, rate)
             rates.append(rate)
-        return self._with_breakpoints(rates)
+        if any(node.operator == "factorial" and node.level == Level.STAGE for node in ancestry(rates)):
+            raise UnsupportedError("The compiled engine does not handle the factorial of a changing value.")
+        return self._defined_past_switches(rates)
 
-    def _definitions(self) -> dict[str, Formula]:
-        laws = {reaction.id: reaction.rate for reaction in self.equations.reactions}
-        return laws | dict(self.equations.assignment_rules)
+    def _defined_past_switches(self, rates: list[Node]) -> list[Node]:
+        """A step must pass a switch to find it. Where the old branch is undefined there, it takes the new."""
+        live: dict[Node, Node] = {}
+        for gap in self.gaps:
+            if gap.jumps and gap.line is None:
+                live[gap.position] = gap.position_at(replaced([gap.value], live)[0])
+        if not live:
+            return rates
+        redone: dict[Node, Node] = {}
+        fragile: set[Node] = set()
+        for node in ancestry(rates):
+            if node.operator in _PARTLY_DEFINED or fragile.intersection(node.arguments):
+                fragile.update([node] if node.level == Level.STAGE else [])
+            if node.arguments and any(argument in live for argument in node.arguments):
+                live[node] = self.graph(node.operator, *(live.get(a, a) for a in node.arguments))
+                redone[node] = self.graph(node.operator, *(redone.get(a, a) for a in node.arguments))
+                if node in fragile and node.operator in ("piecewise", *_PARTLY_DEFINED):
+                    redone[node] = redone[node].otherwise(live[node])
+        return [redone.get(rate, rate) for rate in rates]
 
-    def _values(self, signals: Mapping[tuple[str, Formula], Sequence[Node]]) -> dict[str, Node]:
+    def _lowered(self, formula: Formula) -> Node:
+        return lower(self.graph, formula, self._now, self.time)
+
+    def _gap(self, switch: Switch) -> Gap:
+        value = self._lowered(switch.left) - self._lowered(switch.right)
+        sums = ("+", "-", "neg")
+        terms = [n for n in ancestry([value], lambda n: n.operator not in sums) if n.operator not in sums]
+        line = switch.line and (self._lowered(switch.line.intercept), self._lowered(switch.line.slope))
+        size, jumps = self.graph.total(map(abs, terms)), switch.kind == "jump"
+        return Gap(self._now[switch.name], value, size, line, switch.periodic, jumps, switch.margin)
+
+    def _action(self, event: Event, was_true: Node) -> Action:
+        assignments = {self.states[s]: self._lowered(x) for s, x in event.assignments if s in self.states}
+        priority = self._lowered(-math.inf if event.priority is None else event.priority)
+        flags = event.initially_true, event.persistent, event.values_from_trigger
+        return Action(self._lowered(event.trigger), was_true, *flags, priority, assignments)
+
+    def _refuse_random_order(self) -> None:
+        """SBML orders events of equal priority at random. That matters if one changes what another uses."""
+        ranked = [event for event in self.events if event.priority.number != -math.inf]
+        for event in ranked:
+            rivals = [other for other in ranked if other is not event and other.priority is event.priority]
+            uses = [node for o in rivals for node in (o.trigger, *o.assignments, *o.assignments.values())]
+            inputs = set(ancestry(uses))
+            for gap in reversed(self.gaps):
+                inputs.update(ancestry([gap.value] if gap.position in inputs else []))
+            if inputs.intersection(event.assignments):
+                raise UnsupportedError(
+                    "The compiled engine does not handle events that take place in random order."
+                )
+
+    def _values(
+        self,
+        equations: Equations,
+        positions: Mapping[str, Node],
+        signals: Mapping[tuple[str, Formula], Sequence[Node]],
+        exact: bool = True,
+    ) -> dict[str, Node]:
         """Every symbol at some time after the start."""
-        known = self._at_start | {f"[{symbol}]": leaf for symbol, leaf in self.states.items()}
-        formulas = self._definitions()
-        for symbol in self.states:
+        known = {**self._at_start, **positions} | {f"[{s}]": self.states[s] for s in self._symbols}
+        formulas = _definitions(equations)
+        for symbol in self._symbols:
             state = f"[{symbol}]"
             formulas[symbol] = apply("/", state, self._sizes[symbol]) if symbol in self._sizes else state
-        for symbol in self.held.keys() - formulas.keys():
-            known[f"[{symbol}]"], formulas[symbol] = known[symbol], f"[{symbol}]"
-        return self._in_turn(formulas, known, self.time, signals)
+        for symbol in self.held:
+            if symbol not in formulas:
+                known[f"[{symbol}]"], formulas[symbol] = known[symbol], f"[{symbol}]"
+        return self._in_turn(formulas, known, self.time, signals, exact)
 
     def _in_turn(
         self,
@@ -138,6 +269,7 @@ class System:
         known: Mapping[str, Node],
         time: Node,
         signals: Mapping[tuple[str, Formula], Sequence[Node]] | None = None,
+        exact: bool = True,
     ) -> dict[str, Node]:
         try:
             ordered = in_order(formulas)
@@ -145,7 +277,7 @@ class System:
             raise UnsupportedError(str(error)) from None
         values = dict(known)
         for symbol, formula in ordered.items():
-            value = lower(self.graph, formula, values, time)
+            value = lower(self.graph, formula, values, time, exact)
             if time is not self.time and symbol in self.given:
                 value = self.given[symbol].otherwise(value)
             if symbol in self.held:
@@ -153,58 +285,10 @@ class System:
                 for (driven, form), (switch, *leaves) in (signals or {}).items():
                     if driven == symbol:
                         named = {f"c{at}": leaf for at, leaf in enumerate(leaves)}
-                        value = switch.choose(lower(self.graph, form, named, self._signal_time), value)
+                        value = switch.choose(lower(self.graph, form, named, time), value)
             values[symbol] = value
         return values
 
-    def _with_breakpoints(self, rates: list[Node]) -> Dynamics:
-        """Read each comparison of the time in the middle of the step, and find the time at which it flips.
 
-        A jump or bend that depends on the state is left to the control of the error.
-        """
-        of_states, of_clock = set(self.states.values()), {self.time}
-        redone = {self._signal_time: self.time}
-        breakpoints: dict[Node, None] = {}
-        may_peak = False
-        for node in ancestry(rates, lambda node: node.level < Level.STAGE):
-            if node.level < Level.STAGE or not node.arguments:
-                continue
-            operator, arguments = node.operator, [redone.get(part, part) for part in node.arguments]
-            moving = [part for part in arguments if part.level == Level.STAGE]
-            clocked = [part for part in node.arguments if part in of_clock]
-            if of_states.intersection(node.arguments):
-                of_states.add(node)
-            elif moving and (operator in FLAT or (clocked and operator in _BENDING)):
-                breakpoints[self._flip(operator, arguments)] = None
-                if operator in FLAT:
-                    arguments = [_replaced(part, self.time, self.middle) for part in arguments]
-            elif clocked and operator not in _MONOTONE:
-                may_peak |= operator != "*" or len(moving) > 1
-            redone[node] = self.graph(operator, *arguments)
-            if clocked and redone[node].level == Level.STAGE:
-                of_clock.add(node)
-        has_clock = any(rate in of_clock for rate in rates)
-        return Dynamics([redone.get(rate, rate) for rate in rates], list(breakpoints), has_clock, may_peak)
-
-    def _flip(self, operator: str, sides: list[Node]) -> Node:
-        """The time at which the sides meet, if their gap is a straight line that is known from the start."""
-        gap = sides[0] if len(sides) == 1 else sides[0] - sides[1]
-        slope = gradients([gap], [self.time])[0].get(0)
-        at_zero = _replaced(gap, self.time, self.graph.node(0.0))
-        if (
-            operator not in COMPARISONS + _BENDING
-            or slope is None
-            or max(slope.level, at_zero.level) > Level.RUN
-        ):
-            raise UnsupportedError(
-                f"The compiled engine cannot find the times at which '{operator}' switches."
-            )
-        return -at_zero / slope
-
-
-def _replaced(output: Node, leaf: Node, value: Node) -> Node:
-    redone = {leaf: value}
-    for node in ancestry([output], lambda node: node.level < leaf.level):
-        if node.arguments and node.level == leaf.level:
-            redone[node] = node.graph(node.operator, *(redone.get(part, part) for part in node.arguments))
-    return redone.get(output, output)
+def _definitions(equations: Equations) -> dict[str, Formula]:
+    return {reaction.id: reaction.rate for reaction in equations.reactions} | dict(equations.assignment_rules)
