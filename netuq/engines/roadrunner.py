@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from netuq.engines.clock_ids import without_clock_ids
 from netuq.engines.job import STEADY, Batch, Engine, Job, Run, Status
 from netuq.engines.simulator import RunEnded, Simulator, Tolerances, Vector, exclusively
-from netuq.engines.simulator_kinetic import KineticStarter
 from netuq.engines.simulator_logic import LogicStarter
+from netuq.engines.starter_kinetic import KineticStarter
 from netuq.errors import InputError, SimulationError, listed
 from netuq.model.base import Model
 from netuq.model.kinetic import KineticModel

@@ -90,18 +90,15 @@ class Simulator(ABC):
 
     def __init__(self, settable: Settable, *, initial_values: bool) -> None:
         self.settable = settable
-        self._load(settable.text, initial_values)
+        self.runner = load(settable.text, initial_values=initial_values)
+        self.model, self.integrator = self.runner.model, self.runner.integrator
+        self._selections: Sequence[str] | None = None
+        self._tolerances: Tolerances | None = None
         self._positions = {sid: at for at, sid in enumerate(self.model.getGlobalParameterIds())}
         self.size = len(self.runner.getRatesOfChange())
         self.states = [self.model.getStateVectorId(at) for at in range(self.size)]
         self.scales = np.ones(self.size)
-        self._piece, self._next_piece = self.indices(settable.piece), self.indices(settable.next_piece)
-
-    def _load(self, text: str, initial_values: bool) -> None:
-        self.runner = load(text, initial_values=initial_values)
-        self.model, self.integrator = self.runner.model, self.runner.integrator
-        self._selections: Sequence[str] | None = None
-        self._tolerances: Tolerances | None = None
+        self._piece = self.indices(settable.piece)
 
     def indices(self, parameters: Sequence[str]) -> NDArray[np.int32]:
         """The positions of some global parameters."""
@@ -126,19 +123,13 @@ class Simulator(ABC):
             if self.size:
                 self.integrator.setValue("absolute_tolerance", (tolerances.atol * self.run_scales).tolist())
             self._most_steps = _MOST_STEPS_FOR_FAINT if tolerances.scales else _MOST_STEPS
-            self.integrator.setValue("maximum_num_steps", self._most_steps)
+            self._limit_steps(self._most_steps)
             self._tolerances = tolerances
 
     def follow(self, pieces: Sequence[Piece], times: Vector, steady: bool) -> Vector:
         """The selections at each time, and then at the steady state if that is asked for."""
         try:
-            rows = []
-            for piece, following in zip(pieces, [*pieces[1:], None], strict=True):
-                self._enter(piece, following)
-                inside = times[times >= piece.start] if piece.start else times
-                rows.append(
-                    self._through(piece, inside if following is None else inside[inside < piece.stop])
-                )
+            rows = self._follow(pieces, times)
             if steady:
                 self._settle(pieces[-1].stop)
                 rows.append(self.runner.getSelectedValues()[None])
@@ -174,11 +165,18 @@ class Simulator(ABC):
             self.model.setValue(sid, value)
         return np.array(columns).reshape(self.size, self.size).T
 
-    def _enter(self, piece: Piece, following: Piece | None) -> None:
+    def _follow(self, pieces: Sequence[Piece], times: Vector) -> list[Vector]:
+        """Integrate over all pieces, and give the selections at the times, in blocks of rows."""
+        rows = []
+        for piece in pieces:
+            self._enter(piece)
+            inside = times[times >= piece.start] if piece.start else times
+            rows.append(self._through(piece, inside if piece is pieces[-1] else inside[inside < piece.stop]))
+        return rows
+
+    def _enter(self, piece: Piece) -> None:
         if len(self._piece):
             self.model.setGlobalParameterValues(self._piece, np.array([piece.stop, *piece.coefficients]))
-        if len(self._next_piece):
-            self.model.setGlobalParameterValues(self._next_piece, np.array((following or piece).coefficients))
 
     def _through(self, piece: Piece, times: Vector) -> Vector:
         """Integrate over a piece, and give the selections at some times within it."""
@@ -193,8 +191,12 @@ class Simulator(ABC):
         # libRoadRunner writes its next results over these.
         return rows[: len(grid)].copy() if early == 1 else rows[[0] * early + list(range(1, len(grid)))]
 
+    def _limit_steps(self, steps: int) -> None:
+        self._step_limit = steps
+        self.integrator.setValue("maximum_num_steps", steps)
+
     def _settle(self, start: float) -> None:
-        self.integrator.setValue("maximum_num_steps", _MOST_STEPS_TO_SETTLE)
+        self._limit_steps(_MOST_STEPS_TO_SETTLE)
         try:
             self.integrator.restart(start)
             self.settle(start)
@@ -203,7 +205,7 @@ class Simulator(ABC):
                 raise
             raise RunEnded(Status.UNSETTLED, f"it still moves at time {self.model.getTime():g}") from None
         finally:
-            self.integrator.setValue("maximum_num_steps", self._most_steps)
+            self._limit_steps(self._most_steps)
 
 
 def _plain(error: RuntimeError) -> str:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from netuq import limits
 from netuq.formats import sbml_logic
-from netuq.formats.sbml_document import Identifiers, maths_node, parse_maths, to_text, trusted_document
+from netuq.formats.sbml_document import Identifiers, maths_node, to_text
 from netuq.formats.sbml_kinetic import (
     assign,
     editable_document,
@@ -17,6 +17,7 @@ from netuq.formats.sbml_kinetic import (
     named_references,
     release,
 )
+from netuq.formats.sbml_switches import HeldSwitches, hold_switches, may_switch
 from netuq.model import maths
 from netuq.model.expression import Expression, fold
 from netuq.model.kinetic import KineticModel
@@ -33,14 +34,14 @@ class Settable:
     """SBML text, and the IDs of the parameters through which it is steered.
 
     `inputs` gives the parameter that holds a symbol's initial value. `piece` is the parameter for the end of
-    the current piece of time, and then those for the signals' coefficients on it. A model with events also
-    has `next_piece`: an event copies it in, so that other events see the signal jump.
+    the current piece of time, and then those for the signals' coefficients on it. A model with switches or
+    events has them `held`.
     """
 
     text: str
     inputs: dict[str, str]
     piece: tuple[str, ...] = ()
-    next_piece: tuple[str, ...] = ()
+    held: HeldSwitches | None = None
 
 
 def settable_network(network: LogicNetwork, symbols: sbml_logic.Symbols, driven: Driven) -> Settable:
@@ -49,7 +50,11 @@ def settable_network(network: LogicNetwork, symbols: sbml_logic.Symbols, driven:
     what = "For libRoadRunner, the depth to which AND, OR and NOT alternate in a rule"
     limits.require_within(what, deepest, _DEEPEST_LOGIC, "Use the engine 'compiled'.")
     document = sbml_logic.build(network, symbols)
-    piece = _drive(document.getModel(), Identifiers(symbols.identifiers.taken), driven)
+    model, identifiers = document.getModel(), Identifiers(symbols.identifiers.taken)
+    piece: tuple[str, ...] = ()
+    if driven:
+        end, clock = _add_clock(model, identifiers)
+        piece = (end, *_drive(model, identifiers, driven, clock))
     return Settable(to_text(document), {}, piece)
 
 
@@ -95,18 +100,16 @@ def settable_kinetic(
             initialise(sbml, symbol, value, replacing=False)
     for symbol in held:
         hold_concentration(sbml, symbol, inputs[symbol])
-    has_events = sbml.getNumEvents() > 0
-    piece = _drive(sbml, identifiers, [(promoted.get(symbol, symbol), form) for symbol, form in driven])
-    next_piece = _add_changeover(sbml, identifiers, piece) if has_events and piece else ()
-    return Settable(to_text(document), inputs, piece, next_piece)
-
-
-def with_values(text: str, values: Mapping[str, float]) -> str:
-    """Settable SBML with other values for some global parameters."""
-    document = trusted_document(text)
-    for sid, value in values.items():
-        document.getModel().getParameter(sid).setValue(value)
-    return to_text(document)
+    switches = may_switch(equations, driven)
+    driven = [(promoted.get(symbol, symbol), form) for symbol, form in driven]
+    if not (driven or switches):
+        return Settable(to_text(document), inputs)
+    for symbol, _ in driven:
+        release(sbml, symbol)
+    end, clock = _add_clock(sbml, identifiers)
+    held_switches = hold_switches(sbml, identifiers, driven, clock) if switches else None
+    piece = (end, *_drive(sbml, identifiers, driven, clock))
+    return Settable(to_text(document), inputs, piece, held_switches)
 
 
 def _new_parameter(
@@ -163,13 +166,20 @@ def initialise(model: Any, symbol: str, formula: maths.Formula, *, replacing: bo
     assignment.setMath(maths_node(formula))
 
 
-def _drive(model: Any, identifiers: Identifiers, driven: Driven) -> tuple[str, ...]:
-    if not driven:
-        return ()
-    piece = [_new_parameter(model, identifiers, "piece_end", 0.0)]
-    # The solver steps past the end of a piece and interpolates, so the signal stands still from there on.
-    end, has_min = piece[0], (model.getLevel(), model.getVersion()) >= (3, 2)
-    clock = maths.parse_formula(f"min(time, {end})" if has_min else f"piecewise(time, time < {end}, {end})")
+def _add_clock(model: Any, identifiers: Identifiers) -> tuple[str, maths.Formula]:
+    """The parameter for the end of a piece of time, and a clock that stands still from there on.
+
+    The solver steps past the end and interpolates, so it must see nothing new there.
+    """
+    end = _new_parameter(model, identifiers, "piece_end", 0.0)
+    if (model.getLevel(), model.getVersion()) >= (3, 2):
+        return end, maths.apply("min", maths.TIME, end)
+    return end, maths.parse_formula(f"time - (time - {end} + abs(time - {end})) / 2")
+
+
+def _drive(model: Any, identifiers: Identifiers, driven: Driven, clock: maths.Formula) -> list[str]:
+    """Let symbols follow signals. Returns the parameters for their coefficients."""
+    piece: list[str] = []
     for symbol, form in driven:
         count = len(maths.symbols(form))
         names = {
@@ -182,20 +192,4 @@ def _drive(model: Any, identifiers: Identifiers, driven: Driven) -> tuple[str, .
             lambda operator, *rest: clock if operator == "time" else maths.Apply(operator, rest),
         )
         assign(model, symbol, formula)
-    return tuple(piece)
-
-
-def _add_changeover(model: Any, identifiers: Identifiers, piece: tuple[str, ...]) -> tuple[str, ...]:
-    event = model.createEvent()
-    event.setId(identifiers.fresh("netuq_changeover"))
-    event.setUseValuesFromTriggerTime(True)
-    trigger = event.createTrigger()
-    trigger.setInitialValue(True)
-    trigger.setPersistent(True)
-    trigger.setMath(parse_maths(f"time >= {piece[0]}"))
-    sources = tuple(_new_parameter(model, identifiers, "next_coefficient", 0.0) for _ in piece[1:])
-    for target, source in zip(piece[1:], sources, strict=True):
-        assignment = event.createEventAssignment()
-        assignment.setVariable(target)
-        assignment.setMath(parse_maths(source))
-    return sources
+    return piece
