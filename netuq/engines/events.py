@@ -24,7 +24,7 @@ class _Waiting(NamedTuple):
 
 
 class _Pace(NamedTuple):
-    """When an event was last triggered, and how its intervals have shrunk since the `longest`."""
+    """When an event last fired, and how its intervals have shrunk since the `longest`."""
 
     time: float
     interval: float = 0.0
@@ -66,6 +66,8 @@ class EventQueue:
             chosen = self._first(due)
             self._waiting.remove(chosen)
             self._assign(self._values(chosen.event) if chosen.values is None else chosen.values)
+            if self._read(self.events[chosen.event].trigger):
+                self._check_pace(chosen.event, time)
         name = self.events[chosen.event].id
         raise RunEnded(
             Status.FAILED, f"events trigger each other without end at time {time:g}, {name} among them"
@@ -82,7 +84,6 @@ class EventQueue:
                     )
                 values = self._values(at) if event.values_from_trigger else None
                 self._waiting.append(_Waiting(time + delay, at, values))
-                self._check_pace(at, time)
             elif was and not self.triggers[at] and not event.persistent:
                 self._waiting = [waiting for waiting in self._waiting if waiting.event != at]
 
@@ -98,6 +99,7 @@ class EventQueue:
         return self._random.choice(equals) if equals else due[0]
 
     def _check_pace(self, at: int, time: float) -> None:
+        """Only the model's own motion resets this event, and a solver soon loses sight of small bounces."""
         pace = self._paces.setdefault(at, _Pace(time))
         interval = time - pace.time
         if interval >= pace.interval:

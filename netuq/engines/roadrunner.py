@@ -105,8 +105,17 @@ class RoadRunnerEngine(Engine):
         # A clamp of NaN leaves its species free.
         if not all(math.isfinite(v) or (math.isnan(v) and n.startswith("clamp(")) for n, v in sample.items()):
             raise RunEnded(Status.FAILED, "a parameter is not a finite number")
-        found, simulator = self._attempt(at, sample, after, self.tolerances)
-        if finer := simulator.finer_tolerances(found):
+        try:
+            found, simulator = self._attempt(at, sample, after, self.tolerances)
+            finer = simulator.finer_tolerances(found)
+        except RunEnded as end:
+            if end.finer is None:
+                raise
+            try:
+                (found, simulator), finer = self._attempt(at, sample, after, end.finer), None
+            except RunEnded:
+                raise end from None
+        if finer:
             try:
                 found, simulator = self._attempt(at, sample, after, finer)
             except RunEnded:

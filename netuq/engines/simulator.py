@@ -38,11 +38,11 @@ class Tolerances(NamedTuple):
 
 
 class RunEnded(Exception):
-    """A run failed or did not settle. The message says how."""
+    """A run failed or did not settle. The message says how. It may succeed with the `finer` tolerances."""
 
-    def __init__(self, status: Status, reason: str) -> None:
+    def __init__(self, status: Status, reason: str, finer: Tolerances | None = None) -> None:
         super().__init__(reason)
-        self.status = status
+        self.status, self.finer = status, finer
 
 
 @contextmanager
@@ -135,7 +135,8 @@ class Simulator(ABC):
                 rows.append(self.runner.getSelectedValues()[None])
         except RuntimeError as error:
             reason = f"the solver stopped near time {self.model.getTime():g} ({_plain(error)})"
-            raise RunEnded(Status.FAILED, reason) from None
+            finer = None if "TOO_MUCH_WORK" in str(error) else self._tolerances_after_failure()
+            raise RunEnded(Status.FAILED, reason, finer) from None
         return np.concatenate(rows) if len(rows) > 1 else rows[0]
 
     def advance(self, start: float, stop: float) -> None:
@@ -152,6 +153,10 @@ class Simulator(ABC):
 
     def finer_tolerances(self, found: Vector) -> Tolerances | None:
         """Those with which to repeat the run that just gave these selections, if it cannot be trusted."""
+        return None
+
+    def _tolerances_after_failure(self) -> Tolerances | None:
+        """Those with which a run that the solver gave up deserves a second attempt."""
         return None
 
     def jacobian(self) -> Vector:

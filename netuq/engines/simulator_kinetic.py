@@ -91,6 +91,13 @@ class KineticSimulator(Simulator):
         scales = np.where(faint, np.maximum(peaks, _LEAST_SCALE * self.scales), self.scales)
         return Tolerances(rtol, atol, tuple(scales.tolist())) if faint.any() else None
 
+    def _tolerances_after_failure(self) -> Tolerances | None:
+        # A state that is too faint to be followed can stray into values from which the model blows up.
+        assert self._tolerances
+        is_faint = self._peaks < _FAINT * self._tolerances.atol * self.scales
+        scales = np.where(is_faint, _LEAST_SCALE * self.scales, self.scales)
+        return self._tolerances._replace(scales=tuple(scales.tolist())) if is_faint.any() else None
+
     def settle(self, start: float) -> None:
         seen = [self._settling_values()]
         peaks = np.abs(seen[0])

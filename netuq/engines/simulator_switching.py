@@ -50,6 +50,12 @@ class SwitchingSimulator(KineticSimulator):
         self._end_row = self._piece[:1]
         self._timed = [at for at, s in enumerate(self._switches) if s.foreseen or s.line is not None]
         self._watched = [at for at in range(len(self._switches)) if at not in self._timed]
+        # A sine of a state passes a centre all the time, so the steps are kept within its margin instead.
+        self._waves = [
+            (column, 4 * switch.margin)
+            for column, switch in enumerate(self._switches[at] for at in self._watched)
+            if switch.kind == "centre" and switch.periodic and self.size
+        ]
         self._watched_rows = self._gap_rows[self._watched]
         self._compartments, self._own_names = set(model.equations.compartments), model.ids
         restarts = {e.id for e in model.equations.events if not is_remembered(e.trigger, model.equations)}
@@ -66,6 +72,8 @@ class SwitchingSimulator(KineticSimulator):
         )
         self._slack, self._crossings, self._flips = [0.0] * count, [0] * count, [0] * count
         self._excursions = [0.0] * len(self._watched)
+        for column, _ in self._waves:
+            self._slack[self._watched[column]] = math.inf
         self._crossed: dict[int, tuple[float, float, float]] = {}
         self._time, self._instants, self._is_leaving = 0.0, 0, False
         self._visited: list[Vector] | None = None
@@ -286,9 +294,10 @@ class SwitchingSimulator(KineticSimulator):
             if end <= self._soon or scan.time >= end:
                 return end
             start, gaps = scan.time, scan.gaps
-            if finest:
-                longest = max((centre - start) / 2, finest) if start < centre + 4 * finest else 0.0
-                self.integrator.setValue("maximum_time_step", longest)
+            if finest or self._waves:
+                longest = max((centre - start) / 2, finest) if start < centre + 4 * finest else math.inf
+                longest = min([longest, *(scan.time_to_move(at, most) for at, most in self._waves)])
+                self.integrator.setValue("maximum_time_step", longest if longest < _NEVER else 0.0)
             try:
                 reached = min(self._step(start, end), end)
                 stalled = stalled + 1 if reached - start <= 1e-15 * start else 0
@@ -381,7 +390,7 @@ class SwitchingSimulator(KineticSimulator):
         return resolutions
 
     def _cross_where_stuck(self, time: float) -> bool:
-        """Flip the switches that the solver has all but reached: a branch like `sqrt(x)` may end at its own."""
+        """Flip the switches that the solver has all but reached, as a branch like `sqrt(x)` ends there."""
         self._move_to(time)
         gaps = self.model.getGlobalParameterValues(self._watched_rows).tolist()
         for at, gap, resolution in zip(self._watched, gaps, self._resolutions(), strict=True):

@@ -43,7 +43,7 @@ def may_switch(equations: Equations, driven: Sequence[tuple[str, Formula]]) -> b
 def hold_switches(
     model: Any, identifiers: Identifiers, driven: Sequence[tuple[str, Formula]], clock: Formula
 ) -> HeldSwitches:
-    """Rewrite a libSBML model without local parameters, so that it reads this `clock` in place of the time."""
+    """Rewrite a libSBML model that has no local parameters. The `clock` takes the place of the time."""
     rates_of = _name_rates_of(model, identifiers)
     equations = read_equations(model)
     if unreadable := set(equations.unsupported) - {"flux balance constraints"}:
@@ -159,7 +159,7 @@ class _Writer:
         return result
 
     def _condition(self, condition: Formula) -> str:
-        """libRoadRunner restarts its solver where a comparison in `piecewise` flips, but not where a name does."""
+        """libRoadRunner restarts its solver where a comparison in `piecewise` flips, but not at a name."""
         if condition not in self._conditions:
             self._conditions[condition] = self._add_rule(condition)
         return self._conditions[condition]
