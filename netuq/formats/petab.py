@@ -21,10 +21,25 @@ from netuq.formats.measurements import measured_time
 from netuq.formats.sbml_edits import as_kinetic
 from netuq.formats.tables import Columns, Row, read_table
 from netuq.model.base import Model
-from netuq.model.maths import TIME, Formula, apply, substitute, symbols
+from netuq.model.maths import TIME, Apply, Formula, apply, fold, substitute, symbols, to_infix
 from netuq.model.measurements import TRANSFORMATIONS, Measurement, Measurements, Observable
 from netuq.model.network import LogicNetwork
+from netuq.model.typed_maths import strictly_typed
 
+# In lower case, what PEtab's formulas or tables take for something else, such as an empty cell.
+RESERVED_IDS = (
+    "time",
+    "inf",
+    "infinity",
+    "nan",
+    "true",
+    "false",
+    "na",
+    "none",
+    "null",
+    "conditionid",
+    "conditionname",
+)
 _SYMPY = {"Add": "+", "Mul": "*", "Pow": "^"}
 _PRIORS = ("uniform", "normal", "laplace", "logNormal", "logLaplace")
 _SCALED_PRIORS = ("parameterScaleUniform", "parameterScaleNormal", "parameterScaleLaplace")
@@ -109,6 +124,18 @@ def read_formula(text: str, ids: Container[str] = ()) -> Formula:
     except (ValueError, TypeError, AssertionError, RecursionError) as error:
         raise InputError(f"Cannot read the PEtab formula {text[:200]!r}: {str(error)[-200:]}") from None
     return formula if "time" in ids else substitute(formula, {"time": TIME})
+
+
+def formula_text(formula: Formula) -> str:
+    """A formula in PEtab's notation."""
+
+    def node(operator: str, *arguments: Formula) -> Formula:
+        if operator in ("floor", "ceil", "factorial"):
+            raise InputError(f"PEtab's formulas have no {operator}. Compute it by a rule in the model.")
+        # Written as a call, this gives PEtab's negation.
+        return Apply("!" if operator == "not" else operator, arguments)
+
+    return to_infix(fold(strictly_typed(formula, extremes=True), lambda leaf: leaf, node))
 
 
 def _from_sympy(node: Any) -> Formula:

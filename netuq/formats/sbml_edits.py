@@ -81,6 +81,12 @@ class Editor:
             product.replaceArgument(placeholder, law.getMath())
             law.setMath(product)
 
+    def redirect_events(self, sid: str, other: str) -> None:
+        """Let events assign to another symbol in place of this one."""
+        for event in self.sbml.getListOfEvents():
+            if (assignment := event.getEventAssignment(sid)) is not None:
+                assignment.setVariable(other)
+
     def finished(self) -> KineticModel:
         """The edited model."""
         return _read(to_text(self._document), self.model.name)

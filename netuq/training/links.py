@@ -23,16 +23,22 @@ def linked(
     sources = dict(sources)
     for target in dict.fromkeys(name for run_links in links for name in run_links):
         state = is_state(job.model, target)
+        if state and any(target in links[at] and run.after is not None for at, run in enumerate(job.runs)):
+            raise InputError(
+                f"After a pre-equilibration, {target} can be set to a number, but not to an estimate."
+            )
+        # An initial assignment reads a state's own initial value, also in a run that then inherits another.
+        inherited = state and not (
+            isinstance(job.model, KineticModel) and job.model.equations.initial_assignments
+        )
         # None stands for the model's own value. A run that assigns the target, or inherits it, needs none.
         wanted = {
             at: links[at].get(target, sources.get(target))
             for at, run in enumerate(job.runs)
-            if target not in dict(run.condition) and not (state and run.after is not None)
+            if target not in dict(run.condition) and not (inherited and run.after is not None)
         }
         if any(target in links[at] and at not in wanted for at in range(len(links))):
-            raise InputError(
-                f"After a pre-equilibration, {target} can be set to a number, but not to an estimate."
-            )
+            raise InputError(f"A condition gives {target} both an estimate and another value. Keep one.")
         options = list(dict.fromkeys(wanted.values()))
         sources.pop(target, None)
         if len(options) == 1 and options[0] in estimated:

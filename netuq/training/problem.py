@@ -206,13 +206,16 @@ class Problem:
         data = more if isinstance(more, Measurements) else load_measurements(more)
         return self.replace(measurements=self.data + data, **joined)
 
-    def save(self, path: PathLike) -> None:
-        """Write PEtab version 1: this YAML file, with its model and tables beside it."""
+    def save(self, path: PathLike) -> list[str]:
+        """Write PEtab version 1: this YAML file, with its model and tables beside it.
+
+        The files are read back, and kept only if they predict the same. Returns, and warns of, what is lost.
+        """
         from netuq.training.petab_export import save_petab
 
         if self.outcomes or self.prior.switch.any():
             raise InputError("PEtab holds neither qualitative outcomes nor gates. Save the posterior as .nc.")
-        save_petab(self, path)
+        return save_petab(self, path)
 
     def model_parameter(self, name: str) -> Parameter | None:
         """The model's parameter of that name, if there is one."""

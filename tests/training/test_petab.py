@@ -156,8 +156,8 @@ def test_an_id_that_looks_like_a_gap_is_an_id(tmp_path):
 
 
 def test_what_petab_cannot_hold_is_refused_before_anything_is_written(tmp_path):
-    with pytest.raises(nq.InputError, match="PEtab cannot hold clamp"):
-        decay_problem(measurements=rows(("A", 1, 1.0), ("A", 1, 1.0, "clamp(B)=1"))).save(tmp_path / "p.yaml")
+    with pytest.raises(nq.InputError, match="PEtab's formulas have no floor"):
+        decay_problem(observables={"A": "floor(A)"}).save(tmp_path / "p.yaml")
     assert not list(tmp_path.iterdir())
 
 
