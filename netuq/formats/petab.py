@@ -27,19 +27,7 @@ from netuq.model.network import LogicNetwork
 from netuq.model.typed_maths import strictly_typed
 
 # In lower case, what PEtab's formulas or tables take for something else, such as an empty cell.
-RESERVED_IDS = (
-    "time",
-    "inf",
-    "infinity",
-    "nan",
-    "true",
-    "false",
-    "na",
-    "none",
-    "null",
-    "conditionid",
-    "conditionname",
-)
+_RESERVED = ("time", "inf", "infinity", "nan", "true", "false", "na", "none", "null")
 _SYMPY = {"Add": "+", "Mul": "*", "Pow": "^"}
 _PRIORS = ("uniform", "normal", "laplace", "logNormal", "logLaplace")
 _SCALED_PRIORS = ("parameterScaleUniform", "parameterScaleNormal", "parameterScaleLaplace")
@@ -124,6 +112,11 @@ def read_formula(text: str, ids: Container[str] = ()) -> Formula:
     except (ValueError, TypeError, AssertionError, RecursionError) as error:
         raise InputError(f"Cannot read the PEtab formula {text[:200]!r}: {str(error)[-200:]}") from None
     return formula if "time" in ids else substitute(formula, {"time": TIME})
+
+
+def is_reserved(sid: str) -> bool:
+    """Whether an ID would be misread in a formula, in a cell or as a header."""
+    return sid.lower() in _RESERVED or sid.lower().replace("_", "") in ("conditionid", "conditionname")
 
 
 def formula_text(formula: Formula) -> str:

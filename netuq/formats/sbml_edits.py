@@ -81,11 +81,15 @@ class Editor:
             product.replaceArgument(placeholder, law.getMath())
             law.setMath(product)
 
-    def redirect_events(self, sid: str, other: str) -> None:
-        """Let events assign to another symbol in place of this one."""
+    def redirect_events(self, sid: str, other: str, only_if: Formula) -> None:
+        """Let events assign to another symbol in place of this one, and only while a condition holds."""
         for event in self.sbml.getListOfEvents():
             if (assignment := event.getEventAssignment(sid)) is not None:
+                placeholder = self.identifiers.fresh("assigned")
+                value = maths_node(apply("piecewise", placeholder, only_if, other))
+                value.replaceArgument(placeholder, assignment.getMath())
                 assignment.setVariable(other)
+                assignment.setMath(value)
 
     def finished(self) -> KineticModel:
         """The edited model."""
@@ -106,7 +110,7 @@ def renamed(model: KineticModel, ids: Sequence[str]) -> tuple[KineticModel, dict
     sbml = document.getModel()
     elements = list(document.getListOfAllElements())
     identifiers = Identifiers(element.getId() for element in elements)
-    new = {sid: identifiers.fresh(f"{sid}_") for sid in ids}
+    new = {sid: identifiers.fresh(f"{sid}_renamed") for sid in ids}
     for old, sid in new.items():
         (sbml.getReaction(old) or element_of(sbml, old)).setId(sid)
         for element in elements:

@@ -167,6 +167,11 @@ class KineticModel(Model):
             raise InputError(f"{name} cannot follow a signal. Give it a number.")
         return self.parameter(f"clamp({symbol})" if symbol in self.variables else symbol)
 
+    def unclamped(self) -> tuple[KineticModel, dict[str, float]]:
+        """The model without its clamps, and those. Written into SBML, a clamp is only an initial value."""
+        clamps = {name: value for name, value in self.changes if self.target(name).holds}
+        return replace(self, changes=tuple(pair for pair in self.changes if pair[0] not in clamps)), clamps
+
     def to_logic(self, inputs: Sequence[str] = (), **options: Unpack[HillOptions]) -> LogicNetwork:
         """A Hill network with this model's signed influences. It is an approximation, and warns that it is.
 

@@ -78,6 +78,7 @@ def _with_choice(
             f"The conditions give {target} different estimated values, or a computed one. "
             "netuq can do that only for the global parameters and initial values of a kinetic model."
         )
+    model, clamps = model.unclamped()
     editor, symbol = Editor(model), model.target(target).symbol
     added = {
         name: editor.parameter(f"{symbol}_from_{name}", 1.0) for name in options if name and name in estimated
@@ -90,6 +91,6 @@ def _with_choice(
         replace(run, condition=run.condition + Condition.of({str(chooser): chosen.get(at, 0)}))
         for at, run in enumerate(job.runs)
     ]
-    return Job(editor.finished(), tuple(runs) if chooser else job.runs), {
+    return Job(editor.finished().set(clamps), tuple(runs) if chooser else job.runs), {
         sid: name for name, sid in added.items()
     }

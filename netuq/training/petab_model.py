@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from netuq.errors import InputError
-from netuq.formats.petab import RESERVED_IDS
+from netuq.formats.petab import is_reserved
 from netuq.formats.sbml_edits import Editor, as_kinetic, renamed, signal_formula
 from netuq.formats.sbml_logic import Symbols
 from netuq.model.base import Model
@@ -47,7 +47,7 @@ class ExportedModel:
         self._symbols = Symbols(model) if isinstance(model, LogicNetwork) else None
         kinetic = as_kinetic(model) if isinstance(model, LogicNetwork) else model
         assert isinstance(kinetic, KineticModel)
-        reserved = sorted(sid for sid in kinetic.ids if sid.lower() in RESERVED_IDS)
+        reserved = sorted(sid for sid in kinetic.ids if is_reserved(sid))
         kinetic, self._new_ids = renamed(kinetic, reserved)
         self.editor = Editor(kinetic)
         self.ids: dict[tuple[str, str], str] = {}
@@ -72,7 +72,7 @@ class ExportedModel:
             wanted = name.rstrip(")")
             if kind == "observable" and wanted in self.editor.identifiers.taken:
                 wanted = f"observed_{wanted}"
-            suffix = "_" if wanted.lower() in RESERVED_IDS else ""
+            suffix = "_renamed" if is_reserved(wanted) else ""
             self.ids[kind, name] = self.editor.identifiers.fresh(wanted + suffix)
         return self.ids[kind, name]
 
@@ -155,10 +155,8 @@ class ExportedModel:
                     (held if is_clamp or isinstance(value, Signal) else starts)[key] = value
         if not held:
             self._add_starts(sid, own, starts)
-        elif len(held) == len(self._assigned):
-            self._add_rule(sid, math.nan, held)
-        elif symbol in dict(self.editor.model.equations.assignment_rules):
-            self._add_rule(sid, own, held)
+        elif len(held) == len(self._assigned) or symbol in dict(self.editor.model.equations.assignment_rules):
+            self.editor.follow(sid, self._choice(sid, own, held)[0])
         else:
             self._add_held_in_part(symbol, own, starts, held)
 
@@ -168,15 +166,15 @@ class ExportedModel:
         free = editor.parameter(f"{sid}_free", own if isinstance(own, float) else 1.0)
         if not isinstance(own, float):
             editor.start_at(free, own)
-        changes = symbol in editor.model.variables
-        if changes:
-            editor.redirect_events(sid, free)
-        chooser = self._add_rule(sid, free, held)
+        rule, chooser = self._choice(sid, free, held)
         starts = {key: value for key, value in starts.items() if key not in held}
-        if changes:
-            editor.change_at(free, apply("piecewise", self._rate(symbol), apply("==", chooser, 0), 0.0))
+        if symbol in editor.model.variables:
+            is_free = apply("==", str(chooser), 0)
+            editor.redirect_events(sid, free, is_free)
+            editor.change_at(free, apply("piecewise", self._rate(symbol), is_free, 0.0))
             # A run that is free goes on from where its pre-equilibration was held.
             starts |= {key: _final(value) for key, value in held.items() if key.role == "before"}
+        editor.follow(sid, rule)
         self._add_starts(free, own, starts)
 
     def _rate(self, symbol: str) -> Formula:
@@ -195,25 +193,21 @@ class ExportedModel:
             )
         return apply("/", rate, pool.compartment)
 
-    def _add_rule(self, sid: str, otherwise: Formula, held: _Values) -> str:
-        """Signals and clamps become a rule. Returns the parameter by which each condition picks its case."""
-        options: list[_Value | None] = [] if len(held) == len(self._assigned) else [None]
-        options += dict.fromkeys(held.values())
+    def _choice(self, sid: str, otherwise: Formula, values: _Values) -> tuple[Formula, str | None]:
+        """A formula with a case for each value, and the column by which conditions pick theirs, if any."""
+        options: list[_Value | None] = [] if len(values) == len(self._assigned) else [None]
+        options += dict.fromkeys(values.values())
         formulas = [otherwise if option is None else self._formula(option) for option in options]
         formula, chooser = self.editor.choice(sid, formulas)
-        self.editor.follow(sid, formula)
         if chooser:
-            self._add_cells(chooser, {key: options.index(held.get(key)) for key in self._assigned})
-        return chooser or ""
+            self._add_cells(chooser, {key: options.index(values.get(key)) for key in self._assigned})
+        return formula, chooser
 
     def _add_starts(self, sid: str, own: Formula, starts: _Values) -> None:
         """Numbers and estimates go into the table, and computed values into an initial assignment."""
         computed = {key: value for key, value in starts.items() if self._is_computed(value)}
         if computed:
-            options = [None, *dict.fromkeys(computed.values())]
-            formula, chooser = self.editor.choice(sid, [own, *(self._formula(o) for o in options if o)])
-            self.editor.start_at(sid, formula)
-            self._add_cells(str(chooser), {key: options.index(computed.get(key)) for key in self._assigned})
+            self.editor.start_at(sid, self._choice(sid, own, computed)[0])
         self._add_cells(sid, {key: value for key, value in starts.items() if key not in computed})
 
     def _add_cells(self, sid: str, values: _Values) -> None:
@@ -244,5 +238,4 @@ def _unclamped(model: Model) -> tuple[Model, dict[str, float]]:
         clamps = {f"clamp({part.id})": float(part.clamp) for part in model.species if part.clamp is not None}
         return replace(model, species=tuple(replace(part, clamp=None) for part in model.species)), clamps
     assert isinstance(model, KineticModel)
-    clamps = {name: value for name, value in model.changes if model.target(name).holds}
-    return replace(model, changes=tuple(pair for pair in model.changes if pair[0] not in clamps)), clamps
+    return model.unclamped()

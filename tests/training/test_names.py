@@ -155,3 +155,14 @@ def test_each_log_density_is_that_of_the_measured_value(transformation, engine):
     wanted = lognorm.logpdf([2, 9], 0.3 * (math.log(10) if transformation == "log10" else 1), scale=4)
     assert list(fit.table["log_density"]) == pytest.approx(wanted)
     assert fit.log_likelihood == pytest.approx(wanted.sum())
+
+
+@both_engines
+def test_a_clamp_holds_in_a_model_whose_conditions_have_estimates_of_their_own(engine):
+    problem = decay_problem(
+        model=kinetic().set("clamp(B)=0.4"),
+        measurements=rows(("B", 0, 1.0, "c"), ("B", 0, 1.0, "", "clamp(B)=0.9")),
+        conditions={"c": {"k": "kc", "y0(B)": 0.2}},
+        priors={"kc": "uniform(1, 2)"},
+    )
+    assert predictions(problem, engine) == pytest.approx([0.4, 0.4])

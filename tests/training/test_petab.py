@@ -135,7 +135,7 @@ def test_formulas_follow_petabs_notation(text, value):
         ("p_measurements.tsv", "observed_A", "other", "measurements.tsv, row 2: Unknown observable 'other'"),
         ("p_measurements.tsv", "c0", "c1", "row 2: Unknown condition 'c1'"),
         ("p_measurements.tsv", "\t1\t", "\t-1\t", "row 2: A time must be 0 or later"),
-        ("p_observables.tsv", "\tA\tlin", "\tA +\tlin", r"row 2 \(observed_A\): Cannot read"),
+        ("p_observables.tsv", "\tA\t0.1", "\tA +\t0.1", r"row 2 \(observed_A\): Cannot read"),
         ("p_observables.tsv", "0.1", "noiseParameter1_observed_A", "row 2: This row gives no value for"),
         ("p_parameters.tsv", "\tlog\t", "\tln\t", r"row 2 \(k\): Unknown parameterScale"),
         ("p_parameters.tsv", "0.01", "99", r"\(k\).*low end"),
