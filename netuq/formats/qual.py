@@ -18,8 +18,8 @@ from netuq.formats.qual_levels import Comparison, Condition, Levels
 from netuq.formats.qual_maths import read_condition
 from netuq.formats.qual_record import Reading, original_ids, reconciled
 from netuq.formats.qual_writer import to_qual
-from netuq.formats.sbml_annotation import annotate, annotated_network, is_annotated, remove_annotation
-from netuq.formats.sbml_document import errors, to_text, trusted_document
+from netuq.formats.sbml_annotation import annotated_network, is_annotated, text_with_annotation
+from netuq.formats.sbml_document import errors, trusted_document
 from netuq.model.boolean import Edge, HillOptions, from_functions, signed_functions
 from netuq.model.expression import Expression, combined
 from netuq.model.network import LogicNetwork
@@ -100,9 +100,7 @@ def _in_original(network: LogicNetwork) -> tuple[str, list[str]]:
         lost = listed(["original elements", *document_extras(network)])
         return to_qual(network), [f"As {reason}, this is a new Boolean document, without the file's {lost}."]
     losses = edit(document, network, original)
-    remove_annotation(document.getModel())
-    annotate(document.getModel(), network)
-    return to_text(document), losses
+    return text_with_annotation(document, network), losses
 
 
 def _reading(document: Any, recorded: LogicNetwork | None, one_reaction_per_edge: bool) -> Reading:

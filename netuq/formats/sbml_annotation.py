@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import Any
 
 from netuq.errors import InputError
+from netuq.formats.sbml_document import to_text
 from netuq.model.expression import Expression, Operator
 from netuq.model.network import LogicNetwork
 from netuq.model.parts import Reaction, Species
@@ -24,6 +25,16 @@ def annotate(model: Any, network: LogicNetwork) -> None:
     for markup in "&<>":
         text = text.replace(markup, f"\\u{ord(markup):04x}")
     model.appendAnnotation(f'<netuq:network xmlns:netuq="{NAMESPACE}">{text}</netuq:network>')
+
+
+def text_with_annotation(document: Any, network: LogicNetwork) -> str:
+    """Another tool's document as XML, with this network in place of any that it recorded."""
+    model = document.getModel()
+    # libSBML would parse the other annotations again, and then drop, or crash on, RDF that it does not know.
+    others = "".join(child.toXMLString() for child in _children(model) if child.getURI() != NAMESPACE)
+    model.unsetAnnotation()
+    annotate(model, network)
+    return to_text(document).replace("<netuq:network ", f"{others}<netuq:network ", 1)
 
 
 def is_annotated(model: Any) -> bool:
@@ -49,13 +60,19 @@ def annotated_network(model: Any) -> LogicNetwork | None:
 
 def remove_annotation(model: Any) -> None:
     """Take the record out of a libSBML model."""
-    model.removeTopLevelAnnotationElement("network", NAMESPACE)
+    if is_annotated(model):
+        model.removeTopLevelAnnotationElement("network", NAMESPACE)
+
+
+def _children(model: Any) -> list[Any]:
+    annotation = model.getAnnotation()
+    return (
+        [] if annotation is None else [annotation.getChild(at) for at in range(annotation.getNumChildren())]
+    )
 
 
 def _element(model: Any) -> Any:
-    annotation = model.getAnnotation()
-    children = map(annotation.getChild, range(annotation.getNumChildren())) if annotation is not None else ()
-    return next((child for child in children if child.getURI() == NAMESPACE), None)
+    return next((child for child in _children(model) if child.getURI() == NAMESPACE), None)
 
 
 def _record(part: Species | Reaction) -> dict[str, Any]:

@@ -62,6 +62,16 @@ def test_sbml_qual_keeps_its_layout_and_references(tmp_path, text, change, rules
     assert "uniprot:P01133" in path.read_text()
 
 
+def test_references_that_libsbml_does_not_know_are_kept(tmp_path):
+    rdf = re.search("(?s)<annotation>.*?</annotation>", LAYOUT)[0].replace("#mA", "#m")
+    nested = '<bqmodel:own><rdf:Bag><rdf:li rdf:resource="tag:inner"/></rdf:Bag></bqmodel:own></rdf:Bag>'
+    rdf = rdf.replace("bqbiol:is", "bqmodel:own").replace("</rdf:Bag>", nested)
+    text = LAYOUT.replace('name="network">', f'metaid="m">{rdf}')
+    loaded(tmp_path, text).save(tmp_path / "out.xml", format="sbml-qual")
+    saved = (tmp_path / "out.xml").read_text()
+    assert (saved.count("tag:inner"), saved.count("uniprot:P01133")) == (1, 2)
+
+
 def test_new_logic_goes_into_the_original_document(tmp_path):
     network = loaded(tmp_path, LEVELS)
     reaction = nq.Reaction("r3", (("A_2",), ("B",)), "B")
