@@ -10,7 +10,7 @@ from typing import NamedTuple
 from netuq.engines.job import Status
 from netuq.engines.simulator import RunEnded
 from netuq.model.equations import Event
-from netuq.model.switch_times import SAME_INSTANT
+from netuq.model.switches import SAME_INSTANT
 
 _MOST_AT_AN_INSTANT = 10_000
 # An event piles up, as the bounces of a ball do, once its intervals have shrunk steadily to this share.

@@ -27,7 +27,7 @@ from netuq.model.handover import is_remembered
 from netuq.model.kinetic import KineticModel
 from netuq.model.maths import apply, symbols
 from netuq.model.signals import Piece
-from netuq.model.switch_times import SAME_INSTANT
+from netuq.model.switches import SAME_INSTANT
 
 _NEVER = 1e300
 _MOST_INSTANTS_TO_SETTLE = 5_000
