@@ -35,12 +35,14 @@ def save_petab(problem: Problem, path: PathLike) -> list[str]:
         raise InputError(f"A problem is saved as PEtab, so {target} must end in .yaml.")
     if not problem.data:
         raise InputError("PEtab cannot hold a problem without measurements.")
+    earlier = read_text(target) if target.is_file() else ""
+    if earlier.strip() and "format_version" not in earlier:
+        raise InputError(f"Saving would replace {target}, which is not PEtab. Choose another name.")
     export, lost = _Tables(problem), _losses(problem)
     tables = export.frames
     names = {kind: f"{target.stem}_{kind}s.tsv" for kind in tables} | {"sbml": f"{target.stem}_model.xml"}
-    earlier = read_text(target) if target.is_file() else ""
     for name in names.values():
-        if target.with_name(name).exists() and not ("format_version" in earlier and name in earlier):
+        if target.with_name(name).exists() and name not in earlier:
             raise InputError(
                 f"Saving {target} would replace {name}, which is no part of it. Choose another name."
             )

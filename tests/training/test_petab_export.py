@@ -197,3 +197,10 @@ def test_a_problem_that_does_not_run_is_saved_with_a_warning(tmp_path):
     with pytest.warns(nq.NetuqWarning, match="the export is unchecked"):
         problem.save(tmp_path / "p.yaml")
     assert nq.load_problem(tmp_path).names == ("k",)
+
+
+def test_an_export_does_not_replace_a_problem_file(tmp_path):
+    (tmp_path / "p.yaml").write_text("model: cascade")
+    with pytest.raises(nq.InputError, match="which is not PEtab"):
+        decay_problem().save(tmp_path / "p.yaml")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["model: cascade"]
