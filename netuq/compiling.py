@@ -1,7 +1,6 @@
 """Numba's decorators as netuq uses them, with a disk cache that follows every file a kernel is made from."""
 
 import hashlib
-import os
 import re
 from collections.abc import Callable
 from functools import cache, partial
@@ -9,18 +8,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
+
+from netuq.caches import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from (netuq[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 _HELPER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-
-
-def cache_folder() -> Path:
-    """Where compiled code is kept: `NETUQ_CACHE_DIR`, or the user's cache folder."""
-    return Path(os.environ.get("NETUQ_CACHE_DIR") or platformdirs.user_cache_path("netuq"))
 
 
 def kernel(function: Function) -> Function:

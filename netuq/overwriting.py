@@ -19,6 +19,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from netuq.caches import cache_folder
 from netuq.errors import InputError
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -36,13 +37,6 @@ class _Command:
 
 
 _command: ContextVar[_Command | None] = ContextVar("command", default=None)
-
-
-def cache_folder() -> Path:
-    """What netuq keeps between runs lies in `NETUQ_CACHE_DIR`, or in the user's cache folder."""
-    import platformdirs
-
-    return Path(os.environ.get("NETUQ_CACHE_DIR") or platformdirs.user_cache_path("netuq"))
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from numba.core.codegen import get_host_cpu_features
 from numpy.typing import NDArray
 
 from netuq import simd
-from netuq.compiling import cache_folder
+from netuq.caches import cache_folder
 from netuq.engines.kinetic.graph import ROUGH_SHIFTS
 from netuq.engines.kinetic.loops import Instruction, Loop, Sweep
 from netuq.engines.kinetic.routines import Routine
