@@ -130,7 +130,7 @@ def _outline(path: Path) -> object:
         if path.suffix.lower() == ".xlsx":
             return _sheet_names(path)
         if path.suffix.lower() == ".nc":
-            import h5py
+            import h5py  # type: ignore[import-untyped]
 
             with h5py.File(path) as arrays:
                 return "posterior" if "netuq_format" in arrays.attrs else sorted(arrays)

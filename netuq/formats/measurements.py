@@ -157,7 +157,7 @@ def _refuse_spreads_in_other_units(table: Table, columns: ValueColumns) -> None:
         unit, own_unit = unit_of_header(header), unit_of_header(own_header)
         if "%" in header and "%" not in own_header:
             unit = "percent"
-        elif not (unit and own_unit and unit != own_unit):
+        elif not (unit and own_unit and unit.casefold() != own_unit.casefold()):
             continue
         raise InputError(
             f"{table.place}: column '{header}' is in {unit}. "

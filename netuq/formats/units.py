@@ -14,15 +14,15 @@ _TIMES = {
 _TIME_UNITS = {word: unit for unit, words in _TIMES.items() for word in (unit, *words.split())}
 _BRACKETED = re.compile(r"[(\[]([^(\[]*)[)\]]")
 _STATISTIC = re.compile(r"mean|average|median|sd|std|sem?|rep(licate)?[\s._]*\d+", re.IGNORECASE)
-_PHYSICAL = re.compile(r"([fpnumk]?(M|mol|g|U|IU)|molecules|copies|cells)(/.+)?|%|AU|fold")
+_PHYSICAL = re.compile(r"([fpnumk]?(M|mol|g|U|IU)|molecules|copies|cells)(/.+)?|%|AU|fold", re.IGNORECASE)
 
 
 def same_spelling(unit: str) -> str:
-    """A unit with `u` for micro and `M` for mol/L. Letter case counts, as in mM and mm."""
+    """A unit with `u` for micro and `M` for mol/L."""
     text = "".join(unicodedata.normalize("NFKC", unit).split()).replace("\N{GREEK SMALL LETTER MU}", "u")
     if text.replace(".", "").lower() == "au":
         return "AU"
-    return re.sub("mol/L$", "M", re.sub("(/[mud]?)l$", r"\1L", text))
+    return re.sub("(?i)mol/L$", "M", text.rstrip("."))
 
 
 def time_unit(unit: str) -> str:

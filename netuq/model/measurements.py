@@ -118,7 +118,7 @@ class Measurements:
                 else:
                     scope = (row.observable, row.condition, row.preequilibration)
                 earlier_text, earlier = first.setdefault((topic, *scope), (text, row))
-                if text != earlier_text:
+                if text.casefold() != earlier_text.casefold():
                     raise _conflict(topic, earlier, earlier_text, row, text)
 
     def only(self, observables: str | Iterable[str]) -> Measurements:
@@ -137,7 +137,11 @@ class Measurements:
             if len(alike) == 1:
                 spelling[name] = alike.pop()
         rows = (replace(row, observable=spelling.get(row.observable, row.observable)) for row in self)
-        return Measurements(tuple(rows)) if spelling else self
+        if not spelling:
+            return self
+        respelled = Measurements(tuple(rows))
+        respelled.require_comparable()
+        return respelled
 
     def to_frame(self) -> pd.DataFrame:
         """The long table, without the columns that no row fills."""

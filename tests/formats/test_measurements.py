@@ -134,7 +134,7 @@ def test_tables_that_agree_are_joined_however_they_spell_it(read):
     texts = [
         "time (h),A (µM),B (nM)\n1,1,1",
         "Time [Hours],A (umol/L)\n2,1",
-        "time point,A\n3,1",
+        "TIME POINT,A (UM)\n3,1",
         "t,observable,value,unit,time unit\n4,A,1,uM,hr",
     ]
     assert [row.time for row in sum(map(read, texts), nq.Measurements())] == [1, 1, 2, 3, 4]
