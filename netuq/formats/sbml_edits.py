@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from netuq.errors import InputError, warn
 from netuq.formats import sbml_logic
 from netuq.formats.sbml_document import Identifiers, maths_node, to_text, trusted_document, xml_text
 from netuq.formats.sbml_kinetic import assign, changed_text, editable_document, element_of, from_document
 from netuq.formats.sbml_settable import initialise, promote
 from netuq.model import signals
 from netuq.model.kinetic import KineticModel
-from netuq.model.maths import TIME, Formula, apply, substitute
+from netuq.model.maths import TIME, Apply, Formula, apply, fold, substitute
 from netuq.model.network import LogicNetwork
 from netuq.model.signals import Signal, pieces
 from netuq.model.typed_maths import strictly_typed
+
+_JUST_BEFORE, _NEVER = 1e-12, 1e300
+_MOST_STOPS = 500
 
 
 class Editor:
@@ -63,6 +67,55 @@ class Editor:
     def follow(self, sid: str, formula: Formula) -> None:
         """Let a symbol equal a formula at all times."""
         assign(self.sbml, sid, self._valid(formula))
+
+    def follow_signal(self, sid: str, signal: Signal, until: float) -> None:
+        """Let a symbol follow a signal, in a way that makes any simulator stop at its jumps and peaks.
+
+        The signal's clock halts just before each of them, until an event lets it go on to the next.
+        Those of a formula are looked for up to `until`.
+        """
+        formula = signal_formula(signal)
+        stops = _stops(signal, until)
+        if stops:
+            halts = [*(stop * (1 - _JUST_BEFORE) for stop in stops), _NEVER]
+            halt = self.parameter(f"{sid}_next_stop", halts[0])
+            self.sbml.getParameter(halt).setConstant(False)
+            for stop, following in zip(stops, halts[1:], strict=True):
+                self._assign_at(stop, halt, following)
+            clock = self.parameter(f"{sid}_clock")
+            self.follow(clock, apply("min", TIME, halt))
+            formula = fold(
+                formula, lambda leaf: leaf, lambda name, *rest: Apply(name, rest) if rest else clock
+            )
+        self.follow(sid, formula)
+
+    def start_triggers_at(self, values: Mapping[int, bool]) -> None:
+        """Say what the triggers of some of the equations' events, by position, were just before time 0."""
+        if values and self.sbml.getLevel() < 3:
+            if not self._document.setLevelAndVersion(3, 1, False):
+                raise InputError(
+                    f"{self.model.name} cannot be converted to SBML Level 3, as its events need."
+                )
+            self.sbml = self._document.getModel()
+        triggers = [event.getTrigger() for event in self.sbml.getListOfEvents() if event.isSetTrigger()]
+        triggers = [trigger for trigger in triggers if trigger.isSetMath()]
+        for at, value in values.items():
+            triggers[at].setInitialValue(value)
+
+    def _assign_at(self, time: float, sid: str, value: float) -> None:
+        event = self.sbml.createEvent()
+        event.setId(self.identifiers.fresh(f"{sid}_event"))
+        event.setUseValuesFromTriggerTime(True)
+        trigger = event.createTrigger()
+        trigger.setInitialValue(True)
+        trigger.setPersistent(True)
+        # SBML holds 15 digits, and the event must not come before the jump.
+        trigger.setMath(
+            maths_node(apply(">=", TIME, time if float(f"{time:.15g}") == time else time * (1 + 1e-14)))
+        )
+        assignment = event.createEventAssignment()
+        assignment.setVariable(sid)
+        assignment.setMath(maths_node(value))
 
     def change_at(self, sid: str, rate: Formula) -> None:
         """Give a symbol a rate rule, in place of any that it has."""
@@ -133,6 +186,22 @@ def signal_formula(signal: Signal) -> Formula:
         named: dict[str, Formula] = {f"c{at}": value for at, value in enumerate(piece.coefficients)}
         cases += [substitute(signal.form, named), apply("<", TIME, piece.stop)]
     return apply("piecewise", *cases[:-1])
+
+
+def _stops(signal: Signal, until: float) -> list[float]:
+    """Where an exported signal needs a stop. Straight lines have no jump, and so need none."""
+    if isinstance(signal, signals.Interpolated):
+        return []
+    stops: list[float] = []
+    for stop in signal.stops(until if isinstance(signal, signals.Formula) else math.inf):
+        if stop > (stops[-1] * (1 + 10 * _JUST_BEFORE) if stops else _JUST_BEFORE * until):
+            stops.append(stop)
+    if len(stops) > _MOST_STOPS:
+        warn(
+            f"The signal {str(signal)[:60]} has too many jumps and peaks for an event at each. After time "
+            f"{stops[_MOST_STOPS - 1]:g}, another simulator needs a small maximum step to see them all."
+        )
+    return stops[:_MOST_STOPS]
 
 
 def with_note(sbml: str, paragraphs: Sequence[str]) -> str:

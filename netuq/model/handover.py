@@ -10,13 +10,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from netuq.errors import listed
 from netuq.model.conditions import Condition
 from netuq.model.equations import Equations
 from netuq.model.kinetic import KineticModel
-from netuq.model.maths import TIME, Formula, parts, symbols
+from netuq.model.maths import TIME, Formula, evaluate, parts, symbols
 
 
 def carried_variables(model: KineticModel, condition: Condition) -> tuple[str, ...]:
@@ -36,6 +36,19 @@ def is_remembered(trigger: Formula, equations: Equations) -> bool:
     definitions = equations.definitions()
     formulas = [trigger, *(definitions[name] for name in _used([trigger], definitions) & definitions.keys())]
     return not any(part == TIME for formula in formulas for part in parts(formula))
+
+
+def remembered_triggers(model: KineticModel, ends: Mapping[str, float]) -> dict[int, bool]:
+    """Each trigger that is remembered, by its event's position, where the variables have these values."""
+    equations, values = model.equations, model.initial_values | dict(ends)
+    for reaction, rate in equations.definitions().items():
+        if reaction in model.reactions:
+            values[reaction] = float(evaluate(rate, values))
+    return {
+        at: bool(evaluate(event.trigger, values) != 0)
+        for at, event in enumerate(equations.events)
+        if is_remembered(event.trigger, equations)
+    }
 
 
 def unapplied_assignments(model: KineticModel, before: Condition, after: Condition) -> list[str]:

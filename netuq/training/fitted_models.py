@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,9 +10,10 @@ from typing import TYPE_CHECKING
 from netuq.engines.simulation import steady_state
 from netuq.errors import InputError, listed, warn
 from netuq.files import PathLike
-from netuq.formats.sbml_edits import Editor, signal_formula, with_note
+from netuq.formats.sbml_edits import Editor, with_note
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
+from netuq.model.handover import carried_variables, remembered_triggers
 from netuq.model.kinetic import KineticModel
 from netuq.model.network import LogicNetwork
 from netuq.training.links import model_under
@@ -39,8 +41,9 @@ def fitted_model(posterior: Posterior, draw: int, condition: ConditionLike) -> M
         return replace(model, notes=tuple(_note(posterior, draw, assigned)))
     assert isinstance(model, KineticModel)
     editor = Editor(model)
+    until = max((row.time for row in problem.data if math.isfinite(row.time)), default=0.0)
     for name, signal in assigned.signals.items():
-        editor.follow(editor.global_symbol(model.target(name).symbol), signal_formula(signal))
+        editor.follow_signal(editor.global_symbol(model.target(name).symbol), signal, until)
     model = editor.finished()
     return replace(model, sbml=with_note(model.sbml, _note(posterior, draw, assigned)))
 
@@ -55,18 +58,29 @@ def _under(problem: Problem, values: dict[str, float], setting: Setting) -> Mode
 
 def _continuing(model: Model, before: Model, assigned: Condition) -> Model:
     """The model, starting from the steady state of `before` wherever the condition assigns no other value."""
-    states, kept = model.species_ids, {}
-    if isinstance(model, KineticModel):
-        ruled = dict(model.equations.assignment_rules)
-        states = tuple(name for name in model.variables if name not in ruled)
-        # A constant that was computed from an initial value must not follow the new one.
-        computed = dict(model.equations.initial_assignments).keys() - model.variables
-        kept = {name: model.initial_values[name] for name in computed}
-    steady = steady_state(before, readouts=states)
-    initial = {name: model.parameter(f"y0({name})") for name in states}
+    if isinstance(model, KineticModel) and isinstance(before, KineticModel):
+        return _handed_over(model, before, assigned)
+    steady = steady_state(before)
     # A solver may end just below 0, which is no activity that a network can start from.
-    starts = {one.name: max(steady[name], one.range.low) for name, one in initial.items()}
-    return model.set(kept | starts | assigned.constants)
+    starts = {f"y0({name})": max(steady[name], 0.0) for name in model.species_ids}
+    return model.set(starts | assigned.constants)
+
+
+def _handed_over(model: KineticModel, before: KineticModel, assigned: Condition) -> KineticModel:
+    """The model with the hand-over of `netuq.model.handover` written into it."""
+    steady = steady_state(before, readouts=before.variables)
+    ends = {name: float(steady[name]) for name in before.variables}
+    events = model.equations.events
+    remembered = remembered_triggers(before, ends)
+    if changed := {at: value for at, value in remembered.items() if value != events[at].initially_true}:
+        editor = Editor(replace(model, changes=()))
+        editor.start_triggers_at(changed)
+        model = replace(editor.finished(), changes=model.changes)
+    # What an initial assignment computes from an initial value must not follow the carried one.
+    computed = dict(model.equations.initial_assignments).keys() - set(model.variables)
+    kept = {name: model.initial_values[name] for name in sorted(computed)}
+    starts = {f"y0({name})": ends[name] for name in carried_variables(model, assigned)}
+    return model.set(kept | starts)
 
 
 def require_no_ensemble(folder: PathLike) -> None:
