@@ -71,7 +71,7 @@ class Fit(Result):
             self.problem.data.rows[at].place or f"measurement {at + 1}" for at in undefined
         )
         cause = f"The prediction is undefined, or the noise is not above 0, for {listed(places, 3)}."
-        return [cause] if places else []
+        return [*self.problem.cautions, *([cause] if places else [])]
 
     def plot(self) -> Figure:
         """The measurements, and the model's trajectories with their noise as error bars."""

@@ -281,7 +281,7 @@ class Posterior(Result):
         return draws_dataset(self, self.values.reshape(self.samples.shape))
 
     def problems(self) -> list[str]:
-        return [*self.cautions, *self._misfit, *outcome_report.problems(self)]
+        return [*self.problem.cautions, *self.cautions, *self._misfit, *outcome_report.problems(self)]
 
     def plot(self) -> Figure:
         """Each parameter's marginal, over its prior. With gates or outcomes, those in its place."""

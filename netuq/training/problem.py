@@ -15,6 +15,8 @@ from netuq.files import PathLike
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import Experiments
+from netuq.model.handover import unapplied_assignments
+from netuq.model.kinetic import KineticModel
 from netuq.model.maths import Formula, symbols
 from netuq.model.measurements import Measurements, Observable
 from netuq.model.network import LogicNetwork
@@ -122,6 +124,15 @@ class Problem:
     def plan(self) -> Plan:
         """The flat form from which likelihoods are built."""
         return make_plan(self, self.data)
+
+    @cached_property
+    def cautions(self) -> tuple[str, ...]:
+        """Where the problem probably does not say what its author meant."""
+        model, runs = self.plan.job.model, self.plan.job.runs
+        if not isinstance(model, KineticModel):
+            return ()
+        pairs = ((runs[run.after].condition, run.condition) for run in runs if run.after is not None)
+        return tuple(dict.fromkeys(text for pair in pairs for text in unapplied_assignments(model, *pair)))
 
     @cached_property
     def estimated(self) -> tuple[Estimated, ...]:
