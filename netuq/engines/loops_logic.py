@@ -39,7 +39,9 @@ class LogicLoops(Loops):
 
     def screen(self, job: Job) -> Screen:
         network = self.network
-        produced = [at for id_ in self.states for at in network.producers[id_]]
+        produced = [
+            at for id_ in self.states for at in network.producers[id_] if not network.reactions[at].is_input
+        ]
         column = {reaction: at for at, reaction in enumerate(produced)}
         assigned = {pair for run in job.runs for pair in run.condition}
         overridden = {name for name, _ in assigned}

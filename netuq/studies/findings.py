@@ -29,7 +29,7 @@ _REASONS = {
     "wrong sign": "a response in the wrong direction",
     "below threshold": "a response too weak to count",
     "unobserved change": "a change that was not observed",
-    "undetermined": "a run that failed or did not settle",
+    "undetermined": "a run that failed, did not settle or hung on rounding",
 }
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from netuq.engines.job import NOT_OK
 from netuq.errors import listed
 from netuq.model.gates import SWITCHES
 from netuq.model.network import LogicNetwork
@@ -83,9 +84,7 @@ def problems(posterior: Posterior) -> list[str]:
             "All are kept as evidence."
         )
     if posterior.held_out and (count := (posterior.held_out.table["p_undetermined"] > 0).sum()):
-        sentences.append(
-            f"For {count} held-out rows, some draws failed or did not settle. Those draws count as wrong."
-        )
+        sentences.append(f"For {count} held-out rows, some draws {NOT_OK}. Those draws count as wrong.")
     return sentences
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
 from netuq.errors import require_choice
 from netuq.results import Result
 
@@ -118,8 +119,8 @@ class Prediction(Result):
 
     def problems(self) -> list[str]:
         lost = (
-            f"{self.failed:,} of {self.values.shape[-1]:,} draws failed, did not settle or gave an undefined "
-            "value. The bands leave them out."
+            f"{self.failed:,} of {self.values.shape[-1]:,} draws {NOT_OK}, or gave an undefined "
+            f"value. The bands leave them out. {NOT_OK_REMEDY}"
         )
         return [*self.cautions, *([lost] if self.failed else [])]
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.blocks import RunOptions
+from netuq.engines.job import NOT_OK
 from netuq.errors import InputError, SimulationError, listed
 from netuq.model.conditions import ConditionLike
 from netuq.results import Result
@@ -47,7 +48,7 @@ def require_uncertain(name: str, prediction: NDArray[np.float64]) -> None:
     """Refuse a prediction, with a row per value and a column per draw, that no experiment could narrow."""
     known = prediction[:, np.isfinite(prediction).all(axis=0)]
     if not known.size:
-        raise SimulationError(f"No draw gives a prediction of {name}: its runs failed or did not settle.")
+        raise SimulationError(f"No draw gives a prediction of {name}: its runs {NOT_OK}.")
     if np.ptp(known, axis=1).max() <= _CERTAIN * np.abs(known).max():
         raise InputError(f"Every draw predicts the same of {name}, so there is nothing to narrow.")
 
@@ -71,7 +72,7 @@ class Suggestions(Result):
         if self.candidates["gain"].isna().all():
             raise SimulationError(
                 f"No candidate can be ranked: {self.candidates['failed'].min():,} of {self.samples:,} draws "
-                "failed, did not settle or gave an undefined value. Read at a finite time, or use more draws."
+                f"{NOT_OK}, or gave an undefined value. Read at a finite time, or use more draws."
             )
 
     @cached_property
@@ -109,7 +110,7 @@ class Suggestions(Result):
         if len(lost := table[table["failed"] > 0]):
             found.append(
                 f"For {counted(len(lost), 'candidate')}, up to {lost['failed'].max():,} of "
-                f"{self.samples:,} draws failed, did not settle or gave an undefined value, and are left "
+                f"{self.samples:,} draws {NOT_OK}, or gave an undefined value, and are left "
                 f"out: {_named(lost)}."
             )
         if "saturated" in table and len(full := table[table["saturated"]]):

@@ -50,7 +50,7 @@ class AccuracyStudy(Result):
 
     @property
     def undetermined(self) -> NDArray[np.signedinteger[Any]]:
-        """How many experiments of each sample have a run that failed or did not settle."""
+        """How many experiments of each sample have a run that is not OK."""
         return self.scores.undetermined
 
     @property
@@ -65,7 +65,7 @@ class AccuracyStudy(Result):
 
     @property
     def failed(self) -> int:
-        """How many samples have a run that failed or did not settle. They stay in every statistic."""
+        """How many samples have a run that is not OK. They stay in every statistic."""
         return int(np.count_nonzero(self.undetermined))
 
     @property

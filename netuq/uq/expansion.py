@@ -17,7 +17,7 @@ from netuq.blocks import RunOptions
 from netuq.designs import PAGE, Floats, RandomDesign
 from netuq.distributions import Distribution
 from netuq.engines.ensemble import Ensemble
-from netuq.engines.job import Batch, Engine, Job
+from netuq.engines.job import NOT_OK, Batch, Engine, Job
 from netuq.errors import InputError, MissingExtraError, SimulationError, require_count
 
 # Past this many of their own scales, the tails hold less than rounding.
@@ -112,8 +112,8 @@ class Fit:
         """Replace an ensemble's engine, unless a simulation did not end well: that would be filled in."""
         if failed := int(np.isnan(self.values).any(axis=0).sum()):
             raise SimulationError(
-                f"In {failed:,} of the {self.values.shape[1]:,} samples behind the expansion a run failed or "
-                "did not settle, which no polynomial can stand for. "
+                f"In {failed:,} of the {self.values.shape[1]:,} samples behind the expansion a run "
+                f"{NOT_OK}, which no polynomial can stand for. "
                 "Use another method, or read the runs at a time with `until`."
             )
         ensemble.engine = self.expansion

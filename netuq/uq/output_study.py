@@ -14,6 +14,7 @@ from netuq.blocks import resumable
 from netuq.designs import Design, Floats, RandomDesign
 from netuq.draws import HasDraws
 from netuq.engines.ensemble import Ensemble, require_room
+from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
 from netuq.errors import listed, require_choice
 from netuq.files import PathLike
 from netuq.model.base import Model
@@ -118,7 +119,7 @@ class OutputStudy(Result):
 
     @property
     def failed(self) -> int:
-        """How many samples failed or did not settle."""
+        """How many samples failed, did not settle or hung on rounding."""
         return int(np.isnan(self.values).any(axis=0).sum())
 
     @cached_property
@@ -168,8 +169,8 @@ class OutputStudy(Result):
         problems = list(self.cautions)
         if self.failed:
             problems.append(
-                f"{self.failed:,} of {self.samples:,} samples failed or did not settle. "
-                "The statistics describe only the others."
+                f"{self.failed:,} of {self.samples:,} samples {NOT_OK}. "
+                f"The statistics describe only the others. {NOT_OK_REMEDY}"
             )
         if self.held_out_errors is not None and (poor := (self.held_out_errors > POOR_FIT).sum()):
             problems.append(

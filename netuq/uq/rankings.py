@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.blocks import Arrays
+from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
 from netuq.errors import listed
 from netuq.results import Result
 from netuq.uq.expansion import POOR_FIT
@@ -163,7 +164,7 @@ class Sensitivity(Result):
                 else "Its experiments count as undetermined and not correct."
             )
             problems.append(
-                f"In {failed:,} of {self.evaluations:,} samples a run failed or did not settle. {result}"
+                f"In {failed:,} of {self.evaluations:,} samples a run {NOT_OK}. {result} {NOT_OK_REMEDY}"
             )
         if len(errors := self._errors) > 1 and errors.iloc[0] > _ROUGH * self._leaders.iloc[0]:
             problems.append(
