@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import libsbml
@@ -11,8 +13,8 @@ import libsbml
 from netuq import limits
 from netuq.errors import InputError
 from netuq.formats.sbml_document import own_node
-from netuq.model.equations import Equations, Event, Pool, RateLaw
-from netuq.model.maths import FUNCTIONS, TIME, Formula, apply
+from netuq.model.equations import Equations, Event, Pool, RateLaw, in_order
+from netuq.model.maths import FUNCTIONS, TIME, Formula, apply, substitute
 
 _NAMED = (
     *(name for name in FUNCTIONS if name not in ("log10", "sqrt", "ceil")),
@@ -38,7 +40,7 @@ _CONSTANTS: dict[int, Formula] = {
     libsbml.AST_CONSTANT_FALSE: 0.0,
 }
 _NUMBERS = (libsbml.AST_INTEGER, libsbml.AST_REAL, libsbml.AST_RATIONAL)
-_FEATURES = {libsbml.AST_FUNCTION_DELAY: "delays", libsbml.AST_FUNCTION_RATE_OF: "rateOf"}
+_FEATURES = {libsbml.AST_FUNCTION_DELAY: "delays"}
 # Functions that call each other can stand for a formula of any size.
 _MOST_NODES_FROM_FUNCTIONS = 1_000_000
 
@@ -50,7 +52,9 @@ class _Unreadable(Exception):
 class _MathReader:
     """Turns libSBML's trees into formulas, and notes the features for which it cannot."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, rates: Mapping[str, Formula]) -> None:
+        self.rates = rates
+        self.rates_read: dict[str, None] = {}
         self.functions = {function.getId(): function for function in model.getListOfFunctionDefinitions()}
         self.unsupported: list[str] = []
         self.nodes_left = _MOST_NODES_FROM_FUNCTIONS
@@ -88,6 +92,12 @@ class _MathReader:
             return (float(f"{mantissa!r}e{node.getExponent()}") if exact else node.getValue()), 0
         if kind in _CONSTANTS:
             return _CONSTANTS[kind], 0
+        if kind == libsbml.AST_FUNCTION_RATE_OF:
+            symbol, _ = self._node(node.getChild(0), names, depth + 1, called)
+            if not isinstance(symbol, str):
+                raise _Unreadable("rateOf")
+            self.rates_read[symbol] = None
+            return self.rates.get(symbol, f"rateOf({symbol})"), 0
         if kind not in _OPERATORS and not (kind == libsbml.AST_FUNCTION and node.getName() in self.functions):
             raise _Unreadable(_FEATURES.get(kind, f"the function {node.getName()}"))
         arguments = [self._node(child, names, depth + 1, called) for child in _operands(node, kind)]
@@ -120,7 +130,23 @@ def _operands(node: Any, kind: int) -> Iterator[Any]:
 
 def read_equations(model: Any) -> Equations:
     """The equations of a libSBML model. What they cannot express is listed in them, and is no error."""
-    maths = _MathReader(model)
+    equations = _read(model, {})
+    if not equations.rates_read:
+        return equations
+    # The rates are known only once the model has been read, and one may use another.
+    rates = {f"rateOf({symbol})": equations.rate_of(symbol) for symbol in equations.rates_read}
+    written: dict[str, Formula] = {}
+    with suppress(InputError):
+        for name, rate in in_order({name: x for name, x in rates.items() if x is not None}).items():
+            written[name] = substitute(rate, written)
+    if len(written) < len(rates):
+        unknown = _read(model, dict.fromkeys(equations.rates_read, math.nan))
+        return replace(unknown, unsupported=(*unknown.unsupported, "rateOf"))
+    return _read(model, {symbol: written[f"rateOf({symbol})"] for symbol in equations.rates_read})
+
+
+def _read(model: Any, rates: Mapping[str, Formula]) -> Equations:
+    maths = _MathReader(model, rates)
     values: dict[str, Formula] = {}
     compartments = {element.getId(): element for element in model.getListOfCompartments()}
     for name, compartment in compartments.items():
@@ -149,6 +175,7 @@ def read_equations(model: Any) -> Equations:
         tuple((element.getSymbol(), maths.read(element)) for element in assignments),
         tuple(dict.fromkeys([*(name for name, found in present.items() if found), *maths.unsupported])),
         tuple(events),
+        tuple(maths.rates_read),
     )
 
 

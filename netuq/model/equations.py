@@ -59,7 +59,8 @@ class Equations:
     `parameters` also holds each local one, as `R1.k1`, and each stoichiometry that has an ID. `values` gives
     what the file declares for a symbol: a number, or for a species declared in its other unit a formula of
     its compartment. An initial assignment or an assignment rule overrides that. The equations leave out
-    what `unsupported` names, such as "rateOf", so they are the whole model only if that is empty.
+    what `unsupported` names, such as "delays", so they are the whole model only if that is empty.
+    `rateOf` is written out as well, for the symbols in `rates_read`.
     """
 
     species: tuple[Pool, ...] = ()
@@ -72,6 +73,7 @@ class Equations:
     initial_assignments: tuple[tuple[str, Formula], ...] = ()
     unsupported: tuple[str, ...] = ()
     events: tuple[Event, ...] = ()
+    rates_read: tuple[str, ...] = ()
 
     @cached_property
     def plain_values(self) -> dict[str, float]:
@@ -96,6 +98,18 @@ class Equations:
             for pool in self.species
             if terms.get(pool.id)
         }
+
+    def rate_of(self, symbol: str) -> Formula | None:
+        """How fast a symbol changes, in reaction IDs. None if that follows from an assignment rule."""
+        rate_rules, ruled = dict(self.rate_rules), dict(self.assignment_rules)
+        if symbol in rate_rules or symbol in ruled:
+            return rate_rules.get(symbol)
+        change = self.amount_rates().get(symbol, 0.0)
+        size = next((p.compartment for p in self.species if p.id == symbol and not p.is_amount), None)
+        if size is None:
+            return change
+        growth = self.rate_of(size)
+        return None if growth is None else apply("/", apply("-", change, apply("*", symbol, growth)), size)
 
     def right_hand_side(self) -> dict[str, Formula]:
         """The time derivative of each symbol that reactions or a rate rule change, with no rule left in it.

@@ -16,8 +16,8 @@ a window such as `abs(time - 4.5) < 0.5` has gaps that are straight lines.
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Literal, NamedTuple
 
@@ -27,6 +27,9 @@ from netuq.model.maths import COMPARISONS, TIME, Apply, Formula, apply, fold, pa
 Kind = Literal["jump", "bend", "centre"]
 # Times that differ by less than this share are the same instant, reached by different roundings.
 SAME_INSTANT = 4e-15
+# An event piles up, as the bounces of a ball do, once its intervals have shrunk steadily to this share.
+PILED_UP, LEAST_SHRINKINGS = 1e-5, 4
+MOST_EVENTS_AT_AN_INSTANT = 10_000
 # From this exponent on, a Hill function of a state counts as a step.
 _STEEP = 8
 # exp(u) has its shoulder near the first of these, and a pulse of it rises from nothing near the second.
@@ -48,6 +51,7 @@ class Switch(NamedTuple):
     positions of earlier switches. `gap` is the same in the model's own symbols. If the switch is `foreseen`,
     that is a formula of the time and of constants alone. `line` is the gap, if that is straight between
     other switches. A solver that stops within a few times the `margin` of a centre has stopped near enough.
+    Where the formula of constants `matters` is 0, as for daily doses of 0, the switch can change nothing.
     """
 
     name: str
@@ -59,6 +63,7 @@ class Switch(NamedTuple):
     foreseen: bool
     line: Line | None
     margin: float = 0.0
+    matters: Formula = 1.0
 
 
 class Switching(NamedTuple):
@@ -95,7 +100,8 @@ class _Term:
     between switches. It is `timed` if it moves with the time between switches, and `of_state` if it moves
     with a state. It `changes` if it is no constant, and `crosses` if it holds a moving difference.
     `bases` are such differences under a power: they make a pulse if a divisor or an exponent holds them.
-    `power` is its base and exponent, if it is a steep power.
+    `power` is its base and exponent, if it is a steep power. `inside` names each switch that it holds, with
+    the condition on constants under which that one can change it.
     """
 
     frozen: Formula
@@ -108,6 +114,7 @@ class _Term:
     crosses: bool = False
     bases: tuple[_Term, ...] = ()
     power: tuple[_Term, _Term] | None = None
+    inside: Mapping[str, Formula] = field(default_factory=dict)
 
     @property
     def moves(self) -> bool:
@@ -125,6 +132,7 @@ class _Analysis:
         self.equations, self.held = equations, set(held)
         self.switches: dict[object, Switch] = {}
         self.terms: dict[str, _Term] = {}
+        self.noted: list[str] = []
         self.driven: dict[str, bool] = {}
         for symbol, form in driven:
             self.driven[symbol] = self.driven.get(symbol, False) or TIME in parts(form)
@@ -149,17 +157,20 @@ class _Analysis:
                 self.terms.setdefault(species, replace(_constant(species), changes=True, foreseen=False))
 
         roots = [*rates, *(event.trigger for event in equations.events), *sizes.values()]
-        needed = {symbol for formula in roots for symbol in symbols(formula)}
-        for symbol in reversed(definitions):
-            if symbol in needed:
-                needed.update(symbols(definitions[symbol]))
+        needed = _needed(roots, definitions)
         frozen = dict(definitions)
         for symbol in filter(needed.__contains__, definitions):
             term = self.read(definitions[symbol])
             frozen[symbol] = term.frozen
             self.terms[symbol] = self.named(symbol, term)
 
-        used = [self.terms[symbol] for symbol in definitions if symbol in needed]
+        # Events read rules too, and a compartment's size dilutes what is in it.
+        read = [formula for event in equations.events for _, formula in event.assignments]
+        read += [event.priority or 0.0 for event in equations.events] + [
+            e.delay or 0.0 for e in equations.events
+        ]
+        direct = {*_needed(read, definitions), *sizes.values(), *(r.id for r in equations.reactions)}
+        used = [self.terms[symbol] for symbol in definitions if symbol in needed and symbol in direct]
 
         def rewritten(formula: Formula, truth: bool = False) -> Formula:
             used.append(self.truth(self.read(formula)) if truth else self.read(formula))
@@ -172,7 +183,8 @@ class _Analysis:
             for r in equations.reactions
         )
         rules = tuple((symbol, frozen[symbol]) for symbol, _ in equations.assignment_rules)
-        switches = tuple(self.switches.values())
+        matters = _either((term.inside, 1.0) for term in used)
+        switches = tuple(s._replace(matters=matters.get(s.name, 1.0)) for s in self.switches.values())
         has_clock = any(term.timed for term in used) or any(
             switch.line is None and TIME in parts(switch.gap) for switch in switches
         )
@@ -204,6 +216,14 @@ class _Analysis:
         return term
 
     def operate(self, operator: str, *terms: _Term) -> _Term:
+        earlier = len(self.noted)
+        result = self.with_switches(operator, *terms)
+        if len(self.noted) == earlier and not any(term.inside for term in terms):
+            return result
+        found = [*zip((term.inside for term in terms), _gates(operator, terms), strict=True)]
+        return replace(result, inside=_either([*found, (dict.fromkeys(self.noted[earlier:], 1.0), 1.0)]))
+
+    def with_switches(self, operator: str, *terms: _Term) -> _Term:
         if operator == "time":
             return _Term(TIME, TIME, Line(0.0, 1.0), changes=True, timed=True)
         if operator in ("and", "or", "not"):
@@ -282,7 +302,7 @@ class _Analysis:
         return replace(result, bases=()) if len(narrow) == len(result.bases) > 0 else result
 
     def nominal(self, formula: Formula) -> float:
-        """The size of an exponent as the file gives it. One that is computed may be any."""
+        """An exponent as the file gives it, or NaN if it is computed."""
         if isinstance(formula, Apply):
             return math.nan
         return formula if isinstance(formula, float) else self.equations.plain_values.get(formula, math.nan)
@@ -298,7 +318,45 @@ class _Analysis:
                 name, kind, left.frozen, right.frozen, gap.live, periodic, gap.foreseen, gap.line, margin
             )
         name = self.switches[key].name
+        self.noted.append(name)
         return _Term(name, position(gap.live, periodic), Line(name, 0.0), changes=True, foreseen=gap.foreseen)
+
+
+def _gates(operator: str, terms: tuple[_Term, ...]) -> list[Formula]:
+    """For each argument, a condition on constants without which it cannot change the result."""
+    gates: list[Formula] = [1.0] * len(terms)
+    if operator == "*":
+        return [apply("and", *(term.frozen for term in terms if not term.changes))] * len(terms)
+    if operator == "piecewise":
+        values = [*terms[::2]]
+        if not any(value.changes for value in values):
+            return [apply("or", *(apply("!=", v.frozen, terms[-1].frozen) for v in values[:-1]))] * len(terms)
+        for at in range(1, len(terms), 2):
+            if not terms[at].changes:
+                gates[at - 1] = apply("and", gates[at - 1], terms[at].frozen)
+                gates[at:] = [apply("and", gates[at], apply("not", terms[at].frozen))] * (len(terms) - at)
+    return gates
+
+
+def _either(uses: Iterable[tuple[Mapping[str, Formula], Formula]]) -> dict[str, Formula]:
+    """Each switch matters if it does in any use whose gate is open."""
+    ways: dict[str, dict[int, Formula]] = {}
+    for inside, gate in uses:
+        for name, condition in inside.items():
+            way = condition if gate == 1 else gate if condition == 1 else apply("and", condition, gate)
+            ways.setdefault(name, {})[id(way)] = way
+    return {
+        name: 1.0 if 1 in found.values() else apply("max", *found.values()) for name, found in ways.items()
+    }
+
+
+def _needed(formulas: Iterable[Formula], definitions: dict[str, Formula]) -> set[str]:
+    """The symbols in some formulas, and in the definitions of those, which are in order."""
+    needed = {symbol for formula in formulas for symbol in symbols(formula)}
+    for symbol in reversed(definitions):
+        if symbol in needed:
+            needed.update(symbols(definitions[symbol]))
+    return needed
 
 
 def _state(symbol: str) -> _Term:

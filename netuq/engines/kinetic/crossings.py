@@ -76,6 +76,7 @@ def watch(system: System, space: Workspace, trial: Trial) -> Verdict:
             start = abs(samples[0])
             peaks[peak] = ((peak < start) & (start < math.inf)).choose(start, peak)
             band = band + _DECAYED * peak
+        band = gap.matters.choose(band, math.inf)
         noise = band + 0.01 * trial.tolerance * size
         verdicts += [
             _judge([d + band for d in side], band, noise, trial) for side in _distances(gap, samples)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from netuq.compiling import inlined, kernel
 from netuq.engines.steady import RECORDED_ONLY, has_settled
 from netuq.limits import BREAKPOINTS
-from netuq.model.switches import SAME_INSTANT
+from netuq.model.switches import MOST_EVENTS_AT_AN_INSTANT, SAME_INSTANT
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -26,21 +26,22 @@ Integers = NDArray[np.int64]
 # The first rows of the workspace. `NEXT_SWITCH` is the time of the next that is known ahead, and
 # `LAST_SWITCH` that of the last jump or event.
 TIME, WANTED, STOP, EVENT, TOLERANCE, PEAK, PHASE, NEXT_SWITCH, LAST_SWITCH, _BURST_START, STATE = range(11)
-# What a routine leaves in `EVENT` for the driver.
-ARRIVED, STUCK, CROSSED, FIRED, CONFUSED = 1.0, 2.0, 3.0, 4.0, 5.0
+# What a routine leaves in `EVENT` for the driver, unless that is the cause of a failure.
+ARRIVED, STUCK, CROSSED, FIRED = 1.0, 2.0, 3.0, 4.0
 # The phases of an instant. `MET` is the start of `AT` where a search for a root has ended.
 AT, AFTER, MET = 1.0, 2.0, 3.0
 # The values of `Status`, and then those of failures whose cause is known.
 _OK, _UNSETTLED, _FAILED = 0.0, 1.0, 2.0
-_CHATTERS, _CASCADES, _SWITCHES_TOO_OFTEN, _WAITS_TWICE = 10.0, 11.0, 12.0, 13.0
+_CHATTERS, _CASCADES, _SWITCHES_TOO_OFTEN, WAITS_TWICE, PILES_UP = 10.0, 11.0, 12.0, 13.0, 14.0
 CAUSES = {
     _CHATTERS: "it chatters: a switch or an event turns on and off without the time moving on",
     _CASCADES: "its events trigger each other without end",
     _SWITCHES_TOO_OFTEN: f"it switches more than {BREAKPOINTS:,} times",
-    _WAITS_TWICE: "an event is triggered again while it waits with other values, which needs libRoadRunner",
+    PILES_UP: "an event fires ever faster, without end",
+    WAITS_TWICE: "an event is triggered again while it waits with other values, which needs libRoadRunner",
 }
-# So many switches within this share of the time are chatter, and so many events at one instant a cascade.
-_BURST, _BRIEF, _MOST_EVENTS = 200, 1e-7, 10_000
+# So many switches within this share of the time are chatter.
+_BURST, _BRIEF = 200, 1e-7
 # The columns of `Program.runs`: rows of the table, and positions among the stops.
 BLOCK, STATUS, EARLIER_STATUS, FIRST_STOP, FIRST_CHECK, END = range(6)
 # The columns of `Program.lanes`. The last three count instants, jumps, and the events of this instant.
@@ -181,9 +182,9 @@ def _carry_on(program: Program, lane: int, clock: int) -> bool:
     reached, settling = program.stop_times[stop] <= time, stop >= program.runs[run, FIRST_CHECK]
     if event == FIRED:
         lanes[lane, _EVENTS] += 1
-        return lanes[lane, _EVENTS] < _MOST_EVENTS or _end(program, lane, _CASCADES)
-    if event == CONFUSED:
-        return _end(program, lane, _WAITS_TWICE)
+        return lanes[lane, _EVENTS] < MOST_EVENTS_AT_AN_INSTANT or _end(program, lane, _CASCADES)
+    if event > FIRED:
+        return _end(program, lane, event)
     if event == 0 or event == STUCK:
         return _end(program, lane, _UNSETTLED if settling and event == 0 else _FAILED)
 

@@ -15,7 +15,7 @@ from netuq.engines.kinetic import driver
 from netuq.engines.kinetic.graph import Level, Node, ancestry, replaced
 from netuq.engines.kinetic.system import Gap, System
 from netuq.engines.kinetic.workspace import Workspace
-from netuq.model.switches import SAME_INSTANT
+from netuq.model.switches import LEAST_SHRINKINGS, PILED_UP, SAME_INSTANT
 
 # Where a search has just ended, a gap that is this small beside its terms has met 0.
 _MET = 1e-11
@@ -74,10 +74,10 @@ class _Update:
                     position = self.curved(gap, gap.position in tested)
                 else:
                     position, time = self.straight(gap, *gap.line)
-                    soonest = (time < soonest).choose(time, soonest)
+                    soonest = (gap.matters & (time < soonest)).choose(time, soonest)
                 values[gap.position] = self.active.choose(position, gap.position)
                 if gap.jumps:
-                    jumped = jumped | (abs(values[gap.position] - gap.position) > 0.0)
+                    jumped = jumped | (abs(values[gap.position] - gap.position) > 0.0) & gap.matters
             values[next_switch] = self.active.choose(soonest, next_switch)
             self.assign_together(values | {last_switch: jumped.choose(self.t, last_switch)})
 
@@ -124,11 +124,15 @@ class _Update:
         triggers = self.at_now([event.trigger for event in events])
         values: dict[Node, Node] = {}
         assignments: list[dict[Node, Node]] = []
-        confused = zero
-        for event, trigger, count in zip(events, triggers, queued, strict=True):
+        confused = piled_up = zero
+        (first,) = space.started([graph.node(-1.0)])
+        searched = {gap.position for gap in self.system.gaps if gap.line is None}
+        for number, (event, trigger, count) in enumerate(zip(events, triggers, queued, strict=True)):
             true = self.active.choose(graph("!=", trigger, 0.0), event.was_true)
             turned = true > event.was_true
             values[event.was_true] = true
+            if searched.intersection(ancestry([trigger])):
+                piled_up = piled_up | self.piles_up(graph("==", first, number) & true, values)
             values[count] = count + turned if event.persistent else true.choose(count + turned, 0.0)
             assigned = dict(zip(event.assignments, self.at_now([*event.assignments.values()]), strict=True))
             for state, value in assigned.items():
@@ -138,8 +142,9 @@ class _Update:
                     # An event that waits twice over has room for only one set of values.
                     confused = confused | (turned & (count > 0.0) & graph("!=", value, kept))
             assignments.append(assigned)
-        lost, first = space.leaves(2)
-        self.assign_together(values | {lost: confused})
+        (failure,) = space.leaves(1)
+        values[failure] = confused.choose(driver.WAITS_TWICE, piled_up.choose(driver.PILES_UP, 0.0))
+        self.assign_together(values)
 
         chosen, highest = graph.node(-1.0), graph.node(-math.inf)
         priorities = self.at_now([event.priority for event in events])
@@ -154,4 +159,17 @@ class _Update:
         for state, value in self.system.after_events(turns, assignments).items():
             values[self.now.get(state, state)] = self.at_now([value])[0]
         self.assign_together(values)
-        return fired, lost.choose(driver.CONFUSED, fired.choose(driver.FIRED, driver.ARRIVED))
+        return fired, failure.choose(failure, fired.choose(driver.FIRED, driver.ARRIVED))
+
+    def piles_up(self, fired: Node, values: dict[Node, Node]) -> Node:
+        """Whether an event that has `fired`, and left its trigger true, comes ever faster.
+
+        Only the model's own motion resets such an event, and a solver soon loses sight of small bounces.
+        Adds what must be remembered of its pace to the `values`.
+        """
+        time, interval, longest, shrinkings = pace = self.space.started([self.graph.node(0.0)] * 4)
+        since = self.t - time
+        fired, shrunk = fired & (since > 0.0), since < interval
+        new = self.t, since, shrunk.choose(longest, since), shrunk.choose(shrinkings + 1.0, 0.0)
+        values |= {leaf: fired.choose(value, leaf) for leaf, value in zip(pace, new, strict=True)}
+        return fired & shrunk & (shrinkings > LEAST_SHRINKINGS - 1.0) & (since < PILED_UP * longest)

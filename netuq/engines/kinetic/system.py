@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from netuq.engines.job import UnsupportedError
-from netuq.engines.kinetic.graph import Graph, Level, Node, ancestry, replaced
+from netuq.engines.kinetic.graph import Graph, Level, Node, ancestry, gradients, replaced
 from netuq.errors import InputError, listed
 from netuq.model.equations import Equations, Event, in_order
 from netuq.model.handover import is_remembered
@@ -20,7 +20,7 @@ _PARTLY_DEFINED = ("^", "sqrt", "ln", "log10", "arcsin", "arccos", "arccosh", "a
 
 
 class Gap(NamedTuple):
-    """A `Switch` as nodes. Its `value` is a sum of terms whose sizes add up to `size`."""
+    """A `Switch` as nodes. Rounding its terms and its inputs moves its `value` by a share of `size`."""
 
     position: Node
     value: Node
@@ -29,6 +29,7 @@ class Gap(NamedTuple):
     periodic: bool
     jumps: bool
     margin: float
+    matters: Node
 
     def position_at(self, value: Node) -> Node:
         """The position when the gap has that value."""
@@ -98,6 +99,8 @@ class System:
         self.held = {symbol: leaf(Level.RUN) for symbol in held}
         self.signals = {key: [leaf(Level.STEP) for _ in range(1 + count)] for key, count in signals.items()}
         self.time = leaf(Level.STAGE)
+        if clamped := [symbol for symbol in equations.rates_read if symbol in self.held]:
+            raise UnsupportedError(f"The compiled engine does not handle rateOf({clamped[0]}) under a clamp.")
 
         changes, discrete = self._variables(continued)
         self.states = {symbol: leaf(Level.STAGE) for symbol in changes}
@@ -151,6 +154,13 @@ class System:
             for state, value in assigned.items():
                 amount = value * sizes[state] if state in sizes else value
                 values[state] = turn.choose(amount, values.get(state, state))
+        # A new size keeps the amount, also of a concentration that has a rate rule.
+        for pool in self.equations.species:
+            if pool.id in self.states and not (pool.is_amount or pool.id in self._sizes):
+                state, size = self.states[pool.id], self._now[pool.compartment]
+                (resized,) = replaced([size], values)
+                if resized is not size:
+                    values[state] = values.get(state, state) * (size / resized)
         return values
 
     def _variables(self, continued: bool) -> tuple[list[str], list[str]]:
@@ -222,8 +232,11 @@ class System:
         sums = ("+", "-", "neg")
         terms = [n for n in ancestry([value], lambda n: n.operator not in sums) if n.operator not in sums]
         line = switch.line and (self._lowered(switch.line.intercept), self._lowered(switch.line.slope))
-        size, jumps = self.graph.total(map(abs, terms)), switch.kind == "jump"
-        return Gap(self._now[switch.name], value, size, line, switch.periodic, jumps, switch.margin)
+        inputs = [*self.integrated, self.time]
+        terms += [slope * inputs[at] for at, slope in gradients([value], inputs)[0].items()]
+        size, jumps = self.graph.total(map(abs, dict.fromkeys(terms))), switch.kind == "jump"
+        matters = self._lowered(switch.matters)
+        return Gap(self._now[switch.name], value, size, line, switch.periodic, jumps, switch.margin, matters)
 
     def _action(self, event: Event, was_true: Node) -> Action:
         assignments = {self.states[s]: self._lowered(x) for s, x in event.assignments if s in self.states}
