@@ -59,7 +59,7 @@ class Ensemble:
             ends = [self.samples(0, reach)]
             if self.count > reach:
                 ends.append(self.samples(max(reach, self.count - reach), self.count))
-            cross_check(self.engine, np.hstack(ends)[: len(self.job.varied)])
+            cross_check(self.engine, np.hstack(ends)[: len(self.job.varied)], self._ties)
 
     def reduced(self, reduce: Reduce, options: RunOptions, label: str = "Sampling") -> Iterator[Arrays]:
         """`check`, then `reduce` of each block in order. That runs on the workers, so it must pickle."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from netuq.engines.choice import LARGE_NETWORK
 from netuq.engines.contrasts import contrasting_runs, contrasting_samples
 from netuq.engines.job import Batch, Engine, Job, Status, UnsupportedError
+from netuq.engines.ties import TieCheck
 from netuq.errors import InputError, SimulationError, listed, warn
 from netuq.model.kinetic import KineticModel
 from netuq.model.network import LogicNetwork
@@ -81,8 +82,11 @@ class Claim:
 Ask = Callable[[Callable[[Job], Engine], Sequence[int]], Iterable[Answer]]
 
 
-def cross_check(engine: Engine, samples: Floats) -> None:
-    """Make some contrasting runs of these samples again by other means. See `hear` for the outcomes."""
+def cross_check(engine: Engine, samples: Floats, ties: TieCheck | None = None) -> None:
+    """Make some contrasting runs of these samples again by other means. See `hear` for the outcomes.
+
+    `ties` is the check by which the analysis itself will withhold the runs that hang on rounding.
+    """
     job, count = engine.job, _runs_to_check(engine.job)
     if not job.runs:
         return
@@ -95,7 +99,18 @@ def cross_check(engine: Engine, samples: Floats) -> None:
     runs = contrasting_runs(job, samples, count // len(kept), batch)
     cases = [(run, sample) for run in runs for sample in range(len(kept))]
     claims = [_claim(job, samples, batch, case) for case in cases]
-    hear(job, claims, lambda make, open_: _answers(make, job, samples, [cases[at] for at in open_]))
+
+    @cache
+    def statuses() -> NDArray[np.int8]:
+        marked = Batch(batch.values.copy(), batch.status.copy())
+        if ties is not None:
+            ties.mark(samples, marked)
+        return marked.status
+
+    def ask(make: Callable[[Job], Engine], positions: Sequence[int]) -> list[Answer]:
+        return _answers(make, job, samples, [cases[at] for at in positions])
+
+    hear(job, claims, ask, is_withheld=lambda at: statuses()[cases[at]] != batch.status[cases[at]])
 
 
 def _runs_to_check(job: Job) -> int:
@@ -105,14 +120,17 @@ def _runs_to_check(job: Job) -> int:
     return _RUNS_OF_LARGE_NETWORK if isinstance(job.model, LogicNetwork) else _RUNS_OF_LARGE_KINETIC
 
 
-def hear(job: Job, claims: Sequence[Claim], ask: Ask) -> None:
+def hear(
+    job: Job, claims: Sequence[Claim], ask: Ask, is_withheld: Callable[[int], bool] = lambda _: False
+) -> None:
     """Put each claim to one judge after another, until one confirms it.
 
     Raises `SimulationError` for a result that is refuted, unless it hangs on rounding. Warns of that, of a
     judge who was outvoted, of results that the compiled engine lost, and of what could not be checked.
+    A claim in doubt is dropped if it `is_withheld` from the user, who is then told so by the result.
     """
+    open_, dropped = list(range(len(claims))), set()
     for judge in _judges(job):
-        open_ = [at for at, claim in enumerate(claims) if _is_open(claim)]
         if not open_:
             break
         for at, answer in _tried(ask, judge.engine, open_):
@@ -123,15 +141,12 @@ def hear(job: Job, claims: Sequence[Claim], ask: Ask) -> None:
                 claim.confirmed_by = judge.name
             elif judge.exact:
                 claim.dissent[judge.name] = answer
-    refuted = [
-        at
-        for at, claim in enumerate(claims)
-        if claim.dissent and not claim.confirmed_by and claim.answer.status == Status.OK
-    ]
-    for at in refuted:
-        if not _hangs_on_rounding(job, claims[at], at, ask):
+        dropped |= {at for at in open_ if not claims[at].confirmed_by and is_withheld(at)}
+        open_ = [at for at in open_ if at not in dropped and _is_open(claims[at])]
+    for at in open_:
+        if claims[at].dissent and not _hangs_on_rounding(job, claims[at], at, ask):
             raise SimulationError(_refutation(job, claims[at]))
-    for sentence in _cautions(claims):
+    for sentence in _cautions([claim for at, claim in enumerate(claims) if at not in dropped]):
         warn(f"{job.model.name}: {sentence}")
 
 
@@ -297,7 +312,7 @@ def _cautions(claims: Sequence[Claim]) -> Iterator[str]:
         else:
             continue
         groups.setdefault(outcome, []).append(claim)
-    if not any(claim.confirmed_by for claim in claims):
+    if claims and not any(claim.confirmed_by for claim in claims):
         yield "the cross-check could confirm no result of the compiled engine."
     for outcome, members in groups.items():
         yield f"in {len(members)} of {len(claims)} cross-checks {outcome}. One is {members[0].place}."

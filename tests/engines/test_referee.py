@@ -162,6 +162,21 @@ def test_a_run_that_hangs_on_rounding_does_not_end_the_study(monkeypatch):
         referee.cross_check(engine, NOMINAL)
 
 
+@pytest.mark.parametrize("rules", [["S & !A => B", "S & !B => A"], ["S & !B => A", "S & !A => B"]])
+def test_tied_runs_are_left_to_the_result_to_report(rules):
+    toggle = nq.LogicNetwork.from_rules(["=> S", *rules]).set("n=3")
+    assert "hung on rounding" in " ".join(nq.dose_response(toggle, "S", workers=1).problems())
+
+
+@pytest.mark.corpus
+@pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
+def test_random_boolean_starts_do_not_end_a_study():
+    network = nq.load(CORPUS / "bnet" / "pyboolnet" / "krumsiek_myeloid.bnet").set("n=4")
+    for seed in range(10):
+        study = nq.uq.outputs(network, vary={"y0": "bernoulli(0.5)"}, samples=64, seed=seed, workers=1)
+        assert study.table["mean"].between(0, 1.001).all()
+
+
 def test_a_training_is_checked(monkeypatch):
     data = pd.DataFrame({"observable": "A", "time": [1.0, 2.0], "value": [3.0, 6.0]})
     problem = nq.Problem(kinetic(WINDOW), data, priors={"v": "uniform(1, 2)"}, noise=0.1)

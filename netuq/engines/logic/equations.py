@@ -1,4 +1,4 @@
-"""A logic network's equations, written onto a tape. The SBML writer holds their only other copy."""
+"""A logic network's equations, written onto a tape. The SBML writer and the referee have their own."""
 
 from collections.abc import Collection
 from typing import NamedTuple

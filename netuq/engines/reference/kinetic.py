@@ -1,7 +1,8 @@
 """A kinetic model's equations, solved with SciPy.
 
-Between two switches every comparison, floor and ceiling is held at its value, so the solver sees smooth
-rates. After each step they are worked out again, and the first change is found by bisection.
+Between two switches every comparison, floor and ceiling is held at its value, and so is the choice of each
+abs, min and max. The solver thus sees smooth rates. After each step they are worked out again, and the first
+change is found by bisection.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netuq.engines.job import STEADY, Batch, Engine, Job, Run, Status, UnsupportedError
-from netuq.engines.reference.table import Floats, Table
+from netuq.engines.reference.table import Floats, Rows, Table
 from netuq.engines.steady import RECORDED_ONLY, check_times, has_settled
 from netuq.errors import listed
 from netuq.model.equations import Event, in_order
@@ -23,8 +24,9 @@ from netuq.model.handover import carried_variables, is_remembered
 from netuq.model.kinetic import KineticModel
 from netuq.model.maths import COMPARISONS, Formula, apply, evaluate, fold
 
-_RTOL = 1e-9
-_FAINT = 1e-9
+_RTOL, _ATOL = 1e-9, 1e-12
+# A state that starts at 0 is taken to reach 1. If it stays below this, the run is made again on its scale.
+_FAINT = 1e-4
 # Of the table, for one run. That is a few seconds.
 _MOST_EVALUATIONS = 40_000
 _MOST_DENSE_STATES = 100
@@ -85,6 +87,7 @@ class _System:
         self.clock = len(self.states)
         self._frozen: dict[int, int] = {}
         self._landmarks: dict[int, None] = {}
+        self._differences: set[int] = set()
         self.rows: dict[str, int] = {f"[{name}]": row for row, name in enumerate(self.states)}
         for name in self.states:
             state = f"[{name}]"
@@ -133,16 +136,25 @@ class _System:
             for value, condition in zip(rows[-3::-2], rows[-2::-2], strict=True):
                 result = table.apply("if", condition, value, result)
             return result
+        if operator == "abs":
+            return self._operation("max", rows[0], table.apply("neg", rows[0]))
+        if operator in ("min", "max"):
+            result, wins = rows[0], "<" if operator == "min" else ">"
+            for row in rows[1:]:
+                result = table.apply("if", self._operation(wins, row, result), row, result)
+            return result
         row = table.apply(operator, *rows)
-        # A window or a pulse can open and close within a step. One of these changes in between.
+        # A smooth pulse can come and go within a step. One of these changes sign at its peak.
         if operator in ("+", "-", "ln") and table.reads[row] == 1 << self.clock:
             self._landmarks[table.apply("sign", row)] = None
-        elif operator in ("sin", "cos", "tan") and table.reads[row]:
-            self._landmarks[table.apply("floor", table.apply("/", rows[0], table.number(math.pi / 2)))] = None
-        elif operator == "abs":
+        elif operator == "tanh" or (operator == "^" and rows[0] in self._differences):
             self._landmarks[table.apply("sign", rows[0])] = None
-        elif operator in ("min", "max", "==", "!=") and len(rows) == 2:
+        elif operator in ("sin", "cos", "tan"):
+            self._landmarks[table.apply("floor", table.apply("/", rows[0], table.number(math.pi / 2)))] = None
+        elif operator in ("==", "!="):
             self._landmarks[table.apply("sign", table.apply("-", *rows))] = None
+        if operator == "-" or (operator in ("*", "/") and self._differences.intersection(rows)):
+            self._differences.add(row)
         if operator in (*COMPARISONS, "floor", "ceil"):
             if row not in self._frozen:
                 self._frozen[row] = table.spare()
@@ -162,6 +174,7 @@ class _Course:
         self.state = np.array([values[name] for name in system.states], dtype=float) * sizes
         self._factors = 1 + nudge * np.random.default_rng(0).uniform(-1, 1, len(self.state))
         self.peaks = np.abs(self.state)
+        self.scales = np.where(self.peaks > 0, self.peaks, sizes)
         self.triggers = [event.declared.initially_true for event in system.events]
 
     def read(self, names: Collection[str]) -> Floats:
@@ -170,18 +183,50 @@ class _Course:
 
     def advance(self, until: float) -> None:
         """Integrate to a time, through every switch on the way."""
+        goal = until
         while self.time < until:
-            before = self._positions(self.time, self.state)
-            solver = self._solver(until)
-            while solver is not None and solver.status == "running":
-                self._step(solver)
-                if not np.array_equal(self._positions(solver.t, solver.y), before, equal_nan=True):
-                    self._go_to_change(solver, before)
-                    break
-                self.time, self.state = solver.t, solver.y.copy()
-            else:
-                self.time = until
+            landmark = self._integrate(goal, seek_landmarks=goal == until)
+            goal = landmark or (goal if self.time < goal else until)
             self.fire()
+
+    def _integrate(self, goal: float, seek_landmarks: bool) -> float | None:
+        """Go as far as the goal or the first switch. A step that passes a landmark is not taken, because it
+        may have missed a pulse: the time of that landmark is returned, to be the next goal."""
+        system = self.system
+        before = self._evaluate(self.time, self.state).copy()
+        solver = self._solver(goal)
+        while solver is not None and solver.status == "running":
+            if solver.step() is not None or not np.isfinite(solver.y).all():
+                raise _GaveUpError
+            stop, landmark = solver.t, None
+            if seek_landmarks and (landmark := self._first_change(solver, stop, system.landmarks, before)):
+                if self.time + 1e-12 * landmark < landmark < goal:
+                    return landmark
+                stop = landmark
+            switch = self._first_change(solver, stop, system.switches, before)
+            self.time = switch or stop
+            self.state = solver.y.copy() if self.time == solver.t else solver.dense_output()(self.time)
+            self.peaks = np.maximum(self.peaks, np.abs(self.state))
+            if switch or landmark:
+                return None
+        self.time = goal
+        return None
+
+    def _first_change(self, solver: Any, stop: float, rows: Rows, before: Floats) -> float | None:
+        """The first time of the last step, up to `stop`, at which these rows are not as they were."""
+        if not len(rows):
+            return None
+        between = solver.dense_output()
+
+        def differs(time: float) -> bool:
+            return not np.array_equal(self._evaluate(time, between(time))[rows], before[rows], equal_nan=True)
+
+        if not differs(stop):
+            return None
+        low, high = self.time, stop
+        while low < (middle := (low + high) / 2) < high and high > 1e-20 * stop:
+            low, high = (low, middle) if differs(middle) else (middle, high)
+        return high
 
     def fire(self) -> None:
         """Carry out the events whose triggers have turned true, and those that they set off."""
@@ -203,23 +248,6 @@ class _Course:
                 size = cells[system.rows[system.sizes[name]]] if name in system.sizes else 1.0
                 self.state[system.states.index(name)] = values[row] * size
 
-    def _go_to_change(self, solver: Any, before: Floats) -> None:
-        """Go to the first moment of the last step at which a switch or a landmark differs."""
-        between, low, high = solver.dense_output(), self.time, solver.t
-        while low < (middle := (low + high) / 2) < high and high > 1e-30 * solver.t:
-            if np.array_equal(self._positions(middle, between(middle)), before, equal_nan=True):
-                low = middle
-            else:
-                high = middle
-        state, count = between(high), len(self.system.switches)
-        if np.array_equal(self._positions(high, state)[:count], before[:count], equal_nan=True):
-            # A landmark may be the peak of a pulse that the step did not see.
-            again = self._solver(high)
-            while again is not None and again.status == "running":
-                self._step(again)
-                state = again.y.copy()
-        self.time, self.state = high, state
-
     def _solver(self, until: float) -> Any:
         """A solver from here, or None if the way is lost in the rounding of time."""
         from scipy.integrate import BDF, LSODA
@@ -233,17 +261,12 @@ class _Course:
             return self._evaluate(min(time, last), state)[self.system.rates] * self._factors
 
         first = max(1e-10 * (until - self.time), 1e-14 * until) if self.time else None
-        # Nothing tells the scale of a state that has been 0 so far.
-        scales = np.where(self.peaks > 0, self.peaks, _FAINT * self.peaks[self.peaks > 0].min(initial=1.0))
-        options = {"rtol": _RTOL, "atol": 1e-3 * _RTOL * scales, "first_step": first}
+        # A state that is about to leap needs no tolerance below its own rounding.
+        leaps = 1e-6 * (until - self.time) * np.abs(rates(self.time + 1e-3 * (until - self.time), self.state))
+        options = {"rtol": _RTOL, "atol": _ATOL * np.fmax(self.scales, leaps), "first_step": first}
         if len(self.state) > _MOST_DENSE_STATES:
             return BDF(rates, self.time, self.state, until, jac_sparsity=self.system.pattern(), **options)
         return LSODA(rates, self.time, self.state, until, **options)
-
-    def _step(self, solver: Any) -> None:
-        if solver.step() is not None or not np.isfinite(solver.y).all():
-            raise _GaveUpError
-        self.peaks = np.maximum(self.peaks, np.abs(solver.y))
 
     def _switch(self) -> Floats:
         """Hold each switch at its present value, and give all the cells. One may depend on another."""
@@ -253,11 +276,6 @@ class _Course:
             if np.array_equal(cells[system.switches], cells[system.frozen], equal_nan=True):
                 return cells
             cells[system.frozen] = cells[system.switches]
-
-    def _positions(self, time: float, state: Floats) -> Floats:
-        """What each switch and each landmark would be there."""
-        rows = np.append(self.system.switches, self.system.landmarks)
-        return self._evaluate(time, state)[rows] if len(rows) else np.empty(0)
 
     def _evaluate(self, time: float, state: Floats) -> Floats:
         self._evaluations += 1
@@ -303,8 +321,7 @@ class KineticReference(Engine):
                     continue
                 try:
                     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                        ends[at] = self._started(run, settings, ends.get(run.after))
-                        found = _follow(ends[at], run)
+                        ends[at], found = self._solved(run, settings, ends.get(run.after))
                 except _GaveUpError:
                     status[at, sample] = Status.FAILED
                     continue
@@ -315,6 +332,17 @@ class KineticReference(Engine):
                 else:
                     job.values_of(at, values)[:, :, sample] = found
         return Batch(values, status)
+
+    def _solved(self, run: Run, sample: dict[str, float], earlier: _Course | None) -> tuple[_Course, Floats]:
+        course = self._started(run, sample, earlier)
+        found = _follow(course, run)
+        faint = (course.peaks > 0) & (course.peaks < _FAINT * course.scales)
+        if faint.any():
+            scales = np.where(faint, np.maximum(course.peaks, 1e-12 * course.scales), course.scales)
+            course = self._started(run, sample, earlier)
+            course.scales = scales
+            found = _follow(course, run)
+        return course, found
 
     def _started(self, run: Run, sample: dict[str, float], earlier: _Course | None) -> _Course:
         model, signals = self._model, run.condition.signals
