@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,16 @@ from netuq.engines.loops import Loops, Screen, shares
 from netuq.model.network import LogicNetwork
 from netuq.model.parameters import REACTION_KINDS
 
-# Unrelated weights, with which a reaction's varied parameters add up to one number that marks it.
-_WEIGHTS = {"w": 1.0, "n": 2**0.5, "EC50": 3**0.5, "ymax": 5**0.5, "tau": 7**0.5}
-_ALIKE = 1e-6
+_ALIKE = 1e-8
 # The Hill function maps these to themselves, at any n. It maps 0 to itself too, but what is absent stays so.
 _RESTING_LEVELS = (0.5, 1.0)
+
+
+class _Family(NamedTuple):
+    """A kind of parameter that is varied throughout the loops, but for at most one `fixed` value."""
+
+    rows: list[int]
+    fixed: list[float]
 
 
 class LogicLoops(Loops):
@@ -39,35 +44,44 @@ class LogicLoops(Loops):
 
     def screen(self, job: Job) -> Screen:
         network = self.network
-        produced = [
-            at for id_ in self.states for at in network.producers[id_] if not network.reactions[at].is_input
+        species = [network.species_index(id_) for id_ in self.states]
+        producing = (at for id_ in self.states for at in network.producers[id_])
+        reactions = [at for at in producing if not network.reactions[at].is_input]
+        rows = {
+            (found.kind, found.index): row for row, found in enumerate(map(network.parameter, job.varied))
+        }
+        pairs = {pair for run in job.runs for pair in run.condition}
+        assigned = [(network.parameter(name), value) for name, value in pairs]
+        starts = [rows["y0", at] for at in species if ("y0", at) in rows]
+        levels = [network.species[at].y0 for at in species] + [
+            value for found, value in assigned if found.kind == "y0" and found.index in species
         ]
-        column = {reaction: at for at, reaction in enumerate(produced)}
-        assigned = {pair for run in job.runs for pair in run.condition}
-        overridden = {name for name, _ in assigned}
-        marking = np.zeros((len(produced), len(job.varied)))
-        for row, parameter in enumerate(map(network.parameter, job.varied)):
-            if parameter.kind not in _WEIGHTS or parameter.name in overridden:
-                continue
-            marked: Sequence[int] = [parameter.index]
-            if parameter.kind not in REACTION_KINDS:
-                marked = network.producers[network.species_ids[parameter.index]]
-            marking[[column[at] for at in marked if at in column], row] = _WEIGHTS[parameter.kind]
-        initial = {f"y0({id_})": network.species[network.species_index(id_)].y0 for id_ in self.states}
-        fixed = [value for name, value in (*initial.items(), *assigned) if name in initial]
-        starts_at_rest = any(value in _RESTING_LEVELS for value in fixed)
-        starts = [row for row, name in enumerate(job.varied) if name in initial]
-        # Few of the weights are not 0, and a product of whole matrices would take much of a run's time.
-        rows = np.argsort(marking == 0, axis=1, kind="stable")[:, : np.count_nonzero(marking, axis=1).max()]
-        weights = np.take_along_axis(marking, rows, axis=1)
+        if any(level in _RESTING_LEVELS for level in levels):
+            return partial(_may_tie, [], [])
+        for found, _ in assigned:
+            rows.pop((found.kind, found.index), None)
+        families = []
+        for kind in (*REACTION_KINDS, "ymax", "tau"):
+            owners = reactions if kind in REACTION_KINDS else species
+            fixed = [network.value_at(kind, at) for at in owners if (kind, at) not in rows]
+            if len(fixed) < min(2, len(owners)):
+                families.append(_Family([rows[kind, at] for at in owners if (kind, at) in rows], fixed))
+        return partial(_may_tie, families, starts)
 
-        def may_tie(samples: NDArray[np.float64]) -> NDArray[np.bool_]:
-            marks = np.einsum("rks,rk->sr", samples[rows], weights, order="C")
-            marks.sort(axis=1)
-            alike = (np.diff(marks, axis=1) < _ALIKE).any(axis=1)
-            return np.asarray(alike | starts_at_rest | np.isin(samples[starts], _RESTING_LEVELS).any(axis=0))
 
-        return may_tie
+def _may_tie(families: list[_Family], starts: list[int], samples: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """A symmetry needs two equal values in every family."""
+    alike = np.arange(samples.shape[1])
+    for rows, fixed in families:
+        values = np.empty((len(alike), len(rows) + len(fixed)))
+        values[:, : len(rows)], values[:, len(rows) :] = samples.take(rows, 0).take(alike, 1).T, fixed
+        values.sort(axis=1)
+        alike = alike[(np.diff(values, axis=1) < _ALIKE).any(axis=1)]
+        if not len(alike):
+            break
+    picked = np.isin(samples[starts], _RESTING_LEVELS).any(axis=0)
+    picked[alike] = True
+    return np.asarray(picked)
 
 
 def is_loop_free(network: LogicNetwork) -> bool:

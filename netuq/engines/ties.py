@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ NUDGE = 1e-5
 _APART_AT_REST, _APART_AT_A_TIME = 0.01, 0.05
 # A kinetic level below this share of the model's unit counts as that much.
 _LEAST_LEVEL = 1e-3
+# A kinetic gap must also keep this share of its size under a nudge that is so much gentler.
+_PERSISTING, _GENTLER = 0.3, 0.1
 _TIMES_COMPARED = 32
 _VALUES_AT_ONCE = 2**21
 _preparing = threading.Lock()
@@ -54,6 +56,7 @@ class TieCheck:
     def __init__(self, job: Job, engine: str, thorough: bool | None = None) -> None:
         self.job, self.engine = job, engine
         self.thorough = not job.varied if thorough is None else thorough
+        self._prepared: dict[float, _Nudged] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TieCheck, (self.job, self.engine, self.thorough)
@@ -69,46 +72,55 @@ class TieCheck:
         picked = self.picked(samples)
         if not len(picked):
             return
-        with _preparing:
-            sides = self._sides
-        size = max(1, _VALUES_AT_ONCE // sides[0].engine.job.offsets[-1])
+        size = max(1, _VALUES_AT_ONCE // self._nudged(NUDGE).engine.job.offsets[-1])
         for first in range(0, len(picked), size):
             columns = picked[first : first + size]
-            up, down = (side.engine.run(samples[:, columns] * side.factors) for side in sides)
             own = Batch(batch.values[:, columns], batch.status[:, columns])
-            batch.status[:, columns] = self._verdicts(own, up, down)
+            batch.status[:, columns] = self._verdicts(samples[:, columns], own)
         for at, run in enumerate(self.job.runs):
             if run.after is not None:
                 before = batch.status[run.after]
                 batch.status[at] = np.where(before == Status.OK, batch.status[at], before)
         batch.values[np.repeat(batch.status != Status.OK, np.diff(self.job.offsets), axis=0)] = np.nan
 
-    def _verdicts(self, own: Batch, up: Batch, down: Batch) -> NDArray[np.int8]:
+    def _verdicts(self, samples: Floats, own: Batch) -> NDArray[np.int8]:
+        up, down = self._both_ways(NUDGE, samples)
         status = own.status.copy()
         judged = (np.array([own.status, up.status, down.status]) != Status.FAILED).all(axis=0)
         # Off its balance the model oscillates. Whether the run itself kept its balance is up to rounding.
-        status[judged & (up.status == Status.UNSETTLED) & (down.status == Status.UNSETTLED)] = (
-            Status.UNSETTLED
-        )
+        restless = (up.status == Status.UNSETTLED) & (down.status == Status.UNSETTLED)
+        status[judged & restless] = Status.UNSETTLED
         status[judged & (up.status != down.status)] = Status.TIED
-        nudged, count = self._sides[0].engine.job, len(self._loops.states)
+        gentler = cache(partial(self._both_ways, _GENTLER * NUDGE, samples))
         for at, run in enumerate(self.job.runs):
-            kept = _compared_times(run)
-            allowed = np.where(np.array(run.times)[kept] == STEADY, _APART_AT_REST, _APART_AT_A_TIME)
-            higher, lower = nudged.values_of(at, up.values), nudged.values_of(at, down.values)
-            apart = self._apart(higher[:, :count], lower[:, :count], allowed)
-            # Both nudges can lead from a saddle to the same place.
-            readouts = self.job.values_of(at, own.values)[kept][:, self._species_read(run)]
-            status[at, apart | self._apart(readouts, higher[:, count:], allowed)] = Status.TIED
+            times = np.array(run.times)[_compared_times(run), None, None]
+            allowed = np.where(times == STEADY, _APART_AT_REST, _APART_AT_A_TIME)
+            first, second = self._compared(at, own, up, down)
+            gaps = np.abs(first - second)
+            if isinstance(self.job.model, LogicNetwork):
+                apart = gaps > allowed
+            else:
+                peaks = np.maximum(np.abs(first), np.abs(second)).max(axis=0)
+                apart = gaps > allowed * (peaks + _LEAST_LEVEL * self._loops.unit)
+                if apart.any():
+                    # A small remainder of two large flows moves far too, but in proportion to the nudge.
+                    apart &= np.abs(np.subtract(*self._compared(at, own, *gentler()))) > _PERSISTING * gaps
+            status[at, apart.any(axis=(0, 1))] = Status.TIED
         return status
 
-    def _apart(self, first: Floats, second: Floats, allowed: Floats) -> NDArray[np.bool_]:
-        """In which samples two tables by time, variable and sample differ. NaN differs from nothing."""
-        scale: Floats | float = 1.0
-        if isinstance(self.job.model, KineticModel):
-            scale = np.maximum(np.abs(first), np.abs(second)).max(axis=0) + _LEAST_LEVEL * self._loops.unit
-        with np.errstate(invalid="ignore"):
-            return np.asarray((np.abs(first - second) > allowed[:, None, None] * scale).any(axis=(0, 1)))
+    def _both_ways(self, size: float, samples: Floats) -> list[Batch]:
+        return [engine.run(samples * factors) for engine, factors in map(self._nudged, (size, -size))]
+
+    def _compared(self, at: int, own: Batch, up: Batch, down: Batch) -> tuple[Floats, Floats]:
+        """Two tables by time, variable and sample, which should agree unless they hold NaN.
+
+        The loops are compared between the nudges. The readouts are compared with the run's own, because both
+        nudges can lead from a saddle to the same place.
+        """
+        run, nudged, count = self.job.runs[at], self._nudged(NUDGE).engine.job, len(self._loops.states)
+        readouts = self.job.values_of(at, own.values)[_compared_times(run)][:, self._species_read(run)]
+        others = np.concatenate([nudged.values_of(at, down.values)[:, :count], readouts], axis=1)
+        return nudged.values_of(at, up.values), others
 
     def _species_read(self, run: Run) -> list[int]:
         return [at for at, name in enumerate(run.readouts) if name in self._species]
@@ -127,11 +139,13 @@ class TieCheck:
     def _screen(self) -> Screen:
         return self._loops.screen(self.job)
 
-    @cached_property
-    def _sides(self) -> list[_Nudged]:
-        return [self._nudged(size) for size in (NUDGE, -NUDGE)]
-
     def _nudged(self, size: float) -> _Nudged:
+        with _preparing:
+            if size not in self._prepared:
+                self._prepared[size] = self._prepare(size)
+        return self._prepared[size]
+
+    def _prepare(self, size: float) -> _Nudged:
         model, factors = self._loops.nudged(size)
         runs = (
             replace(
