@@ -40,7 +40,7 @@ def _nearby(problem: Problem, nominal: NDArray[np.float64]) -> NDArray[np.float6
     pairs = zip(problem.estimated, shares, strict=True)
     typical = np.array([float(parameter.prior.quantile(share)) for parameter, share in pairs])
     reach = 0.2 * shares * np.abs(np.where(nominal == 0, typical, nominal))
-    return nominal + np.clip(typical - nominal, -reach, reach)
+    return np.asarray(nominal + np.clip(typical - nominal, -reach, reach))
 
 
 def _predictions(problem: Problem, values: NDArray[np.float64]) -> NDArray[np.float64]:

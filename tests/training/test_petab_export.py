@@ -152,7 +152,7 @@ def test_a_networks_clamp_outlasts_a_preequilibration_and_an_initial_value(engin
     assert predictions(back, engine) == pytest.approx([0.3, 0.3, 0.6])
 
 
-@pytest.mark.parametrize("engine", ["roadrunner"])
+@pytest.mark.parametrize("engine", ["roadrunner", "compiled"])
 def test_a_species_goes_on_from_where_its_preequilibration_held_it(engine, tmp_path):
     data = rows(("A", 2, 1.0, "", "clamp(A)=5"), ("A", 2, 1.0), ("A", 2, 1.0, "A=pulse(1, 3, 7)"))
     back = saved_and_loaded(decay_problem(measurements=data), tmp_path)
