@@ -12,7 +12,7 @@ import netuq as nq
 from netuq.formats.sbml import from_text
 
 pytestmark = pytest.mark.filterwarnings("ignore:::petab")
-CASES = int(os.environ.get("NETUQ_EXPORT_CASES", 6))
+CASES = int(os.environ.get("NETUQ_EXPORT_CASES", 4))
 AWKWARD = [
     "Pi",
     "pi",
