@@ -259,7 +259,7 @@ class LogicNetwork(Model):
         ]
 
     def _inner_switch(self, name: str) -> Parameter:
-        require_choice("gate", name, self.all_gates)
+        require_choice("gate", name, list(self.all_gates))
         (position,) = self.all_gates[name].regulated
         index, module = self.inner_switch_index(position), self.parameter_at("w", position).module
         return Parameter(f"switch({name})", "switch", index, 0.0, LOGIC_RANGES["switch"], module)

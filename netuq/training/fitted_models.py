@@ -25,11 +25,11 @@ if TYPE_CHECKING:
     from netuq.training.posterior import Posterior
 
 
-def fitted_model(posterior: Posterior, draw: int, condition: ConditionLike) -> Model:
+def fitted_model(posterior: Posterior, draw: int, condition: ConditionLike, before: ConditionLike) -> Model:
     """The model with the values of one draw, under the problem's signals and one condition."""
     problem = posterior.problem
     values = dict(zip(problem.names, posterior.values[draw].tolist(), strict=True))
-    condition, before = as_measured(problem, condition)
+    condition, before = as_measured(problem, condition, before)
     setting = problem.setting(condition)
     assigned = problem.model.resolve(Condition.of(problem.signals) + setting.condition)
     model = _under(problem, values, setting)

@@ -204,31 +204,40 @@ class Posterior(Result):
         }
         return train(self.problem.with_measurements(measurements, **added), **options)
 
-    def best_model(self, *, condition: ConditionLike = None) -> Model:
+    def best_model(self, *, condition: ConditionLike = None, preequilibration: ConditionLike = None) -> Model:
         """The model at the `best` draw, with a note of how it was fitted.
 
         It is under the problem's signals, and under `condition`, or the one that all measurements share.
         With several conditions, one must be named. If it was pre-equilibrated, the model starts from
-        that steady state.
+        that steady state, or from that of `preequilibration`.
         The medians of the parameters are no substitute: in a sloppy model they need not fit the data.
         """
-        return fitted_model(self, self.best, condition)
+        return fitted_model(self, self.best, condition, preequilibration)
 
     @property
     def has_one_protocol(self) -> bool:
         """Whether all measurements share their condition and pre-equilibration."""
         return len({(row.preequilibration, row.condition) for row in self.problem.data}) <= 1
 
-    def models(self, count: int = 100, *, condition: ConditionLike = None) -> list[Model]:
+    def models(
+        self, count: int = 100, *, condition: ConditionLike = None, preequilibration: ConditionLike = None
+    ) -> list[Model]:
         """An ensemble: as `best_model`, for that many evenly spread draws."""
-        return [fitted_model(self, draw, condition) for draw in self._spread(count).tolist()]
+        return [
+            fitted_model(self, draw, condition, preequilibration) for draw in self._spread(count).tolist()
+        ]
 
     def save_models(
-        self, folder: PathLike, count: int = 100, *, condition: ConditionLike = None
+        self,
+        folder: PathLike,
+        count: int = 100,
+        *,
+        condition: ConditionLike = None,
+        preequilibration: ConditionLike = None,
     ) -> list[Path]:
         """Write an ensemble as SBML, `draw_001.xml` and so on, into a folder that holds no other."""
         require_no_ensemble(folder)
-        models = self.models(count, condition=condition)
+        models = self.models(count, condition=condition, preequilibration=preequilibration)
         paths = [Path(folder) / f"draw_{number:03d}.xml" for number in range(1, len(models) + 1)]
         for model, path in zip(models, paths, strict=True):
             model.save(path)

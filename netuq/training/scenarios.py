@@ -41,8 +41,8 @@ _NAME_A_CONDITION = (
     "An empty text asks for the model as it stands."
 )
 _NAME_A_PREEQUILIBRATION = (
-    "Name a condition that has only one, or predict with `preequilibration` (--preequilibration), "
-    "where an empty text asks for none."
+    "Name a condition that has only one, or give `preequilibration` to predict() or best_model(). "
+    "An empty text asks for none."
 )
 
 
@@ -195,6 +195,8 @@ def as_measured(
     Where they have several, the caller must choose. Conditions that differ only in `replaced` are one.
     """
     rows = [row for row in problem.data if row.condition == condition] or problem.data
+    if condition == "" and before is None and len({row.preequilibration for row in rows}) > 1:
+        return condition, ""
     if condition is None:
         condition = _shared(
             problem, [row.condition for row in rows], replaced, "conditions", _NAME_A_CONDITION

@@ -85,6 +85,23 @@ def test_with_several_preequilibrations_a_prediction_asks_for_one():
         posterior.predict([1])
     found = posterior.predict([1], preequilibration="S=2", **QUIET)
     assert found.values.ravel() == pytest.approx(decay(1, RATES, 2 / RATES), rel=1e-5)
+    best = posterior.best_model(preequilibration="S=2")
+    assert best.parameter("A").value == pytest.approx(2 / RATES[posterior.best], rel=1e-5)
+    assert posterior.best_model(condition="").parameter("A").value == 2
+
+
+def test_a_study_of_several_conditions_saves_no_model_but_gives_each(tmp_path):
+    kinetic().save(tmp_path / "model.xml")
+    (tmp_path / "data.csv").write_text("time,condition,A\n1,S=1,2.0\n1,S=2,2.8\n")
+    problem = "{model: model.xml, measurements: data.csv, noise: 0.1, priors: {k: 'uniform(0.1, 1)'}}"
+    (tmp_path / "problem.yaml").write_text(problem)
+    training = "{run: train, name: fit, problem: problem.yaml, steps: 40, seed: 1, figures: []}"
+    (tmp_path / "study.yaml").write_text(f"analyses: [{training}, {{run: steady_state, model: fit}}]")
+    nq.run_study(tmp_path / "study.yaml", tmp_path / "results", workers=1)
+    fit = nq.load_results(tmp_path / "results")["fit"]
+    assert fit.best_model(condition="S=2").parameter("S").value == 2
+    with pytest.raises(nq.InputError, match="several conditions"):
+        fit.best_model()
 
 
 @pytest.mark.parametrize(

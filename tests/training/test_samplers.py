@@ -53,7 +53,7 @@ def test_that_check_rejects_a_chain_that_is_a_little_too_hot():
 
 @pytest.mark.parametrize("sampler", ["adaptive", nq.Metropolis(step=0.7), SAMPLERS[2]])
 def test_without_data_each_sampler_recovers_the_prior(sampler):
-    priors = {"k": "lognormal(0, 1) in [0, 2]", "h": "uniform(1, 3)", "S": "laplace(1, 0.5)"}
+    priors = {"k": "lognormal(0, 1) in [0, 2]", "h": "uniform(1, 3)", "S": "laplace(1, 0.5) in [-inf, inf]"}
     problem = decay_problem(measurements=rows(), priors=priors, log_scale=["k", "h"])
     posterior = nq.train(problem, sampler=sampler, seed=2, ess=3000)
     lognormal = stats.lognorm(1)
@@ -69,7 +69,10 @@ def test_without_data_each_sampler_recovers_the_prior(sampler):
 def test_tempering_weighs_two_modes_between_which_the_default_says_it_is_stuck():
     data = rows(("square", 0, 4.0))
     problem = decay_problem(
-        measurements=data, observables={"square": "S^2"}, priors={"S": "normal(0.5, 2)"}, noise=0.02
+        measurements=data,
+        observables={"square": "S^2"},
+        priors={"S": "normal(0.5, 2) in [-inf, inf]"},
+        noise=0.02,
     )
     tempered = nq.train(problem, sampler="tempering", start={"S": 2}, seed=3, ess=3000)
     heights = stats.norm(0.5, 2).pdf([2, -2])
