@@ -10,11 +10,7 @@ from typing import NamedTuple
 from netuq.engines.job import Status
 from netuq.engines.simulator import RunEnded
 from netuq.model.equations import Event
-from netuq.model.switches import SAME_INSTANT
-
-_MOST_AT_AN_INSTANT = 10_000
-# An event piles up, as the bounces of a ball do, once its intervals have shrunk steadily to this share.
-_PILED_UP, _LEAST_SHRINKINGS = 1e-5, 4
+from netuq.model.switches import LEAST_SHRINKINGS, MOST_EVENTS_AT_AN_INSTANT, PILED_UP, SAME_INSTANT
 
 
 class _Waiting(NamedTuple):
@@ -58,7 +54,7 @@ class EventQueue:
 
     def fire(self, time: float) -> None:
         """Carry out all that is due at this instant, and whatever that triggers in turn."""
-        for _ in range(_MOST_AT_AN_INSTANT):
+        for _ in range(MOST_EVENTS_AT_AN_INSTANT):
             self._check_triggers(time)
             due = [waiting for waiting in self._waiting if waiting.due <= time * (1 + SAME_INSTANT)]
             if not due:
@@ -106,6 +102,6 @@ class EventQueue:
             self._paces[at] = _Pace(time, interval, interval)
         elif interval > 0:
             self._paces[at] = _Pace(time, interval, pace.longest, pace.shrinkings + 1)
-            if pace.shrinkings >= _LEAST_SHRINKINGS and interval < _PILED_UP * pace.longest:
+            if pace.shrinkings >= LEAST_SHRINKINGS and interval < PILED_UP * pace.longest:
                 reason = f"the event {self.events[at].id} fires ever faster, without end, near time {time:g}"
                 raise RunEnded(Status.FAILED, reason)

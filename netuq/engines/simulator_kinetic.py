@@ -41,7 +41,7 @@ class KineticSimulator(Simulator):
         self._assigned: dict[str, float] = {}
         self._reads_time = "symbols/time" in model.sbml
         self._volumes = self._state_volumes(model)
-        self.scales = self._scales()
+        self.scales, self._no_thresholds = self._scales(), np.full(self.size, np.inf)
         reacting = {species for one in equations.reactions for species, _ in one.stoichiometry}
         self._reacting = np.array([sid in reacting for sid in self.states], dtype=bool)
         self._state_of = {self.selection.get(sid, sid): at for at, sid in enumerate(self.states)}
@@ -58,6 +58,8 @@ class KineticSimulator(Simulator):
             for symbol in self._free:
                 self.model.setValue(self.selection.get(symbol, symbol), starts[symbol])
         self._peaks = np.abs(self.state_vector())
+        # The least size at which each state has crossed a threshold. It must be solved finely there too.
+        self._thresholds = self._no_thresholds.copy()
 
     def _reset(self, wanted: dict[str, float]) -> None:
         if wanted != self._assigned:
@@ -78,7 +80,7 @@ class KineticSimulator(Simulator):
         assert self._tolerances and self._selections is not None
         (rtol, atol, _), last = self._tolerances, self.state_vector()
         least = _FAINT * atol * self.scales
-        if not (last < least).any():
+        if not (np.minimum(last, self._thresholds) < least).any():
             return None
         if (last < -least)[self._reacting].any():
             # Rate laws have poles below 0, and the solver can step across one where the solution ends.
@@ -87,6 +89,7 @@ class KineticSimulator(Simulator):
         for name, peak in zip(self._selections, np.abs(found).max(axis=0).tolist(), strict=False):
             if (at := self._state_of.get(name)) is not None:
                 peaks[at] = max(peaks[at], peak * self._volumes[at])
+        peaks = np.minimum(peaks, self._thresholds)
         faint = (peaks > 0) & (peaks < least)
         scales = np.where(faint, np.maximum(peaks, _LEAST_SCALE * self.scales), self.scales)
         return Tolerances(rtol, atol, tuple(scales.tolist())) if faint.any() else None

@@ -25,12 +25,15 @@ from netuq.errors import listed
 from netuq.formats.sbml_settable import Settable
 from netuq.model.handover import is_remembered
 from netuq.model.kinetic import KineticModel
-from netuq.model.maths import apply, symbols
+from netuq.model.maths import symbols
 from netuq.model.signals import Piece
 from netuq.model.switches import SAME_INSTANT
 
 _NEVER = 1e300
-_MOST_INSTANTS_TO_SETTLE = 5_000
+# libRoadRunner cannot interpolate to an earlier time than this.
+_FIRST_TIME = 2e-15
+_FAR_AHEAD = 1e13
+_MOST_INSTANTS_TO_SETTLE = 3_000
 _QUIET_INSTANTS = 100
 _MOST_RETRIES_AHEAD, _MOST_RETRIES_IN_A_STEP = 20_000, 40
 # A switch that flips so often in a row, with a gap that the solver cannot tell from 0, is noise or chatter.
@@ -45,7 +48,7 @@ class SwitchingSimulator(KineticSimulator):
         super().__init__(model, settable, pinned)
         assert settable.held is not None
         self._switches, self._events = settable.held.switches, settable.held.events
-        self._reads_time = settable.held.has_clock
+        self._reads_time, self._matters = settable.held.has_clock, settable.held.matters
         self._position_rows, self._gap_rows = map(self.indices, (settable.held.positions, settable.held.gaps))
         self._end_row = self._piece[:1]
         self._timed = [at for at, s in enumerate(self._switches) if s.foreseen or s.line is not None]
@@ -57,6 +60,13 @@ class SwitchingSimulator(KineticSimulator):
             if switch.kind == "centre" and switch.periodic and self.size
         ]
         self._watched_rows = self._gap_rows[self._watched]
+        # The states that each switch compares with something other than 0.
+        self._compared = [
+            [self.states.index(name) for name in symbols(switch.gap) if name in self.states]
+            if switch.kind == "jump" and 0 not in (switch.left, switch.right)
+            else []
+            for switch in self._switches
+        ]
         self._compartments, self._own_names = set(model.equations.compartments), model.ids
         restarts = {e.id for e in model.equations.events if not is_remembered(e.trigger, model.equations)}
         self._remembered = [at for at, event in enumerate(self._events) if event.id not in restarts]
@@ -95,6 +105,12 @@ class SwitchingSimulator(KineticSimulator):
         self._arrive()
         return [np.array(self._rows)] if self._rows else []
 
+    def settle(self, start: float) -> None:
+        for at, rule in enumerate(self._matters):
+            if rule is not None and self.model.getValue(rule) == 0:
+                self._slack[at] = math.inf
+        super().settle(start)
+
     def advance(self, start: float, stop: float) -> None:
         self._instants, self._flips, self._visited = 0, [0] * len(self._switches), []
         self._go(stop)
@@ -105,32 +121,18 @@ class SwitchingSimulator(KineticSimulator):
         return np.append(self.state_vector(), [self.model.getValue(symbol) for symbol in unmoved])
 
     def _may_move_again(self, values: Vector, peaks: Vector) -> bool:
-        """Whether something moved at a switch since the last check, or a switch of unknown effect is to come.
-
-        One that comes round for ever, as daily doses of 0 do, has shown its effect after two rounds.
-        """
+        """Whether something moved at an instant since the last check, or a switch or an event is to come."""
         assert self._visited is not None
         if self._queue.next_due < math.inf or not _are_at_rest([*self._visited, values], peaks):
             return True
-        repeating: set[str] = set()
-        for switch, flips in zip(self._switches, self._flips, strict=True):
-            if switch.kind == "jump" and switch.periodic:
-                is_known = flips >= 4
-            else:
-                is_known = flips >= 4 or not repeating.isdisjoint(
-                    symbols(apply("-", switch.left, switch.right))
-                )
-            if is_known:
-                repeating.add(switch.name)
-        unknown = [at for at in self._timed if self._switches[at].name not in repeating]
-        return self._next_timed(unknown, 1e13 * self._time) is not None
+        return self._next_timed(_FAR_AHEAD * self._time) is not None
 
     def _go(self, stop: float) -> None:
         """Go through every instant before `stop`, and end there without arriving."""
         while self._time < stop:
             self._leave()
             end = min(self._queue.next_due, stop)
-            crossing = self._next_timed(self._timed, end)
+            crossing = self._next_timed(end)
             end = end if crossing is None else crossing.after
             if end * (1 + SAME_INSTANT) >= stop:
                 end = stop
@@ -140,9 +142,7 @@ class SwitchingSimulator(KineticSimulator):
                 self._arrive()
 
     def _count_instant(self, crossing: Crossing | None) -> None:
-        is_smooth = crossing and all(
-            self._switches[self._timed[at]].kind == "centre" for at in crossing.which
-        )
+        is_smooth = crossing and all(self._switches[at].kind == "centre" for at in crossing.which)
         if self._visited is None:
             if self._crossed or not is_smooth:
                 self._instants += 1
@@ -236,7 +236,9 @@ class SwitchingSimulator(KineticSimulator):
         gaps: Gaps = self.model.getGlobalParameterValues(rows).tolist()
         return gaps
 
-    def _next_timed(self, switches: list[int], stop: float) -> Crossing | None:
+    def _next_timed(self, stop: float) -> Crossing | None:
+        """The first crossing up to `stop` among the switches on the time."""
+        switches = [at for at in self._timed if self._slack[at] < math.inf]
         if not switches:
             return None
         rows, start = self._gap_rows[switches], self._time * (1 + SAME_INSTANT)
@@ -247,7 +249,7 @@ class SwitchingSimulator(KineticSimulator):
             scan.straight_crossing(stop) if are_straight else scan.first_crossing(stop, _MOST_RETRIES_AHEAD)
         )
         self.model.setTime(self._time)
-        return crossing
+        return crossing and crossing._replace(which=[switches[column] for column in crossing.which])
 
     def _integrate(self, clock_end: float, end: float) -> None:
         """Go to `end`, or to a switch on a state before it, and read the outputs on the way."""
@@ -266,12 +268,12 @@ class SwitchingSimulator(KineticSimulator):
     def _restart(self, time: float) -> None:
         self.integrator.restart(time)
         # The solver cannot take a first step that is lost in the rounding of time.
-        self._soon = time * (1 + 1e-14) + 1e-100
+        self._soon = max(time * (1 + 1e-14), _FIRST_TIME)
 
     def _move_to(self, time: float) -> None:
         """Put the model at a time that is in the solver's last step, or after it."""
         if time > self._soon:
-            self.integrator.integrate(0.0, time)
+            self.integrator.integrate(0.0, max(time, _FIRST_TIME))
         self.model.setTime(time)
 
     def _read_before(self, time: float) -> None:
@@ -330,6 +332,8 @@ class SwitchingSimulator(KineticSimulator):
             # After an interpolation, the solver first returns to the end of its last step.
             if reached <= start:
                 reached = self.integrator.integrate(0.0, end)
+            while reached < _FIRST_TIME:
+                reached = self.integrator.integrate(0.0, end)
         finally:
             self.integrator.setValue("variable_step_size", False)
         # A first step may be so short that its interpolant is needed sooner.
@@ -353,6 +357,9 @@ class SwitchingSimulator(KineticSimulator):
             at, gap = self._watched[column], gaps[column]
             self._crossed[at] = gap, self._positions_now[at], position_of(gap, self._switches[at].periodic)
             self._crossings[at] += 1
+            for state in self._compared[at]:
+                level = abs(self.model.getValue(self.states[state]))
+                self._thresholds[state] = min(self._thresholds[state], level or math.inf)
             if self._crossings[at] % _FAINT_FLIPS == 0:
                 self._check_chatter(column, crossing.after)
 

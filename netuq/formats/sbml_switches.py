@@ -9,49 +9,50 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import libsbml
-
 from netuq.errors import InputError, listed
 from netuq.formats import sbml_logic
-from netuq.formats.sbml_document import Identifiers, maths_node, own_node
+from netuq.formats.sbml_document import Identifiers, maths_node
 from netuq.formats.sbml_equations import read_equations
 from netuq.model.equations import Equations, Event
-from netuq.model.maths import TIME, Apply, Formula, apply, fold, symbols
+from netuq.model.maths import Apply, Formula, apply, fold, symbols
 from netuq.model.switches import Switch, find_switches, position
 
 
 class HeldSwitches(NamedTuple):
     """A document's switches, with the parameter that holds each one's position and the rule for its gap.
 
+    `matters` has the rule for `Switch.matters`, unless that is always 1.
     In `events`, each formula is the ID of a rule. `has_clock` is that of `Switching`.
     """
 
     switches: tuple[Switch, ...]
     positions: tuple[str, ...]
     gaps: tuple[str, ...]
+    matters: tuple[str | None, ...]
     events: tuple[Event, ...]
     has_clock: bool
 
 
 def may_switch(equations: Equations, driven: Sequence[tuple[str, Formula]]) -> bool:
     """Whether a model has events or switches, or might in a formula that could not be read."""
-    if equations.events or "rateOf" in equations.unsupported:
-        return True
-    return bool(find_switches(equations, driven=driven).switches)
+    return bool(
+        equations.events or _unreadable(equations) or find_switches(equations, driven=driven).switches
+    )
+
+
+def _unreadable(equations: Equations) -> list[str]:
+    # A model that is loaded at all uses the package for flux balance only to annotate.
+    return [feature for feature in equations.unsupported if feature != "flux balance constraints"]
 
 
 def hold_switches(
     model: Any, identifiers: Identifiers, driven: Sequence[tuple[str, Formula]], clock: Formula
 ) -> HeldSwitches:
     """Rewrite a libSBML model that has no local parameters. The `clock` takes the place of the time."""
-    rates_of = _name_rates_of(model, identifiers)
     equations = read_equations(model)
-    if unreadable := set(equations.unsupported) - {"flux balance constraints"}:
-        raise InputError(
-            f"netuq cannot tell where the model switches, as it has {listed(sorted(unreadable))}."
-        )
-    # The rate of a variable moves as freely as a signal does.
-    switching = find_switches(equations, driven=[*driven, *((sid, TIME) for sid in rates_of)])
+    if unreadable := _unreadable(equations):
+        raise InputError(f"netuq cannot tell where the model switches, as it has {listed(unreadable)}.")
+    switching = find_switches(equations, driven=driven)
     positions = {switch.name: identifiers.fresh("netuq_position") for switch in switching.switches}
     writer = _Writer(model, identifiers, positions, clock)
     smooth = switching.equations
@@ -69,12 +70,11 @@ def hold_switches(
             assignment.setMath(maths_node(position(gap, switch.periodic)))
     events = tuple(map(writer.event, smooth.events))
     model.getListOfEvents().clear()
-    for sid, node in rates_of.items():
-        rule = model.createAssignmentRule()
-        rule.setVariable(sid)
-        rule.setMath(node)
+    matters = tuple(
+        None if switch.matters == 1 else writer.rule(switch.matters) for switch in switching.switches
+    )
     return HeldSwitches(
-        switching.switches, tuple(positions.values()), tuple(gaps), events, switching.has_clock
+        switching.switches, tuple(positions.values()), tuple(gaps), matters, events, switching.has_clock
     )
 
 
@@ -82,36 +82,6 @@ def _starts_from_rules(equations: Equations) -> bool:
     """Whether an initial value depends on a rule or a rate, and so perhaps on a switch."""
     used = {symbol for _, formula in equations.initial_assignments for symbol in symbols(formula)}
     return not used.union(equations.compartments).isdisjoint(equations.definitions())
-
-
-def _name_rates_of(model: Any, identifiers: Identifiers) -> dict[str, Any]:
-    """Put a new parameter in place of each `rateOf`, which formulas lack. Returns what each stands for."""
-    elements = [element for element in model.getListOfAllElements() if hasattr(element, "isSetMath")]
-    if not any(
-        "rateOf" in libsbml.formulaToL3String(element.getMath())
-        for element in elements
-        if element.isSetMath()
-    ):
-        return {}
-    found = {}
-
-    def named(node: Any) -> Any:
-        if node.getType() == libsbml.AST_FUNCTION_RATE_OF:
-            sid = identifiers.fresh("netuq_rate")
-            sbml_logic.add_parameter(model, sid, constant=False).setValue(0.0)
-            found[sid] = node
-            return maths_node(sid)
-        for at in range(node.getNumChildren()):
-            child = named(libsbml.ASTNode(node.getChild(at)))
-            node.replaceChild(at, child.deepCopy(), True)
-        return node
-
-    for element in elements:
-        if element.isSetMath() and element.getTypeCode() != libsbml.SBML_FUNCTION_DEFINITION:
-            node = own_node(element.getMath()).deepCopy()
-            libsbml.SBMLTransforms.replaceFD(node, model.getListOfFunctionDefinitions())
-            element.setMath(named(own_node(node)))
-    return found
 
 
 class _Writer:
@@ -124,8 +94,9 @@ class _Writer:
         self._conditions: dict[Formula, str] = {}
 
     def replace(self, element: Any, formula: Formula) -> None:
-        if element is not None:
-            element.setMath(maths_node(self._spelled(formula)))
+        spelled = self._spelled(formula)
+        if spelled != formula:
+            element.setMath(maths_node(spelled))
 
     def rule(self, formula: Formula) -> str:
         """The ID of a new parameter that equals the formula."""

@@ -83,6 +83,7 @@ def _from_python(node: ast.expr, leaves: list[float | str], depth: int) -> Formu
 def to_infix(formula: Formula) -> str:
     """Text that libSBML's Level 3 parser, and `parse_formula`, read as this formula."""
     infix = {name: name for name in ("+", "-", "*", "/", "^", *COMPARISONS)} | {"and": "&&", "or": "||"}
+    comparisons: set[str] = set()
 
     # Each result is the text, and the same in brackets where it needs them as an operand.
     def leaf(value: float | str) -> tuple[str, str]:
@@ -93,7 +94,13 @@ def to_infix(formula: Formula) -> str:
 
     def node(operator: str, *arguments: tuple[str, str]) -> tuple[str, str]:
         if operator in infix and len(arguments) > 1:
-            text = f" {infix[operator]} ".join(operand for _, operand in arguments)
+            operands = [operand for _, operand in arguments]
+            # Despite its brackets, libSBML reads (a > b) != c as a > b && b != c.
+            if operator in COMPARISONS and operands[0] in comparisons:
+                operands[0] = f"(1 * {operands[0]})"
+            text = f" {infix[operator]} ".join(operands)
+            if operator in COMPARISONS:
+                comparisons.add(f"({text})")
         elif operator == "neg":
             text = f"-{arguments[0][1]}"
         else:

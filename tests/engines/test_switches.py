@@ -59,6 +59,7 @@ def test_an_infusion(antimony, engine, infusion):
         ("exp(-(time - 50)^2 / 2e-4)", math.sqrt(2e-4 * math.pi)),
         ("tanh(100 * (time - 50)) - tanh(100 * (time - 51))", 2),
         ("exp(-(C - 50)^2 / 2e-4)", math.sqrt(2e-4 * math.pi)),
+        ("piecewise(1, xor(time > 2, time > 3), 0)", 1),
         ("max(0, 1 - abs(C - 50))", 1),
         ("piecewise(1, C >= 50 && C < 60, 0)", 10),
         ("piecewise(1, C * (100 - C) > 2499, 0)", 2),
@@ -85,7 +86,6 @@ def test_daily_doses(antimony, engine, dosing):
     assert last(model, engine, 240, "drug") == pytest.approx(expected, rel=1e-6)
 
 
-@pytest.mark.parametrize("engine", ["roadrunner"])
 def test_daily_doses_settle_only_if_they_are_nothing(antimony, engine):
     model = antimony(
         "X = 0; X' = piecewise(rate, time % 24 > 22 && time % 24 < 23, 0) + 10 - 5 * X; rate = 1"
@@ -120,6 +120,21 @@ def test_a_steady_state_waits_for_a_late_switch(antimony, engine):
     assert nq.steady_state(model, engine=engine)["A"] == pytest.approx(2)
 
 
+def test_a_steady_state_waits_for_the_hundredth_day(antimony, engine):
+    model = antimony("A' = piecewise(1, floor(min(time, 3000) / 24) < 100, 2) - A; A = 0")
+    assert nq.steady_state(model, engine=engine)["A"] == pytest.approx(2)
+
+
+def test_a_threshold_far_below_the_start(antimony, engine):
+    model = antimony("C' = -C; C = 1; X' = piecewise(1, C < 1e-11, 0); X = 0")
+    assert last(model, engine, 40, "X") == pytest.approx(40 - 11 * math.log(10), rel=1e-5)
+
+
+def test_a_switch_at_the_start_of_a_fast_rise(antimony, engine):
+    model = antimony("C' = 1e12; C = 0; X' = ceil(C / 1e12); X = 0; Y' = -Y; Y = 1")
+    assert last(model, engine, 3, "X") == pytest.approx(6)
+
+
 def test_a_branch_that_ends_at_its_switch(antimony, engine):
     model = antimony(
         "A' = piecewise(-sqrt(A), A > 0, 0); A = 1; B' = piecewise(sqrt(1 - time), time < 1, 0); B = 0"
@@ -148,7 +163,6 @@ def test_endless_switching_fails_with_its_cause(antimony, engine, text, cause):
         nq.simulate(antimony(text), 10, engine=engine)
 
 
-@pytest.mark.parametrize("engine", ["roadrunner"])
 def test_a_ball_bounces_and_never_falls_through_the_floor(antimony, engine):
     model = antimony("X' = V; V' = -2; X = 1; V = 0; at (X < 0): V = -0.5 * V")
     assert last(model, engine, 2.25, "X") == pytest.approx(1 / 16, rel=1e-6)
