@@ -9,7 +9,7 @@ from netuq.errors import listed
 from netuq.formats.qual_maths import to_mathml
 from netuq.formats.qual_record import Reading, initial_level, keeps_function
 from netuq.formats.qual_writer import add_inputs, add_output, require_shallow, written_function
-from netuq.formats.sbml_document import Identifiers, own_node
+from netuq.formats.sbml_document import Identifiers, all_elements, own_node
 from netuq.model.boolean import boolean_function
 from netuq.model.expression import FALSE, TRUE, Expression
 from netuq.model.network import LogicNetwork
@@ -49,7 +49,7 @@ def edit(document: Any, network: LogicNetwork, original: Reading) -> list[str]:
     if not rewired:
         return []
     qual = document.getModel().getPlugin("qual")
-    identifiers = Identifiers(element.getId() for element in document.getListOfAllElements())
+    identifiers = Identifiers(element.getId() for element in all_elements(document))
     setters: dict[str, list[Any]] = {}
     for transition in qual.getListOfTransitions():
         for sid in {output.getQualitativeSpecies() for output in transition.getListOfOutputs()}:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 from xml.parsers import expat
 
@@ -86,6 +87,12 @@ def parse_maths(formula: str) -> Any:
 def own_node(node: Any) -> Any:
     """A node of libSBML's own class. After libSED-ML is imported they come as its class, with other types."""
     return node if type(node) is libsbml.ASTNode else libsbml.ASTNode(node)
+
+
+def all_elements(document: Any) -> list[Any]:
+    """Every element of a document. After libSED-ML is imported, iterating over libSBML's list never ends."""
+    elements = document.getListOfAllElements()
+    return list(islice(elements, len(elements)))
 
 
 def xml_text(text: str) -> str:

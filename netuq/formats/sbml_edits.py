@@ -9,7 +9,14 @@ from dataclasses import replace
 
 from netuq.errors import InputError, warn
 from netuq.formats import sbml_logic
-from netuq.formats.sbml_document import Identifiers, maths_node, to_text, trusted_document, xml_text
+from netuq.formats.sbml_document import (
+    Identifiers,
+    all_elements,
+    maths_node,
+    to_text,
+    trusted_document,
+    xml_text,
+)
 from netuq.formats.sbml_kinetic import assign, changed_text, editable_document, element_of, from_document
 from netuq.formats.sbml_settable import initialise, promote
 from netuq.model import signals
@@ -30,7 +37,7 @@ class Editor:
         self.model = _read(changed_text(model), model.name) if model.changes else model
         self._document = editable_document(self.model)
         self.sbml = self._document.getModel()
-        taken = (element.getId() for element in self._document.getListOfAllElements())
+        taken = (element.getId() for element in all_elements(self._document))
         self.identifiers = Identifiers(taken)
 
     def parameter(self, name: str, value: float = 0.0) -> str:
@@ -161,7 +168,7 @@ def renamed(model: KineticModel, ids: Sequence[str]) -> tuple[KineticModel, dict
         return model, {}
     document = trusted_document(model.sbml)
     sbml = document.getModel()
-    elements = list(document.getListOfAllElements())
+    elements = all_elements(document)
     identifiers = Identifiers(element.getId() for element in elements)
     new = {sid: identifiers.fresh(f"{sid}_renamed") for sid in ids}
     for old, sid in new.items():

@@ -248,7 +248,7 @@ for model in network, nq.load("cascade").set("a1=5"):
 @pytest.mark.parametrize("order", ["libsbml, tellurium", "tellurium, libsbml"])
 def test_tellurium_gives_the_same_numbers_in_either_import_order(tmp_path, order):
     command = [sys.executable, "-c", TELLURIUM.format(order), tmp_path / "a.omex"]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300)
     assert done.returncode == 0, done.stderr
 
 
