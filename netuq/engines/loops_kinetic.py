@@ -19,6 +19,7 @@ from netuq.model.maths import Formula, apply, evaluate, symbols
 
 Floats = NDArray[np.float64]
 _TRIAL_STATES = 64
+_ROUNDS = 4
 _ALIKE = 1e-6
 # A share of the typical level, at which no rate is likely to vanish.
 _LEVEL = 0.4321
@@ -53,6 +54,11 @@ class KineticLoops(Loops):
         )
         self._loops = [loop for loop in cycles if len(loop) > 1 or self._promotes_itself(loop[0], graph)]
         self.states = tuple(sorted(name for loop in self._loops for name in loop))
+        # Variables with the very same rate law, such as two that bind each other, cannot drift apart.
+        row_of = {name: row for row, name in enumerate(self.states)}
+        self._distinct = [
+            list({self._rates[name]: row_of[name] for name in loop}.values()) for loop in self._loops
+        ]
 
     def nudged(self, size: float) -> tuple[KineticModel, dict[str, float]]:
         model, nudge = self._with_nudge
@@ -72,29 +78,48 @@ class KineticLoops(Loops):
         self, varied: tuple[str, ...], conditions: list[Condition], samples: Floats
     ) -> NDArray[np.bool_]:
         start = self._initial_values(varied, conditions, samples)
-        # Four trial states: the start; the start pushed; all variables at one level; only the loops' so.
-        trials, level, pushes = dict(start), self._typical * _LEVEL, shares(self.states)
-        for name in self._rates:
-            if name in pushes:
-                levels = start[name], start[name] * (1 + _PUSH * pushes[name]), level, level
-            else:
-                levels = start[name], start[name], level, start[name]
-            trials[name] = np.stack(np.broadcast_arrays(np.zeros((1, 1)), *levels)[1:])
-        rates, shape = self._rates_at(trials, self.states), (len(conditions), samples.shape[1])
-        picked = np.zeros(shape, dtype=bool)
+        shape = len(conditions), samples.shape[1]
+        picked = self._is_symmetric(start, shape) | self._rests_unstably(start, shape)
+        return np.asarray(picked.any(axis=0))
+
+    def _is_symmetric(self, start: dict[str, Floats], shape: tuple[int, int]) -> NDArray[np.bool_]:
+        """Whether two variables of a loop keep equal rates, when all start alike and each moves by its rate.
+
+        The variables outside the loops are tried at that same level, and at their initial values.
+        """
+        level = self._typical * _LEVEL
+        values = start | {name: _stacked(level, start[name]) for name in self._rates}
+        levels = np.full((len(self.states), 2, *shape), level)
+        for round_ in range(_ROUNDS):
+            rates = self._rates_at(values | dict(zip(self.states, levels, strict=True)), self.states)
+            table = np.stack([np.broadcast_to(rates[name], (2, *shape)) for name in self.states])
+            alike = np.zeros(shape, dtype=bool)
+            with np.errstate(all="ignore"):
+                for rows in self._distinct:
+                    ordered = np.sort(table[rows] * levels[rows], axis=0)
+                    equal = np.diff(ordered, axis=0) <= _ALIKE * np.abs(ordered[1:])
+                    # After the first round, a rate of 0 belongs to a variable that nothing moves.
+                    alike |= (equal & ((ordered[1:] != 0) | (round_ == 0))).any(axis=(0, 1))
+                if not alike.any():
+                    break
+                # Rates of any size move the level, and unequal ones move it differently.
+                sizes = np.nan_to_num(np.arcsinh(1e6 * table / np.abs(table).max(axis=0)))
+                levels = levels * (1 + 0.2 * np.sin(1 + sizes))
+        return alike
+
+    def _rests_unstably(self, start: dict[str, Floats], shape: tuple[int, int]) -> NDArray[np.bool_]:
+        pushes = shares(self.states).items()
+        trials = {name: _stacked(start[name], start[name] * (1 + _PUSH * share)) for name, share in pushes}
+        rates, unstable = self._rates_at(start | trials, self.states), np.zeros(shape, dtype=bool)
         for loop in self._loops:
-            # Variables with the very same rate law, such as two that bind each other, cannot drift apart.
-            distinct = {self._rates[name]: name for name in loop}.values()
-            table = np.stack([np.broadcast_to(rates[name], (4, *shape)) for name in distinct])
-            with np.errstate(invalid="ignore"):
-                unpushed, pushed = np.abs(table[:, :2]).max(axis=0)
-                ordered = np.sort(table[:, 2:], axis=0)
-                picked |= (np.diff(ordered, axis=0) <= _ALIKE * np.abs(ordered[1:])).any(axis=(0, 1))
-            resting = ~picked & (unpushed < _AT_REST * pushed)
+            unpushed, pushed = np.abs([np.broadcast_to(rates[name], (2, *shape)) for name in loop]).max(
+                axis=0
+            )
+            resting = unpushed < _AT_REST * pushed
             if resting.any():
                 at_rest = {name: np.broadcast_to(value, shape)[resting] for name, value in start.items()}
-                picked[resting] = self._is_unstable(loop, at_rest)
-        return np.asarray(picked.any(axis=0))
+                unstable[resting] |= self._is_unstable(loop, at_rest)
+        return unstable
 
     def _is_unstable(self, loop: list[str], values: dict[str, Floats]) -> NDArray[np.bool_]:
         """Whether a small relative push would grow, for each case. What is absent gets none."""
@@ -173,3 +198,8 @@ class KineticLoops(Loops):
         for name, share in shares([*reactions, *ruled]).items():
             editor.scale_rate(name, apply("+", 1.0, apply("*", share, nudge)))
         return replace(editor.finished(), changes=self.model.changes), nudge
+
+
+def _stacked(first: ArrayLike, second: ArrayLike) -> Floats:
+    """Two trial values, along an axis in front of those for conditions and samples."""
+    return np.stack(np.broadcast_arrays(np.atleast_2d(first), np.atleast_2d(second)))

@@ -35,7 +35,8 @@ class LogicLoops(Loops):
         self.states = () if is_loop_free(network) else _in_magnifying_loops(network)
 
     def nudged(self, size: float) -> tuple[LogicNetwork, dict[str, float]]:
-        factors, species = {}, list(self.network.species)
+        factors: dict[str, float] = {}
+        species = list(self.network.species)
         for id_, share in shares(self.states).items():
             at, factor = self.network.species_index(id_), 1 + size * share
             species[at] = replace(species[at], tau=species[at].tau / factor, y0=species[at].y0 * factor)
@@ -79,9 +80,9 @@ def _may_tie(families: list[_Family], starts: list[int], samples: NDArray[np.flo
         alike = alike[(np.diff(values, axis=1) < _ALIKE).any(axis=1)]
         if not len(alike):
             break
-    picked = np.isin(samples[starts], _RESTING_LEVELS).any(axis=0)
+    picked = np.asarray(np.isin(samples[starts], _RESTING_LEVELS).any(axis=0))
     picked[alike] = True
-    return np.asarray(picked)
+    return picked
 
 
 def is_loop_free(network: LogicNetwork) -> bool:
