@@ -104,7 +104,7 @@ def train(
     if engine_name == "compiled":
         cross_check(problem, sample.draws[:, -1], sample.log_likelihood[:, -1])
 
-    lengths = {"chains": chains, "steps": running.steps, "warmup": sample.warmup, "thin": sample.thin}
+    lengths = {"chains": len(points), "steps": running.steps, "warmup": sample.warmup, "thin": sample.thin}
     settings = method.settings() | {name: int(count) for name, count in lengths.items()}
     if problem.outcomes:
         settings = {

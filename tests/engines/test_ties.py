@@ -144,6 +144,13 @@ def test_a_kinetic_switch_is_tied_where_it_is_bistable(engine, time, antimony):
     assert not nq.steady_state(model, engine=engine).stable
 
 
+def test_a_switch_of_two_genes_is_tied_unless_a_sample_favours_one(antimony):
+    genes = "a' = k/(1 + B^3) - a; A' = 2*a - A; b' = 4/(1 + A^3) - b; B' = b*2 - B"
+    job = Job(antimony(f"{genes}; a = 0; b = 0; A = 0; B = 0; k = 4"), (Run(nq.Condition(), ("A",)),), ("k",))
+    status = Ensemble(job, engine="roadrunner").run(np.array([[4, 4.1, 3.9]])).status
+    assert status.tolist() == [[TIED, OK, OK]]
+
+
 def test_a_kinetic_start_on_a_threshold_is_tied_in_a_study(antimony):
     model = antimony("V' = r*V*(1 - V)*(V - 0.25); V = 0.25; r = 1")
     job = Job(model, (Run(nq.Condition(), ("V",)),), ("V", "r"))
