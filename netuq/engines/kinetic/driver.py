@@ -125,9 +125,8 @@ def _integrate(program: Program, wanted: NDArray[np.bool_], run: int, end: int) 
             if (work[EVENT, lane] == 0 and clock < lanes[lane, _DEADLINE]) or lanes[lane, _RUN] == _IDLE:
                 continue
             while lanes[lane, _RUN] == _FREE or not _carry_on(program, lane, clock):
-                work[PHASE, lane] = 0.0
                 if run == end:
-                    lanes[lane, _RUN] = _IDLE
+                    lanes[lane, _RUN], work[PHASE, lane] = _IDLE, 0.0
                     busy -= 1
                     break
                 lanes[lane, _RUN] = _FREE
@@ -177,46 +176,70 @@ def _carry_on(program: Program, lane: int, clock: int) -> bool:
     if work[EVENT, lane] == STUCK and work[TOLERANCE, lane] > _SECOND_TOLERANCE:
         work[TOLERANCE, lane] = _SECOND_TOLERANCE
         _rewind(program, lane)
-    run, stop = lanes[lane, _RUN], lanes[lane, _NEXT]
+    event = work[EVENT, lane]
+    if event == 0 or event == STUCK:
+        return _end(program, lane, _UNSETTLED if event == 0 and _is_settling(program, lane) else _FAILED)
+    if program.update:
+        return _pass_instant(program, lane, clock)
+    _set_signals(program, lane)
+    if not _record(program, lane, clock):
+        return False
+    _set_out(program, lane, program.stop_times[lanes[lane, _NEXT]])
+    return True
+
+
+@inlined
+def _pass_instant(program: Program, lane: int, clock: int) -> bool:
+    """`_carry_on` for a model that switches. A lane that is left in a phase waits for the `update`."""
+    work, lanes = program.work, program.lanes
     time, event, phase = work[TIME, lane], work[EVENT, lane], work[PHASE, lane]
-    reached, settling = program.stop_times[stop] <= time, stop >= program.runs[run, FIRST_CHECK]
     if event == FIRED:
         lanes[lane, _EVENTS] += 1
         return lanes[lane, _EVENTS] < MOST_EVENTS_AT_AN_INSTANT or _end(program, lane, _CASCADES)
     if event > FIRED:
         return _end(program, lane, event)
-    if event == 0 or event == STUCK:
-        return _end(program, lane, _UNSETTLED if settling and event == 0 else _FAILED)
-
+    reached = program.stop_times[lanes[lane, _NEXT]] <= time
     if phase == 0:
-        signals = program.coefficients.shape[1] if reached else 0
-        for at in range(signals):
-            work[STATE + program.states + at, lane] = program.coefficients[stop, at]
-        if program.update and (event == CROSSED or work[NEXT_SWITCH, lane] <= time or signals):
+        if reached:
+            _set_signals(program, lane)
+        if event == CROSSED or work[NEXT_SWITCH, lane] <= time or program.coefficients.shape[1]:
             work[PHASE, lane], lanes[lane, _EVENTS] = MET if event == CROSSED else AT, 0
             return True
-    if reached and phase != AFTER:
-        if not _record(program, lane):
-            return False
-        stop += 1
-        lanes[lane, _NEXT], lanes[lane, _DEADLINE] = stop, clock + program.most_steps
+    if reached and phase != AFTER and not _record(program, lane, clock):
+        return False
     if phase == AT:
         work[PHASE, lane] = AFTER
         return True
     if phase == AFTER:
-        status = _count_instant(program, lane)
+        status, settling = _count_instant(program, lane), _is_settling(program, lane)
         if status != _OK:
             return _end(program, lane, _UNSETTLED if settling and status != _CHATTERS else status)
         if work[LAST_SWITCH, lane] == time and not settling:
             lanes[lane, _DEADLINE] = clock + program.most_steps
-    next_stop, next_switch = program.stop_times[stop], work[NEXT_SWITCH, lane]
-    if abs(next_switch - next_stop) <= 0.5 * SAME_INSTANT * next_stop:
-        work[NEXT_SWITCH, lane] = next_switch = next_stop
-    work[STOP, lane] = min(next_stop, next_switch)
+    stop = program.stop_times[lanes[lane, _NEXT]]
+    if abs(work[NEXT_SWITCH, lane] - stop) <= 0.5 * SAME_INSTANT * stop:
+        work[NEXT_SWITCH, lane] = stop
     work[PHASE, lane] = work[EVENT, lane] = 0.0
-    if time == 0:
-        work[WANTED, lane] = 1e-3 * work[STOP, lane]
+    _set_out(program, lane, min(stop, work[NEXT_SWITCH, lane]))
     return True
+
+
+@inlined
+def _is_settling(program: Program, lane: int) -> bool:
+    return bool(program.lanes[lane, _NEXT] >= program.runs[program.lanes[lane, _RUN], FIRST_CHECK])
+
+
+@inlined
+def _set_signals(program: Program, lane: int) -> None:
+    for at in range(program.coefficients.shape[1]):
+        program.work[STATE + program.states + at, lane] = program.coefficients[program.lanes[lane, _NEXT], at]
+
+
+@inlined
+def _set_out(program: Program, lane: int, stop: float) -> None:
+    program.work[STOP, lane] = stop
+    if program.work[TIME, lane] == 0:
+        program.work[WANTED, lane] = 1e-3 * stop
 
 
 @inlined
@@ -243,8 +266,8 @@ def _count_instant(program: Program, lane: int) -> float:
 
 
 @inlined
-def _record(program: Program, lane: int) -> bool:
-    """Write the states at the stop that a lane has reached. False if its run has ended."""
+def _record(program: Program, lane: int, clock: int) -> bool:
+    """Write the states at a lane's stop, and turn to the next. False if its run has ended."""
     work, lanes, runs = program.work, program.lanes, program.runs
     run, stop = lanes[lane, _RUN], lanes[lane, _NEXT]
     first, checks = program.stop_rows[stop], stop - runs[run, FIRST_CHECK]
@@ -252,6 +275,7 @@ def _record(program: Program, lane: int) -> bool:
         program.table[lanes[lane, _GROUP], first + state, lanes[lane, _COLUMN]] = work[STATE + state, lane]
     if checks >= 0 and _check(program, lane) and checks >= RECORDED_ONLY:
         return _end(program, lane, _OK)
+    lanes[lane, _NEXT], lanes[lane, _DEADLINE] = stop + 1, clock + program.most_steps
     return stop + 1 < runs[run, END] or _end(program, lane, _UNSETTLED if checks >= 0 else _OK)
 
 

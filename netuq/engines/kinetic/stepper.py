@@ -101,8 +101,8 @@ class _Builder:
             driver.CROSSED, arrived.choose(driver.ARRIVED, stuck.choose(driver.STUCK, 0.0))
         )
         time = arrived.choose(self.stop, taken.choose(self.t + h, self.t))
-        space.assign({self.event: event, self.wanted: wanted, self.t: time})
-        space.assign({old: taken.choose(end, old) for old, end in zip(y, ends, strict=True)})
+        values = {self.event: event, self.wanted: wanted, self.t: time}
+        space.assign(values | {old: taken.choose(end, old) for old, end in zip(y, ends, strict=True)})
         routine = space.library.add(space.pieces)
         return Stepper(routine, update, space.count, [*space.loaded.values()], [*space.loaded], history)
 
