@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, reduce
 from itertools import accumulate, product
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,15 +23,16 @@ from netuq.engines.kinetic.loops import Loop, Place, Sweep, loop_of, sweep
 
 # Operations of the decomposition and one solve, up to which straight lines of code are worth their compiling.
 _MOST_UNROLLED = 1500
-_TILE = 8
 # The tail starts at a pivot that would change this share of what is left, or this many entries.
-_DENSE_SHARE, _DENSE_UPDATES = 0.25, 3000
-# Its factors then take 256 MB.
-_LONGEST_TAIL = 2000
-_PRODUCTS_PER_LINE = 4
+_DENSE_SHARE, _DENSE_UPDATES = 0.3, 3000
+# The factors of the longest take 144 MB.
+_SHORTEST_TAIL, _LONGEST_TAIL = 12, 1500
+# Small tiles fit the processor's registers better, but a long tail would need too large a table of them.
+_SMALL_TILE, _LARGE_TILE, _LONG_TAIL = 6, 8, 600
+_PRODUCTS_PER_LINE = 8
 
-# A row that is changed, with the rows of each pair of factors whose product is taken from it.
-_Products = tuple[int, list[int]]
+# A row of the workspace, or an entry of the matrix that stands for its row.
+_Cell = TypeVar("_Cell", int, int | tuple[int, int])
 _Loops = Iterator[tuple[Loop, ArrayLike]]
 
 
@@ -51,7 +53,7 @@ class LoopedFactors:
         self._steps: list[Elimination] = []
         for step in eliminations(pattern):
             left = len(pattern) - len(self._steps)
-            if left >= 2 * _TILE and step.updates >= min(_DENSE_SHARE * left**2, _DENSE_UPDATES):
+            if left >= _SHORTEST_TAIL and step.updates >= min(_DENSE_SHARE * left**2, _DENSE_UPDATES):
                 break
             self._steps.append(step)
         sparse = [step.position for step in self._steps]
@@ -62,19 +64,14 @@ class LoopedFactors:
                 f"this model has {len(self._tail):,}."
             )
         self._pattern, self._in_tail = pattern, {position: at for at, position in enumerate(self._tail)}
-        side = -(-len(self._tail) // _TILE)
-        self._tiles = allocate((side * _TILE) ** 2) + _TILE**2 * np.arange(side**2).reshape(side, side)
+        tile = self._tile = _SMALL_TILE if len(self._tail) < _LONG_TAIL else _LARGE_TILE
+        side = -(-len(self._tail) // tile)
+        self._tiles = allocate((side * tile) ** 2) + tile**2 * np.arange(side**2).reshape(side, side)
         self._tile_rows: list[list[int]] = self._tiles.tolist()
-        keys = [
-            key
-            for at, below, beside in self._steps
-            for key in [(at, at), *((at, column) for column in beside), *((row, at) for row in below)]
-        ]
-        self._sparse = {key: row for row, key in enumerate(keys, allocate(len(keys)))}
-        first = allocate(len(sparse) + side * _TILE)
+        first = allocate(len(sparse) + side * tile)
         self.vector: list[int] = (first + np.argsort(sparse + self._tail)).tolist()
-        self._segments = first + len(sparse) + _TILE * np.arange(side)
-        self._padding = range(len(self._tail), side * _TILE)
+        self._segments = first + len(sparse) + tile * np.arange(side)
+        self._padding = range(len(self._tail), side * tile)
 
         # Pivots of one level do not wait for each other, so they share loops.
         levels = [0] * len(pattern)
@@ -83,6 +80,10 @@ class LoopedFactors:
             self._levels[levels[step.position]].append(step)
             for other in step.below + step.beside:
                 levels[other] = max(levels[other], levels[step.position] + 1)
+        # The entries lie in the order in which a solve reads them, so the processor fetches them ahead.
+        self._passes = list(self._forward()), list(self._back())
+        keys = [cell for loops in self._passes for _, table in loops for cell in table if isinstance(cell, tuple)]
+        self._sparse = {key: row for row, key in enumerate(keys, allocate(len(keys)))}
 
     def entry(self, row: int, column: int) -> int:
         """The row of the workspace that holds this entry."""
@@ -92,9 +93,9 @@ class LoopedFactors:
     def clear(self) -> Sweep:
         """Empty the entries that elimination fills in, and pad the tail with an identity."""
         fill = [at for (row, column), at in self._sparse.items() if column not in self._pattern[row]]
-        fill += [self._segments[-1] + at % _TILE for at in self._padding]
+        fill += [self._segments[-1] + at % self._tile for at in self._padding]
         ones = [self._tail_entry(at, at) for at in self._padding]
-        return sweep([(_fill(1, 0.0), fill), (_fill(_TILE**2, 0.0), self._tiles), (_fill(1, 1.0), ones)])
+        return sweep([(_fill(1, 0.0), fill), (_fill(self._tile**2, 0.0), self._tiles), (_fill(1, 1.0), ones)])
 
     def decompose(self) -> Sweep:
         """Replace the matrix by its factors."""
@@ -102,26 +103,33 @@ class LoopedFactors:
 
     def solve(self) -> Sweep:
         """Substitute forward, and then back."""
-        x, entry = self.vector, self.entry
-        before = defaultdict(list)
+        forward, back = (
+            [(loop, [self._sparse[c] if isinstance(c, tuple) else c for c in table]) for loop, table in loops]
+            for loops in self._passes
+        )
+        return sweep([*forward, *self._solve_tail(), *back])
+
+    def _forward(self) -> Iterator[tuple[Loop, list[int | tuple[int, int]]]]:
+        x = self.vector
+        before: dict[int, list[int | tuple[int, int]]] = defaultdict(list)
         for at, below, _ in self._steps:
             for row in below:
-                before[row] += entry(row, at), x[at]
-        loops: list[tuple[Loop, ArrayLike]] = []
+                before[row] += (row, at), x[at]
         for steps in self._levels.values():
-            loops += _subtract((x[step.position], before[step.position]) for step in steps)
-            loops.append((_divide(1, 1), [(x[at], entry(at, at)) for at, _, _ in steps]))
-        loops += _subtract((x[at], before[at]) for at in self._tail)
-        loops += self._solve_tail()
+            yield from _subtract((x[step.position], before[step.position]) for step in steps)
+            yield _divide(1, 1), [cell for at, _, _ in steps for cell in (x[at], (at, at))]
+        yield from _subtract((x[at], before[at]) for at in self._tail)
+
+    def _back(self) -> Iterator[tuple[Loop, list[int | tuple[int, int]]]]:
+        x = self.vector
         for steps in reversed(self._levels.values()):
-            loops += _subtract(
-                (x[at], [row for column in beside for row in (entry(at, column), x[column])])
+            yield from _subtract(
+                (x[at], [cell for column in beside for cell in ((at, column), x[column])])
                 for at, _, beside in steps
             )
-        return sweep(loops)
 
     def _tail_entry(self, row: int, column: int) -> int:
-        return self._tile_rows[row // _TILE][column // _TILE] + row % _TILE * _TILE + column % _TILE
+        return self._tile_rows[row // self._tile][column // self._tile] + row % self._tile * self._tile + column % self._tile
 
     def _decompose_sparse(self) -> _Loops:
         entry = self.entry
@@ -145,26 +153,27 @@ class LoopedFactors:
         tiles = self._tiles
         for at, row in enumerate(tiles):
             lines = [_lines(row[k + 1 :], row[k], tiles[k, k + 1 :]) for k in range(at)]
-            yield _update(_TILE, _TILE, 1), np.concatenate(lines) if lines else []
-            yield _invert(_TILE), [row[at]]
-            yield _divide(_TILE, _TILE), _lines(row[at + 1 :], row[at])
+            yield _update(self._tile, self._tile, 1), np.concatenate(lines) if lines else []
+            yield _invert(self._tile), [row[at]]
+            yield _divide(self._tile, self._tile), _lines(row[at + 1 :], row[at])
 
     def _solve_tail(self) -> _Loops:
         tiles, x = self._tiles, self._segments
         for at, row in enumerate(tiles):
-            yield _update(_TILE, 1, 1), _lines(x[at], row[:at], x[:at])
-            yield _divide(_TILE, 1), [x[at], row[at]]
+            yield _update(self._tile, 1, 1), _lines(x[at], row[:at], x[:at])
+            yield _divide(self._tile, 1), [x[at], row[at]]
         for at in reversed(range(len(tiles))):
-            yield _update(_TILE, 1, 1), _lines(x[at], tiles[at, at + 1 :], x[at + 1 :])
+            yield _update(self._tile, 1, 1), _lines(x[at], tiles[at, at + 1 :], x[at + 1 :])
 
 
 def _lines(*columns: ArrayLike) -> np.ndarray:
     return np.column_stack(np.broadcast_arrays(*columns))
 
 
-def _subtract(sums: Iterable[_Products]) -> _Loops:
-    """Take a sum of products from each of some rows. No product may use one of those rows."""
-    lines, width = defaultdict(list), 2 * _PRODUCTS_PER_LINE
+def _subtract(sums: Iterable[tuple[int, list[_Cell]]]) -> Iterator[tuple[Loop, list[_Cell]]]:
+    """From each of some rows, take the product of each pair of its factors. None of those rows is a factor."""
+    lines: dict[int, list[_Cell]] = defaultdict(list)
+    width = 2 * _PRODUCTS_PER_LINE
     for target, factors in sums:
         for start in range(0, len(factors), width):
             part = factors[start : start + width]
@@ -202,12 +211,12 @@ def _update(size: int, width: int, products: int) -> Loop:
     blocks = _Blocks()
     target = blocks.new(size, width)
     pairs = [(blocks.new(size, size), blocks.new(size, width)) for _ in range(products)]
-    values = {}
+    graph, values = blocks.graph, {}
     for i, j in product(range(size), range(width)):
         terms = [left[i][k] * right[k][j] for left, right in pairs for k in range(size)]
         if size == 1:
-            # The line before often changes the same row, so that is read last.
-            values[target[i][j]] = target[i][j] - blocks.graph.total(terms)
+            # Two sums run side by side. The line before often changes the same row, so that is read last.
+            values[target[i][j]] = target[i][j] - (graph.total(terms[::2]) + graph.total(terms[1::2]))
         else:
             values[target[i][j]] = reduce(Node.__sub__, terms, target[i][j])
     return blocks.loop(values)
