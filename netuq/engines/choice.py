@@ -37,7 +37,7 @@ def _worth_compiling(job: Job, samples: int) -> bool:
     assert isinstance(model, KineticModel)
     # Both sides are typical seconds, so where the choice turns, either engine takes about as long.
     # Past a few dozen species the code is loops, and costs no more than loading into libRoadRunner does.
-    compiling = 0.7 + 0.015 * min(_size(model), 40)
+    compiling = 0.7 + 0.015 * min(_size(model), 60)
     return samples * _seconds_on_roadrunner(job, model) > compiling
 
 

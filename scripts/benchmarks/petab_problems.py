@@ -2,7 +2,7 @@
 
     python scripts/benchmarks/petab_problems.py [--peers PYTHON] [--only batch|cold] [NAME ...]
 
-PYTHON is as in `training.py`. The points lie within about 1% of the nominal values. Both sides run on one
+PYTHON is as in `training.py`. The points lie within about 0.1% of the nominal values. Both sides run on one
 core, and are timed by CPU time. netuq runs at the loosest tolerance at which its log-likelihoods are at least
 as accurate as the peer's, judged by its own at a tolerance of 1e-11.
 """
@@ -28,7 +28,7 @@ TARGETS = {"benchmarks": 60, "harder": 10}
 def near_nominal(problem: nq.Problem) -> np.ndarray:
     """Points of the sampling scale, inside the prior."""
     prior, nominal = problem.prior, np.array([estimated.nominal for estimated in problem.estimated])
-    values = nominal * np.exp(np.random.default_rng(1).normal(0, 0.01, (POINTS, len(nominal))))
+    values = nominal * np.exp(np.random.default_rng(1).normal(0, 0.001, (POINTS, len(nominal))))
     return prior.scaled(values).clip(prior.quantile(1e-9), prior.quantile(1 - 1e-9))
 
 
@@ -68,6 +68,8 @@ def batch(path: Path, python: Path | None) -> None:
     peer = pypesto(python, path, problem, points)
     shared = points[: len(peer["log_likelihood"])]
     exact = target.with_tolerance(1e-11)(shared).log_likelihood
+    if not np.isfinite([exact, peer["log_likelihood"]]).all():
+        raise SystemExit(f"A run of {name} failed, so its time says nothing.")
     theirs = np.median(np.abs(peer["log_likelihood"] - exact))
     for tolerance in 10.0 ** -np.arange(4, 10.1, 0.5):
         target = target.with_tolerance(tolerance)

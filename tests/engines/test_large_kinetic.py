@@ -66,7 +66,7 @@ def test_looped_factors_solve_as_lapack_does(size, per_row):
 
 
 def test_a_long_assignment_reads_every_variable_before_it_changes():
-    random, size = np.random.default_rng(1), 900
+    random, size = np.random.default_rng(1), 3000
     space = Workspace(Graph(), Library())
     variables = np.array(space.leaves(size))
     before = random.uniform(1, 2, (size, LANES))
@@ -102,5 +102,5 @@ def test_auto_compiles_a_larger_model_for_fewer_samples(antimony, size, samples,
 
 
 def test_a_dense_part_past_the_limit_is_refused_by_its_size():
-    with pytest.raises(UnsupportedError, match=r"up to 2,000 species .* has 2,010"):
-        LoopedFactors([range(2010)] * 2010, Workspace(Graph(), Library()).allocate)
+    with pytest.raises(UnsupportedError, match=r"up to 1,500 species .* has 1,510"):
+        LoopedFactors([range(1510)] * 1510, Workspace(Graph(), Library()).allocate)

@@ -22,7 +22,7 @@ from netuq.engines.kinetic.linear import Elimination, Pivot, decompose, eliminat
 from netuq.engines.kinetic.loops import Loop, Place, Sweep, loop_of, sweep
 
 # Operations of the decomposition and one solve, up to which straight lines of code are worth their compiling.
-_MOST_UNROLLED = 1500
+_MOST_UNROLLED = 2500
 # The tail starts at a pivot that would change this share of what is left, or this many entries.
 _DENSE_SHARE, _DENSE_UPDATES = 0.3, 3000
 # The factors of the longest take 144 MB.
@@ -82,7 +82,9 @@ class LoopedFactors:
                 levels[other] = max(levels[other], levels[step.position] + 1)
         # The entries lie in the order in which a solve reads them, so the processor fetches them ahead.
         self._passes = list(self._forward()), list(self._back())
-        keys = [cell for loops in self._passes for _, table in loops for cell in table if isinstance(cell, tuple)]
+        keys = [
+            cell for loops in self._passes for _, table in loops for cell in table if isinstance(cell, tuple)
+        ]
         self._sparse = {key: row for row, key in enumerate(keys, allocate(len(keys)))}
 
     def entry(self, row: int, column: int) -> int:
@@ -129,7 +131,11 @@ class LoopedFactors:
             )
 
     def _tail_entry(self, row: int, column: int) -> int:
-        return self._tile_rows[row // self._tile][column // self._tile] + row % self._tile * self._tile + column % self._tile
+        return (
+            self._tile_rows[row // self._tile][column // self._tile]
+            + row % self._tile * self._tile
+            + column % self._tile
+        )
 
     def _decompose_sparse(self) -> _Loops:
         entry = self.entry
@@ -171,7 +177,7 @@ def _lines(*columns: ArrayLike) -> np.ndarray:
 
 
 def _subtract(sums: Iterable[tuple[int, list[_Cell]]]) -> Iterator[tuple[Loop, list[_Cell]]]:
-    """From each of some rows, take the product of each pair of its factors. None of those rows is a factor."""
+    """From each of some rows, take the product of each pair of its factors. No such row is a factor."""
     lines: dict[int, list[_Cell]] = defaultdict(list)
     width = 2 * _PRODUCTS_PER_LINE
     for target, factors in sums:

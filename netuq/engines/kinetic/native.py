@@ -79,6 +79,11 @@ def _processor() -> dict[str, str]:
     }
 
 
+def has_wide_vectors() -> bool:
+    """Whether a register holds eight doubles."""
+    return "+avx512f" in _processor()["features"]
+
+
 def _target_machine() -> Any:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()

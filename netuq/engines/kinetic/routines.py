@@ -10,8 +10,9 @@ from netuq.engines.kinetic.loops import Instruction, Sweep, rolled
 
 # LLVM's time grows faster than a routine's length, so a long one is cut into pieces.
 _LONGEST = 600
-# More operations than this are quicker to compile, and no slower to run, as loops.
-_MOST_UNROLLED = 1500
+# Straight code runs two or three times as fast as loops, but takes a second to compile 12,000 operations.
+# So more of it is worth having in a solver's step than in what runs once.
+MOST_IN_A_STEP, _MOST_UNROLLED = 8000, 1500
 
 Piece = list[Instruction] | Sweep
 
@@ -27,19 +28,22 @@ class Routine(NamedTuple):
 
 
 def straight_lines(
-    stores: Iterable[tuple[int, Node]], rows: Mapping[Node, int], new_row: Callable[[], int]
+    stores: Iterable[tuple[int, Node]],
+    rows: Mapping[Node, int],
+    new_row: Callable[[], int],
+    most: int = _MOST_UNROLLED,
 ) -> list[Piece]:
     """Pieces that, run in order, put each node into its row. `rows` says where some nodes already are.
 
     A value that crosses from one piece to a later one goes through a `new_row`. A store may overwrite only
-    a row that no later store needs.
+    a row that no later store needs. More than the `most` operations become loops.
     """
     targets: dict[Node, list[int]] = {}
     for row, node in stores:
         targets.setdefault(node, []).append(row)
     nodes = list(ancestry(targets, rows.__contains__))
     operations = [node for node in nodes if node.arguments and node not in rows]
-    if len(operations) + len(targets) > _MOST_UNROLLED:
+    if len(operations) + len(targets) > most:
         return [rolled(targets, operations, rows, new_row)]
     pieces: list[list[Instruction]] = [[]]
     lines: dict[Node, int] = {}

@@ -14,7 +14,7 @@ from netuq.engines.job import STEADY, Job, Run, UnsupportedError
 from netuq.engines.kinetic import driver
 from netuq.engines.kinetic.driver import Floats, Integers, Program
 from netuq.engines.kinetic.graph import Graph, Node, ancestry
-from netuq.engines.kinetic.native import MachineCode, machine_code
+from netuq.engines.kinetic.native import MachineCode, has_wide_vectors, machine_code
 from netuq.engines.kinetic.routines import Library, straight_lines
 from netuq.engines.kinetic.stepper import make_stepper
 from netuq.engines.kinetic.system import System
@@ -23,6 +23,9 @@ from netuq.model.handover import carried_variables
 from netuq.model.kinetic import KineticModel
 from netuq.model.signals import Signal, pieces
 from netuq.simd import aligned_rows
+
+# A longer step has enough to do while it waits, and would spill its registers with more lanes.
+_SHORT_STEP = 4000
 
 
 class Table:
@@ -117,7 +120,14 @@ class Schedule:
 
     def lanes_for(self, samples: int) -> int:
         """The width that suits batches of that size. A step waits on latency, which more lanes hide."""
-        return 8 if samples * len(self.job.runs) > 4 else 4
+        runs = samples * len(self.job.runs)
+        if (
+            runs >= 32
+            and has_wide_vectors()
+            and self.table.library.length(self.stepper.routine) < _SHORT_STEP
+        ):
+            return 16
+        return 8 if runs > 4 else 4
 
     def compile(self, lanes: int) -> MachineCode:
         """The machine code of every routine so far."""

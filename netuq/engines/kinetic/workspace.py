@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from netuq.engines.kinetic.graph import Graph, Level, Node, ancestry
 from netuq.engines.kinetic.loops import loop_of, sweep
-from netuq.engines.kinetic.routines import Library, Piece, straight_lines
+from netuq.engines.kinetic.routines import MOST_IN_A_STEP, Library, Piece, straight_lines
 
 # The same arithmetic for more variables than this is a loop.
-_MOST_REPEATS = 40
+_MOST_REPEATS = 60
 
 
 class Workspace:
@@ -101,7 +101,7 @@ class Workspace:
         for constant in [node for node in needed if node.level == Level.RUN and node not in self.rows]:
             self.place([constant])
             self.loaded[self.rows[constant]] = constant
-        return straight_lines(stores, self.rows, self.new_row)
+        return straight_lines(stores, self.rows, self.new_row, MOST_IN_A_STEP)
 
 
 def frontier(outputs: Sequence[Node], level: Level) -> list[Node]:
