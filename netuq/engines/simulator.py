@@ -186,7 +186,7 @@ class Simulator(ABC):
     def _through(self, piece: Piece, times: Vector) -> Vector:
         """Integrate over a piece, and give the selections at some times within it."""
         # The solver cannot take a first step that is lost in the rounding of time.
-        soon = piece.start * (1 + 1e-14) + 1e-20 * piece.stop
+        soon = piece.start * (1 + 1e-14) + 1e-20 * piece.stop + 1e-100
         if piece.stop <= soon:
             self.integrator.restart(piece.start)
             return np.tile(self.runner.getSelectedValues(), (len(times), 1))

@@ -29,6 +29,8 @@ class Ending(NamedTuple):
 class KineticSimulator(Simulator):
     """A kinetic model without switches. The `pinned` symbols are clamped, or follow signals."""
 
+    _faint = _FAINT
+
     def __init__(self, model: KineticModel, settable: Settable, pinned: Collection[str]) -> None:
         super().__init__(settable, initial_values=True)
         equations = model.equations
@@ -79,10 +81,10 @@ class KineticSimulator(Simulator):
     def finer_tolerances(self, found: Vector) -> Tolerances | None:
         assert self._tolerances and self._selections is not None
         (rtol, atol, _), last = self._tolerances, self.state_vector()
-        least = _FAINT * atol * self.scales
+        least = self._faint * atol * self.scales
         if not (np.minimum(last, self._thresholds) < least).any():
             return None
-        if (last < -least)[self._reacting].any():
+        if (last < -_FAINT * atol * self.scales)[self._reacting].any():
             # Rate laws have poles below 0, and the solver can step across one where the solution ends.
             return Tolerances(min(rtol, 1e-12), min(atol, 1e-14))
         peaks = np.maximum(np.abs(last), self._peaks)

@@ -9,6 +9,7 @@ take the side that they go on to. Events fire in both phases.
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 
@@ -43,6 +44,9 @@ _MOST_STALLED_STEPS = 200
 
 class SwitchingSimulator(KineticSimulator):
     """A kinetic model whose `Settable` has held switches."""
+
+    # Each restart of the solver adds to the absolute error, so a state counts as faint sooner.
+    _faint = 1e7
 
     def __init__(self, model: KineticModel, settable: Settable, pinned: Collection[str]) -> None:
         super().__init__(model, settable, pinned)
@@ -103,7 +107,7 @@ class SwitchingSimulator(KineticSimulator):
             self._arrive()
             self._go(piece.stop)
         self._arrive()
-        return [np.array(self._rows)] if self._rows else []
+        return self._rows
 
     def settle(self, start: float) -> None:
         for at, rule in enumerate(self._matters):
@@ -170,7 +174,7 @@ class SwitchingSimulator(KineticSimulator):
         self._queue.fire(self._time)
         while self._outputs and self._outputs[0] <= self._time * (1 + SAME_INSTANT):
             self._outputs.popleft()
-            self._rows.append(self.runner.getSelectedValues())
+            self._rows.append(self.runner.getSelectedValues()[None])
 
     def _leave(self) -> None:
         """The second phase of an instant."""
@@ -194,16 +198,14 @@ class SwitchingSimulator(KineticSimulator):
         self.model.setTime(time)
         # Each pass puts right the switches that lie one level further out.
         for _ in self._switches:
-            early, late = (self._gaps_ahead(rows, time * (1 + way * SAME_INSTANT)) for way in (-1, 1))
+            late = self._gaps_ahead(rows, time * (1 + SAME_INSTANT))
+            early = late if self._is_leaving else self._gaps_ahead(rows, time * (1 - SAME_INSTANT))
             now = self._gaps_ahead(rows, time)
             positions = list(self._positions_now)
             for at in self._timed:
                 periodic = self._switches[at].periodic
-                positions[at] = position_of(late[at], periodic)
-                if not self._is_leaving:
-                    positions[at] = position_between(
-                        position_of(early[at], periodic), positions[at], periodic
-                    )
+                sides = position_of(early[at], periodic), position_of(late[at], periodic)
+                positions[at] = position_between(*sides, periodic)
             for at in self._watched:
                 positions[at] = self._watched_position(at, now[at])
             changed = [at for at, new in enumerate(positions) if repr(new) != repr(self._positions_now[at])]
@@ -255,14 +257,18 @@ class SwitchingSimulator(KineticSimulator):
         """Go to `end`, or to a switch on a state before it, and read the outputs on the way."""
         # The solver steps past the end and interpolates. It must see there what it would see at the end.
         self._set_end(clock_end)
-        self._restart(self._time)
         if self._watched:
+            self._restart(self._time)
             try:
                 end = self._step_to(end)
             finally:
                 self.integrator.setValue("maximum_time_step", 0.0)
-        self._read_before(end)
-        self._move_to(end)
+            self._read_before(end)
+            self._move_to(end)
+        else:
+            count = bisect_left(self._outputs, end / (1 + SAME_INSTANT))
+            times = np.array([self._outputs.popleft() for _ in range(count)])
+            self._rows.append(self._through(Piece(self._time, end, ()), times))
         self._time = end
 
     def _restart(self, time: float) -> None:
@@ -279,7 +285,7 @@ class SwitchingSimulator(KineticSimulator):
     def _read_before(self, time: float) -> None:
         while self._outputs and self._outputs[0] * (1 + SAME_INSTANT) < time:
             self._move_to(self._outputs.popleft())
-            self._rows.append(self.runner.getSelectedValues())
+            self._rows.append(self.runner.getSelectedValues()[None])
 
     def _watched_gaps(self, time: float) -> Gaps:
         if time != self.model.getTime():
