@@ -146,8 +146,14 @@ class _Analysis:
             self.terms[symbol] = self.overridden(
                 symbol, replace(_constant(symbol), changes=True, foreseen=False)
             )
-        for symbol in (*changes, *dict(equations.rate_rules)):
-            self.terms[symbol] = _state(symbol)
+        integrated = changes | dict(equations.rate_rules)
+        following = set(integrated)
+        for symbol, formula in definitions.items():
+            if not following.isdisjoint(symbols(formula)):
+                following.add(symbol)
+        for symbol, rate in integrated.items():
+            # A state whose rate reads no state can be a clock, and sets no limit on the size of a step.
+            self.terms[symbol] = replace(_state(symbol), timed=following.isdisjoint(symbols(rate)))
         ruled = {*definitions, *dict(equations.rate_rules)}
         sizes = {p.id: p.compartment for p in equations.species if not p.is_amount and p.id not in ruled}
         for species, size in sizes.items():

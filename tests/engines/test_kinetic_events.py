@@ -74,6 +74,13 @@ def test_awkward_gaps(antimony, text, expected):
     assert at(antimony(f"X = 0; {text}"), 100.0) == pytest.approx(expected, rel=1e-6)
 
 
+def test_a_hill_pulse_on_a_clock_with_a_sampled_exponent(antimony):
+    model = antimony("C' = 1; X' = C^n / (50^n + C^n) - C^n / (51^n + C^n); C = 0; X = 0; n = 2")
+    exponents = np.array([10.0, 40])
+    expected = math.pi / exponents / np.sin(math.pi / exponents)
+    np.testing.assert_allclose(at(model, 1e6, n=exponents), expected, rtol=1e-5)
+
+
 def test_priorities_persistence_and_the_time_of_values(antimony):
     model = antimony(
         "X = 1; Y = 0; Z = 0; p = 0; at (time > 1), priority = p, fromTrigger = false: X = 2 * X;"

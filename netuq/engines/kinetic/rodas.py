@@ -48,17 +48,19 @@ D = (GAMMA, -0.42387512638858027, -0.3384627126235924, 1.8046452872882734, 2.325
 
 
 def try_step(
-    space: Workspace, rates: list[Node], states: list[Node], time: Node, y: list[Node], t: Node, h: Node
-) -> list[list[Node]]:
-    """Add a step of size `h` from `y` at `t`, for rates that are functions of the `states` and the `time`.
+    space: Workspace, rates: list[Node], states: list[Node], time: Node, y: list[Node], t: Node, size: Node
+) -> tuple[Node, list[list[Node]]]:
+    """Add a step of that `size` from `y` at `t`, for rates that are functions of the `states` and the `time`.
 
-    Returns the stages. The last estimates each error, and the step ends at its sum with the `states`.
+    Returns a variable that keeps the size, and the stages. The last of those estimates each error, and the
+    step ends at its sum with the `states`.
     """
     graph = space.graph
     inverse, extra = graph.leaf(Level.STEP), space.leaves(len(y))
-    space.place([inverse])
+    h = graph.leaf(Level.STEP)
+    space.place([h, inverse])
     matrix, drift = _linearised(rates, [*states, time], inverse)
-    space.assign({inverse: 1.0 / h, time: t} | dict(zip(states, y, strict=True)))
+    space.assign({h: size, inverse: 1.0 / size, time: t} | dict(zip(states, y, strict=True)))
     right = [rate + more for rate, more in zip(rates, extra, strict=True)]
     stage, outputs = (_looped if needs_loops(matrix) else _unrolled)(space, matrix, right)
     # A copy, since the same node may be part of a rate, which each stage works out afresh.
@@ -74,7 +76,7 @@ def try_step(
         rule = partial(_open_stage, number)
         space.assign_each({time: t + node * h}, rule, states, extra, y, drift, *shared, outputs, *kept)
         space.pieces.append([("call", stage)])
-    return [*kept, outputs]
+    return h, [*kept, outputs]
 
 
 def _open_stage(

@@ -77,8 +77,7 @@ class _Builder:
         )
         update = make_update(system, space, self.named, y) if system.gaps or system.events else None
 
-        h = graph.leaf(Level.STEP)
-        space.place([h, system.time, *states])
+        space.place([system.time, *states])
         left = self.stop - self.t
         # Two equal steps are better than a full one and a sliver.
         size = (left <= 1.05 * self.wanted).choose(left, graph("min", self.wanted, 0.5 * left))
@@ -86,8 +85,7 @@ class _Builder:
         if any(gap.line is None for gap in system.gaps):
             search = _Search(*space.started([never, zero]))
             size = graph("min", size, search.longest)
-        space.assign({h: size})
-        stages = try_step(space, system.rates, states, system.time, y, self.t, h)
+        h, stages = try_step(space, system.rates, states, system.time, y, self.t, size)
         ends = [state + error for state, error in zip(states, stages[-1], strict=True)]
         taken, wanted = self.control(y, states, stages[-1], self.scales(uncarried[: len(y)]), peaks, h)
         crossed = zero
