@@ -52,6 +52,7 @@ class Switch(NamedTuple):
     that is a formula of the time and of constants alone. `line` is the gap, if that is straight between
     other switches. A solver that stops within a few times the `margin` of a centre has stopped near enough.
     Where the formula of constants `matters` is 0, as for daily doses of 0, the switch can change nothing.
+    Where `active` is 0, a wave is multiplied by 0 until another switch or an event, and needs no stops.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Switch(NamedTuple):
     line: Line | None
     margin: float = 0.0
     matters: Formula = 1.0
+    active: Formula = 1.0
 
 
 class Switching(NamedTuple):
@@ -101,7 +103,8 @@ class _Term:
     with a state. It `changes` if it is no constant, and `crosses` if it holds a moving difference.
     `bases` are such differences under a power: they make a pulse if a divisor or an exponent holds them.
     `power` is its base and exponent, if it is a steep power. `inside` names each switch that it holds, with
-    the condition on constants under which that one can change it.
+    the condition on constants under which that one can change it. `waves` does so for each sine of a
+    straight line, with a condition on what stands still between switches.
     """
 
     frozen: Formula
@@ -115,6 +118,7 @@ class _Term:
     bases: tuple[_Term, ...] = ()
     power: tuple[_Term, _Term] | None = None
     inside: Mapping[str, Formula] = field(default_factory=dict)
+    waves: Mapping[str, Formula] = field(default_factory=dict)
 
     @property
     def moves(self) -> bool:
@@ -133,6 +137,8 @@ class _Analysis:
         self.switches: dict[object, Switch] = {}
         self.terms: dict[str, _Term] = {}
         self.noted: list[str] = []
+        # A wave inside the gap of another switch needs its stops, whatever multiplies that switch.
+        self.sides: list[_Term] = []
         self.driven: dict[str, bool] = {}
         for symbol, form in driven:
             self.driven[symbol] = self.driven.get(symbol, False) or TIME in parts(form)
@@ -190,7 +196,11 @@ class _Analysis:
         )
         rules = tuple((symbol, frozen[symbol]) for symbol, _ in equations.assignment_rules)
         matters = _either((term.inside, 1.0) for term in used)
-        switches = tuple(s._replace(matters=matters.get(s.name, 1.0)) for s in self.switches.values())
+        active = _either((term.waves, 1.0) for term in (*used, *self.sides))
+        switches = tuple(
+            s._replace(matters=matters.get(s.name, 1.0), active=active.get(s.name, 1.0))
+            for s in self.switches.values()
+        )
         has_clock = any(term.timed for term in used) or any(
             switch.line is None and TIME in parts(switch.gap) for switch in switches
         )
@@ -227,7 +237,12 @@ class _Analysis:
         if len(self.noted) == earlier and not any(term.inside for term in terms):
             return result
         found = [*zip((term.inside for term in terms), _gates(operator, terms), strict=True)]
-        return replace(result, inside=_either([*found, (dict.fromkeys(self.noted[earlier:], 1.0), 1.0)]))
+        noted = dict.fromkeys(self.noted[earlier:], 1.0)
+        still = [term.frozen for term in terms if operator == "*" and not term.moves]
+        waves = [(term.waves, apply("and", *still) if still else 1.0) for term in terms]
+        if operator in ("sin", "cos", "tan") and terms[0].line is not None:
+            waves.append((noted, 1.0))
+        return replace(result, inside=_either([*found, (noted, 1.0)]), waves=_either(waves))
 
     def with_switches(self, operator: str, *terms: _Term) -> _Term:
         if operator == "time":
@@ -325,6 +340,7 @@ class _Analysis:
             )
         name = self.switches[key].name
         self.noted.append(name)
+        self.sides += left, right
         return _Term(name, position(gap.live, periodic), Line(name, 0.0), changes=True, foreseen=gap.foreseen)
 
 

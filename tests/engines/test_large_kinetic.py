@@ -1,8 +1,10 @@
 import ctypes
 
 import numpy as np
+import pandas as pd
 import pytest
 from reaction_networks import ReactionNetwork
+from support import CORPUS
 
 import netuq as nq
 from netuq.engines.choice import choose_engine
@@ -104,3 +106,21 @@ def test_auto_compiles_a_larger_model_for_fewer_samples(antimony, size, samples,
 def test_a_dense_part_past_the_limit_is_refused_by_its_size():
     with pytest.raises(UnsupportedError, match=r"up to 1,500 species .* has 1,510"):
         LoopedFactors([range(1510)] * 1510, Workspace(Graph(), Library()).allocate)
+
+
+def test_a_fast_wave_needs_stops_only_inside_its_window(antimony):
+    # Without the window there would be 1e9 peaks. Inside it, half a period adds 2 / (500 pi).
+    window = "(piecewise(0, time < 1000, 1) - piecewise(0, time < 1000.022, 1))"
+    model = antimony(f"A = 0; A' = sin(500 * pi * (time - 1000)) * {window}")
+    found = nq.simulate(model, times=[0, 999, 2e6], readouts=["A"], engine="compiled").values[:, 0]
+    np.testing.assert_allclose(found, [0, 0, 2 / (500 * np.pi)], rtol=1e-5, atol=1e-12)
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("name", ["Bachmann", "Chen", "Isensee", "Lang", "Laske", "Liu", "Smith"])
+@pytest.mark.parametrize("engine", ["auto", "compiled"])
+def test_the_harder_petab_problems(name, engine):
+    (path,) = (CORPUS / "petab" / "harder").glob(f"{name}_*/*.yaml")
+    wanted = pd.read_csv(path.parents[1] / "llh.tsv", sep="\t", index_col=0)["llh"][path.parent.name]
+    found = nq.likelihood(nq.load_problem(path), engine=engine)
+    assert found.log_likelihood == pytest.approx(wanted, abs=2e-3, rel=1e-8)

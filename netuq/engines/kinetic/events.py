@@ -67,6 +67,7 @@ class _Update:
         depths: dict[Node, int] = {}
         for gap in gaps:
             depths[gap.position] = 1 + max(depths.get(node, 0) for node in ancestry([gap.value]))
+        waves: dict[Node, Node] = {}
         for _, level in groupby(sorted(gaps, key=lambda g: depths[g.position]), lambda g: depths[g.position]):
             values, soonest, jumped = {}, next_switch, graph.node(0.0)
             for gap in level:
@@ -74,12 +75,20 @@ class _Update:
                     position = self.curved(gap, gap.position in tested)
                 else:
                     position, time = self.straight(gap, *gap.line)
-                    soonest = (gap.matters & (time < soonest)).choose(time, soonest)
+                    if gap.active.number == 1:
+                        soonest = (gap.matters & (time < soonest)).choose(time, soonest)
+                    else:
+                        waves[time] = waves.get(time, 0.0) + (gap.matters & gap.active)
                 values[gap.position] = self.active.choose(position, gap.position)
                 if gap.jumps:
                     jumped = jumped | (abs(values[gap.position] - gap.position) > 0.0) & gap.matters
             values[next_switch] = self.active.choose(soonest, next_switch)
             self.assign_together(values | {last_switch: jumped.choose(self.t, last_switch)})
+        if waves:
+            # What multiplies a wave is known only now that every switch has its position.
+            times = self.at_now([needed.choose(time, math.inf) for time, needed in waves.items()])
+            soonest = graph("min", next_switch, *times)
+            self.space.assign({next_switch: self.active.choose(soonest, next_switch)})
 
     def curved(self, gap: Gap, tested_for_equality: bool) -> Node:
         value, size = self.at_now([gap.value, gap.size])

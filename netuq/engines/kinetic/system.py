@@ -30,6 +30,7 @@ class Gap(NamedTuple):
     jumps: bool
     margin: float
     matters: Node
+    active: Node
 
     def position_at(self, value: Node) -> Node:
         """The position when the gap has that value."""
@@ -235,8 +236,8 @@ class System:
         inputs = [*self.integrated, self.time]
         terms += [slope * inputs[at] for at, slope in gradients([value], inputs)[0].items()]
         size, jumps = self.graph.total(map(abs, dict.fromkeys(terms))), switch.kind == "jump"
-        matters = self._lowered(switch.matters)
-        return Gap(self._now[switch.name], value, size, line, switch.periodic, jumps, switch.margin, matters)
+        gates = self._lowered(switch.matters), self._lowered(switch.active)
+        return Gap(self._now[switch.name], value, size, line, switch.periodic, jumps, switch.margin, *gates)
 
     def _action(self, event: Event, was_true: Node) -> Action:
         assignments = {self.states[s]: self._lowered(x) for s, x in event.assignments if s in self.states}
