@@ -65,7 +65,7 @@ def simulate(
     prepared = _prepare(
         model, with_signals(condition, signals), readout_names(readouts), grid.tobytes(), engine, rtol, atol
     )
-    values = _values(prepared)
+    values = _values(prepared, engine == "auto")
     return TimeCourse(times=grid.copy(), values=values, tied=_is_tied(prepared, values), **_facts(prepared))
 
 
@@ -86,7 +86,7 @@ def steady_state(
     prepared = _prepare(
         model, with_signals(condition, signals), readout_names(readouts), times, engine, RTOL, ATOL
     )
-    values, stable = _values(prepared)[0], _is_stable(prepared)
+    values, stable = _values(prepared, engine == "auto")[0], _is_stable(prepared)
     tied = _is_tied(prepared, values)
     if tied and stable:
         values = _on_the_saddle(prepared.job, values)
@@ -118,10 +118,13 @@ def _prepare(
     return RoadRunnerEngine(job, rtol=rtol, atol=atol)
 
 
-def _values(engine: Engine) -> NDArray[np.float64]:
+def _values(engine: Engine, falls_back: bool = False) -> NDArray[np.float64]:
     if isinstance(engine, RoadRunnerEngine):
         return engine.single()
     batch = engine.run(np.empty((0, 1)))
+    if falls_back and batch.status[0, 0] == Status.FAILED and not isinstance(engine.job.model, LogicNetwork):
+        # It may succeed, and otherwise says more about the cause.
+        return RoadRunnerEngine(engine.job).single()
     if batch.status[0, 0] != Status.OK:
         raise ended(engine.job.model, Status(batch.status[0, 0]), engine.cause(np.empty((0, 1))))
     return engine.job.values_of(0, batch.values)[:, :, 0]
