@@ -255,7 +255,7 @@ class _Analysis:
         if not result.moves:
             return result
         if operator in COMPARISONS:
-            side = self.switch("jump", *terms)
+            side = self.switch("jump", terms[0], terms[1])
             return replace(_combined(operator, side, _constant(0.0)), live=result.live)
         if operator in ("floor", "ceil"):
             level = self.switch("jump", terms[0], _constant(0.0), periodic=True)

@@ -294,4 +294,4 @@ def _check(program: Program, lane: int) -> bool:
         )
         settled &= _has_settled(now, previous, earlier, work[peak, lane])
         work[peak + count, lane], work[peak + 2 * count, lane] = now, previous
-    return settled
+    return bool(settled)
