@@ -23,11 +23,12 @@ Floats = NDArray[np.float64]
 # A run, and a sample.
 Case = tuple[int, int]
 
-_RUNS_CHECKED, _RUNS_OF_LARGE_NETWORK, _RUNS_OF_LARGE_KINETIC = 16, 4, 2
+_MANY_RUNS, _FEW_RUNS, _FEWEST_RUNS = 16, 4, 2
 # The results of so many samples show where the extremes lie.
 _PILOT_SAMPLES, _PILOT_RUNS = 32, 512
 # libRoadRunner takes seconds to load a kinetic model of more species, and minutes at 500.
 _LARGE_KINETIC = 150
+_SMALL_KINETIC = 50
 _AGREEMENT = 1e-5
 # About the error that each compiled engine allows itself on its way.
 _NUDGES = {"logic": 1e-6, "kinetic": 1e-8}
@@ -115,9 +116,11 @@ def cross_check(engine: Engine, samples: Floats, ties: TieCheck | None = None) -
 
 def _runs_to_check(job: Job) -> int:
     """How many runs of a job can be made again at little cost."""
-    if not is_large(job):
-        return _RUNS_CHECKED
-    return _RUNS_OF_LARGE_NETWORK if isinstance(job.model, LogicNetwork) else _RUNS_OF_LARGE_KINETIC
+    if isinstance(job.model, LogicNetwork):
+        return _FEW_RUNS if is_large(job) else _MANY_RUNS
+    if is_large(job):
+        return _FEWEST_RUNS
+    return _MANY_RUNS if len(job.model.species_ids) <= _SMALL_KINETIC else _FEW_RUNS
 
 
 def hear(

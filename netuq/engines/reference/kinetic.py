@@ -86,7 +86,7 @@ class _System:
         self.table = Table(len(self.states) + 1)
         self.clock = len(self.states)
         self._frozen: dict[int, int] = {}
-        self._landmarks: dict[int, None] = {}
+        self._landmarks: dict[int, int] = {}
         self._differences: set[int] = set()
         self.rows: dict[str, int] = {f"[{name}]": row for row, name in enumerate(self.states)}
         for name in self.states:
@@ -111,8 +111,25 @@ class _System:
         self.switches, self.frozen = (
             np.array(list(rows), dtype=np.intp) for rows in (self._frozen, self._frozen.values())
         )
-        self.landmarks = np.array(list(self._landmarks), dtype=np.intp)
         self.reads_time = any(reads >> self.clock for reads in self.table.reads[self.clock + 1 :])
+
+    def watched(self, cells: Floats) -> tuple[Rows, Rows]:
+        """The switches and the landmarks that count, on the branches that these cells have taken."""
+        table, live = self.table, {frozen: row for row, frozen in self._frozen.items()}
+        used: set[int] = set()
+        waiting = [*self.rates.tolist(), *(event.trigger for event in self.events)]
+        while waiting:
+            row = waiting.pop()
+            row = live.get(row, row)
+            if row in used or row not in table.formulas:
+                continue
+            used.add(row)
+            operator, arguments = table.formulas[row]
+            if operator == "if" and not table.reads[arguments[0]]:
+                arguments = (arguments[0], arguments[1 if cells[arguments[0]] else 2])
+            waiting.extend(arguments)
+        landmarks = [landmark for row, landmark in self._landmarks.items() if row in used]
+        return np.array(sorted(used & self._frozen.keys()), dtype=np.intp), np.array(landmarks, dtype=np.intp)
 
     def pattern(self) -> Any:
         """Which rates depend on which states."""
@@ -144,15 +161,15 @@ class _System:
                 result = table.apply("if", self._operation(wins, row, result), row, result)
             return result
         row = table.apply(operator, *rows)
-        # A smooth pulse can come and go within a step. One of these changes sign at its peak.
+        # A smooth pulse can come and go within a step. One of these changes at its peak.
         if operator in ("+", "-", "ln") and table.reads[row] == 1 << self.clock:
-            self._landmarks[table.apply("sign", row)] = None
+            self._landmarks[row] = table.apply("sign", row)
         elif operator == "tanh" or (operator == "^" and rows[0] in self._differences):
-            self._landmarks[table.apply("sign", rows[0])] = None
+            self._landmarks[row] = table.apply("sign", rows[0])
         elif operator in ("sin", "cos", "tan"):
-            self._landmarks[table.apply("floor", table.apply("/", rows[0], table.number(math.pi / 2)))] = None
+            self._landmarks[row] = table.apply("floor", table.apply("/", rows[0], table.number(math.pi / 2)))
         elif operator in ("==", "!="):
-            self._landmarks[table.apply("sign", table.apply("-", *rows))] = None
+            self._landmarks[row] = table.apply("sign", table.apply("-", *rows))
         if operator == "-" or (operator in ("*", "/") and self._differences.intersection(rows)):
             self._differences.add(row)
         if operator in (*COMPARISONS, "floor", "ceil"):
@@ -192,18 +209,18 @@ class _Course:
     def _integrate(self, goal: float, seek_landmarks: bool) -> float | None:
         """Go as far as the goal or the first switch. A step that passes a landmark is not taken, because it
         may have missed a pulse: the time of that landmark is returned, to be the next goal."""
-        system = self.system
         before = self._evaluate(self.time, self.state).copy()
+        switches, landmarks = self.system.watched(before)
         solver = self._solver(goal)
         while solver is not None and solver.status == "running":
             if solver.step() is not None or not np.isfinite(solver.y).all():
                 raise _GaveUpError
             stop, landmark = solver.t, None
-            if seek_landmarks and (landmark := self._first_change(solver, stop, system.landmarks, before)):
+            if seek_landmarks and (landmark := self._first_change(solver, stop, landmarks, before)):
                 if self.time + 1e-12 * landmark < landmark < goal:
                     return landmark
                 stop = landmark
-            switch = self._first_change(solver, stop, system.switches, before)
+            switch = self._first_change(solver, stop, switches, before)
             self.time = switch or stop
             self.state = solver.y.copy() if self.time == solver.t else solver.dense_output()(self.time)
             self.peaks = np.maximum(self.peaks, np.abs(self.state))
@@ -258,14 +275,15 @@ class _Course:
 
         def rates(time: float, state: Floats) -> Floats:
             # At its jump a signal already has the new value.
-            return self._evaluate(min(time, last), state)[self.system.rates] * self._factors
+            return np.asarray((self._evaluate(min(time, last), state)[self.system.rates].T * self._factors).T)
 
         first = max(1e-10 * (until - self.time), 1e-14 * until) if self.time else None
         # A state that is about to leap needs no tolerance below its own rounding.
         leaps = 1e-6 * (until - self.time) * np.abs(rates(self.time + 1e-3 * (until - self.time), self.state))
         options = {"rtol": _RTOL, "atol": _ATOL * np.fmax(self.scales, leaps), "first_step": first}
         if len(self.state) > _MOST_DENSE_STATES:
-            return BDF(rates, self.time, self.state, until, jac_sparsity=self.system.pattern(), **options)
+            options |= {"jac_sparsity": self.system.pattern(), "vectorized": True}
+            return BDF(rates, self.time, self.state, until, **options)
         return LSODA(rates, self.time, self.state, until, **options)
 
     def _switch(self) -> Floats:
@@ -278,10 +296,11 @@ class _Course:
             cells[system.frozen] = cells[system.switches]
 
     def _evaluate(self, time: float, state: Floats) -> Floats:
+        """All the cells for a state, or for each of its columns."""
         self._evaluations += 1
         if self._evaluations > _MOST_EVALUATIONS:
             raise _GaveUpError
-        cells = self._cells[:, 0]
+        cells = self._cells[:, 0] if state.ndim == 1 else self._cells.repeat(state.shape[1], axis=1)
         cells[: len(state)], cells[len(state)] = state, time
         for row, signal in self._signals.items():
             cells[row] = signal(time)

@@ -29,12 +29,14 @@ _OPERATIONS: dict[str, Any] = OPERATIONS | {"hill": _hill, "if": np.where, "sign
 class Table:
     """Each row is an input, a number, or an operation on earlier rows. Add every row before using it.
 
-    `reads` has, for each row, a bit set for each input on which it depends.
+    `reads` has, for each row, a bit set for each input on which it depends. `formulas` has the operator and
+    the arguments of each operation.
     """
 
     def __init__(self, inputs: int) -> None:
         self.reads = [1 << row for row in range(inputs)]
         self._depths = [0] * inputs
+        self.formulas: dict[int, tuple[str, tuple[int, ...]]] = {}
         self._numbers: dict[float, int] = {}
         self._operations: dict[tuple[str, tuple[int, ...]], int] = {}
 
@@ -59,7 +61,8 @@ class Table:
             for row in rows:
                 reads |= self.reads[row]
             depth = 1 + max(self._depths[row] for row in rows)
-            self._operations[operator, rows] = self._new_row(depth, reads)
+            row = self._operations[operator, rows] = self._new_row(depth, reads)
+            self.formulas[row] = operator, rows
         return self._operations[operator, rows]
 
     def blank(self, columns: int) -> Floats:
