@@ -127,6 +127,9 @@ class _System:
             operator, arguments = table.formulas[row]
             if operator == "if" and not table.reads[arguments[0]]:
                 arguments = (arguments[0], arguments[1 if cells[arguments[0]] else 2])
+            elif operator == "*":
+                zeros = tuple(factor for factor in arguments if not (table.reads[factor] or cells[factor]))
+                arguments = zeros[:1] or arguments
             waiting.extend(arguments)
         landmarks = [landmark for row, landmark in self._landmarks.items() if row in used]
         return np.array(sorted(used & self._frozen.keys()), dtype=np.intp), np.array(landmarks, dtype=np.intp)
@@ -356,7 +359,9 @@ class KineticReference(Engine):
         course = self._started(run, sample, earlier)
         found = _follow(course, run)
         faint = (course.peaks > 0) & (course.peaks < _FAINT * course.scales)
-        if faint.any():
+        # A large model always has some faint states, and is worth repeating only if all of it is faint.
+        is_small = len(faint) <= _MOST_DENSE_STATES
+        if faint.any() and (is_small or course.peaks.max() < _FAINT * course.scales.max()):
             scales = np.where(faint, np.maximum(course.peaks, 1e-12 * course.scales), course.scales)
             course = self._started(run, sample, earlier)
             course.scales = scales
