@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from netuq.engines.choice import LARGE_NETWORK
 from netuq.engines.contrasts import contrasting_runs, contrasting_samples
-from netuq.engines.job import Batch, Engine, Job, Status, UnsupportedError
+from netuq.engines.job import STEADY, Batch, Engine, Job, Status, UnsupportedError
 from netuq.engines.ties import TieCheck
 from netuq.errors import InputError, SimulationError, listed, warn
 from netuq.model.kinetic import KineticModel
@@ -117,7 +117,8 @@ def cross_check(engine: Engine, samples: Floats, ties: TieCheck | None = None) -
 def _runs_to_check(job: Job) -> int:
     """How many runs of a job can be made again at little cost."""
     if isinstance(job.model, LogicNetwork):
-        return _FEW_RUNS if is_large(job) else _MANY_RUNS
+        has_courses = any(run.times != (STEADY,) for run in job.runs)
+        return _FEW_RUNS if has_courses or is_large(job) else _MANY_RUNS
     if is_large(job):
         return _FEWEST_RUNS
     return _MANY_RUNS if len(job.model.species_ids) <= _SMALL_KINETIC else _FEW_RUNS

@@ -119,7 +119,7 @@ class Screen:
         self._bench = bench = Bench(
             self.model, self.background, self.readouts, time, self.continued, self._design, engine, total
         )
-        spaced = np.unique(np.linspace(0, len(perturbations) - 1, 16).astype(int))
+        spaced = np.unique(np.linspace(0, len(perturbations) - 1, 8).astype(int))
         probe = bench.ensemble([perturbations[at] for at in spaced])
         # A machine with many cores would otherwise hold too many parts at once.
         room = limits.KEPT_VALUES // (4 * max(VALUES_PER_PART, len(self.readouts) * self._count))

@@ -94,6 +94,7 @@ class LogicReference(Engine):
 
     name: ClassVar[str] = "SciPy"
     releases_gil: ClassVar[bool] = False
+    _tolerance: ClassVar[float] = 1e-10
 
     def __init__(self, job: Job, nudge: float = 0.0) -> None:
         super().__init__(job)
@@ -181,8 +182,8 @@ class LogicReference(Engine):
             math.inf,
             first_step=1e-6 / speeds.max(initial=1e-6),
             max_step=max(10 * equations.slowest.max(), *(time / 10 for time in times if time < STEADY), 1e-9),
-            rtol=1e-10,
-            atol=1e-12,
+            rtol=self._tolerance,
+            atol=self._tolerance / 100,
             # A species' own decay is what makes these equations stiff, and is enough of a Jacobian.
             jac=lambda *_: -speeds[None],
             lband=0,
@@ -213,15 +214,16 @@ class Relaxation(LogicReference):
     """Finds steady states in milliseconds, by moving each species part of the way to its target.
 
     Where it comes to rest, the equations do. It follows their path only roughly, so it can confirm the
-    result of an engine, and cannot refute it. A time course fails.
+    result of an engine, and cannot refute it. A time course is integrated, at a loose tolerance.
     """
 
     name: ClassVar[str] = "NumPy"
+    _tolerance: ClassVar[float] = 1e-6
 
     def _solve(self, equations: _Equations, times: Sequence[float]) -> tuple[Floats, Statuses]:
-        levels = equations.start.copy()
         if times != (STEADY,):
-            return levels[None], np.full(levels.shape[1], Status.FAILED, dtype=np.int8)
+            return super()._solve(equations, times)
+        levels = equations.start.copy()
         span = 0.25 / equations.speeds.max(initial=1e-300)
         for _ in range(_ROUNDS):
             gaps = equations.gaps(levels)
