@@ -45,7 +45,7 @@ def initial_values(model: KineticModel, settings: Mapping[str, ArrayLike]) -> di
         symbol, holds = model.target(name)
         if holds or symbol not in held:
             overrides.setdefault(symbol, []).append(settings[name])
-    blank = dict.fromkeys(
+    blank: dict[str, Formula] = dict.fromkeys(
         [*model.variables, *model.equations.parameters, *model.equations.compartments], math.nan
     )
     values: dict[str, Floats] = {}
@@ -404,7 +404,10 @@ def _follow(course: _Course, run: Run) -> Floats:
     for stop in check_times(last, course.system.reads_time).tolist() if steady else ():
         course.advance(stop)
         states.append(course.state)
-        if len(states) > RECORDED_ONLY and has_settled(*states[:-4:-1], course.peaks).all():
+        if (
+            len(states) > RECORDED_ONLY
+            and has_settled(states[-1], states[-2], states[-3], course.peaks).all()
+        ):
             found.append(course.read(run.readouts))
             break
     return np.array(found).reshape(len(found), len(run.readouts))
