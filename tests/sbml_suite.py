@@ -71,15 +71,18 @@ class Case:
 
 
 def judge_biomodel(path):
-    """As `Case.judge`, for any SBML file, against plain libRoadRunner."""
+    """As `Case.judge`, for any SBML file, against plain libRoadRunner.
+
+    That misses the doses of a trigger `time == T` unless it has an output at T, as this grid has.
+    """
 
     def agrees():
         model = nq.load(path)
-        ours = nq.simulate(model, 10, points=11)
+        ours = nq.simulate(model, 10, points=21)
         concentrations = {pool.id for pool in model.equations.species if not pool.is_amount}
         selections = [f"[{name}]" if name in concentrations else name for name in ours.readouts]
         runner = bare_roadrunner(model, rtol=1e-10, atol=1e-14)
-        plain = np.array(runner.simulate(0, 10, 11, selections))
+        plain = np.array(runner.simulate(0, 10, 21, selections))
         return np.allclose(ours.values, plain, atol=1e-6 * np.abs(plain).max(axis=0) + 1e-10)
 
     return _judged(agrees)

@@ -334,12 +334,14 @@ class SwitchingSimulator(KineticSimulator):
         """Take one step of the solver, and return the time that it reaches."""
         self.integrator.setValue("variable_step_size", True)
         try:
-            reached: float = self.integrator.integrate(0.0, end)
-            # After an interpolation, the solver first returns to the end of its last step.
-            if reached <= start:
-                reached = self.integrator.integrate(0.0, end)
-            while reached < _FIRST_TIME:
-                reached = self.integrator.integrate(0.0, end)
+            # After an interpolation, the solver first returns to the end of its last step. Told that it
+            # starts at 0, it would not return at all from steps that stay next to 0.
+            for _ in range(_MOST_STALLED_STEPS):
+                reached: float = self.integrator.integrate(-_FIRST_TIME, end + _FIRST_TIME)
+                if reached > max(start, _FIRST_TIME):
+                    break
+            else:
+                raise RuntimeError("its steps are lost in the rounding of time")
         finally:
             self.integrator.setValue("variable_step_size", False)
         # A first step may be so short that its interpolant is needed sooner.
