@@ -139,7 +139,7 @@ class LoopedFactors:
 
     def _decompose_sparse(self) -> _Loops:
         entry = self.entry
-        pending = defaultdict(list)
+        pending: dict[int, list[int]] = defaultdict(list)
         for steps in self._levels.values():
             diagonal = [entry(at, at) for at, _, _ in steps]
             lower = [entry(row, at) for at, below, _ in steps for row in below]
@@ -149,9 +149,11 @@ class LoopedFactors:
             yield _invert(1), diagonal
             yield _divide(1, 1), upper
             for at, below, beside in steps:
-                rows, columns = ([(k, entry(k, at)) for k in below], [(k, entry(at, k)) for k in beside])
-                for (row, left), (column, right) in product(rows, columns):
-                    pending[entry(row, column)] += left, right
+                rights = [(column, entry(at, column)) for column in beside]
+                for row in below:
+                    left = entry(row, at)
+                    for column, right in rights:
+                        pending[entry(row, column)] += left, right
         yield from _subtract(sorted(pending.items()))
 
     def _decompose_tail(self) -> _Loops:
@@ -182,7 +184,7 @@ def _subtract(sums: Iterable[tuple[int, list[_Cell]]]) -> Iterator[tuple[Loop, l
     width = 2 * _PRODUCTS_PER_LINE
     for target, factors in sums:
         for start in range(0, len(factors), width):
-            part = factors[start : start + width]
+            part: list[_Cell] = factors[start : start + width]
             lines[len(part) // 2] += target, *part
     for products, table in lines.items():
         yield _update(1, 1, products), table

@@ -103,11 +103,11 @@ def rolled(
 
     homes: dict[Node, int] = {}
     free: list[int] = []
-    freed_after = defaultdict(list)
+    freed_after: dict[int, list[int]] = defaultdict(list)
     loops: list[tuple[Loop, list[int]]] = []
     copies: list[int] = []
     for depth in range(len(by_depth)):
-        tables = defaultdict(list)
+        tables: dict[Loop, list[int]] = defaultdict(list)
         for root in by_depth[depth]:
             # The trees change their order, so a row that another reads is overwritten only at the end.
             home = next((row for row in targets.get(root, ()) if readers[row] <= {root}), None)

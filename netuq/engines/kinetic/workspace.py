@@ -76,7 +76,7 @@ class Workspace:
             self.assign(values | {leaf: value for line in lines for leaf, value in rule(*line).items()})
             return
         self.assign(values)
-        tables = defaultdict(list)
+        tables: dict[tuple[Node | None, ...], list[int]] = defaultdict(list)
         for line in lines:
             numbers = tuple(node if node.operator == "number" else None for node in line)
             tables[numbers] += [self.rows[node] for node in line if node.operator != "number"]
