@@ -52,6 +52,7 @@ class SwitchingSimulator(KineticSimulator):
         super().__init__(model, settable, pinned)
         assert settable.held is not None
         self._switches, self._events = settable.held.switches, settable.held.events
+        self._active = settable.held.active
         self._reads_time, self._matters = settable.held.has_clock, settable.held.matters
         self._position_rows, self._gap_rows = map(self.indices, (settable.held.positions, settable.held.gaps))
         self._end_row = self._piece[:1]
@@ -240,7 +241,7 @@ class SwitchingSimulator(KineticSimulator):
 
     def _next_timed(self, stop: float) -> Crossing | None:
         """The first crossing up to `stop` among the switches on the time."""
-        switches = [at for at in self._timed if self._slack[at] < math.inf]
+        switches = [at for at in self._timed if self._slack[at] < math.inf and self._is_active(at)]
         if not switches:
             return None
         rows, start = self._gap_rows[switches], self._time * (1 + SAME_INSTANT)
@@ -252,6 +253,10 @@ class SwitchingSimulator(KineticSimulator):
         )
         self.model.setTime(self._time)
         return crossing and crossing._replace(which=[switches[column] for column in crossing.which])
+
+    def _is_active(self, at: int) -> bool:
+        rule = self._active[at]
+        return rule is None or self.model.getValue(rule) != 0
 
     def _integrate(self, clock_end: float, end: float) -> None:
         """Go to `end`, or to a switch on a state before it, and read the outputs on the way."""
@@ -318,9 +323,14 @@ class SwitchingSimulator(KineticSimulator):
             crossing = scan.first_crossing(reached, _MOST_RETRIES_IN_A_STEP)
             if crossing is None:
                 self._read_before(reached)
-            elif crossing.after - start > 2 * finest and self._overshot(crossing, gaps, reached):
+            elif crossing.after - start > 2 * max(finest, _FIRST_TIME) and self._overshot(
+                crossing, gaps, reached
+            ):
                 # A step across a narrow pulse may not have felt it. So go back, and come up in short steps.
-                centre, finest = crossing.after, finest or max(1e-8 * (reached - start), 1e-13 * reached)
+                centre, finest = (
+                    crossing.after,
+                    finest or max(1e-8 * (reached - start), 1e-13 * reached, _FIRST_TIME),
+                )
                 self._soon = min(self._soon, start * (1 - 1e-14))
                 self._move_to(start)
                 self._restart(start)

@@ -21,7 +21,7 @@ from netuq.model.switches import Switch, find_switches, position
 class HeldSwitches(NamedTuple):
     """A document's switches, with the parameter that holds each one's position and the rule for its gap.
 
-    `matters` has the rule for `Switch.matters`, unless that is always 1.
+    `matters` and `active` have the rules for those formulas of a `Switch`, unless they are always 1.
     In `events`, each formula is the ID of a rule. `has_clock` is that of `Switching`.
     """
 
@@ -29,6 +29,7 @@ class HeldSwitches(NamedTuple):
     positions: tuple[str, ...]
     gaps: tuple[str, ...]
     matters: tuple[str | None, ...]
+    active: tuple[str | None, ...]
     events: tuple[Event, ...]
     has_clock: bool
 
@@ -70,11 +71,16 @@ def hold_switches(
             assignment.setMath(maths_node(position(gap, switch.periodic)))
     events = tuple(map(writer.event, smooth.events))
     model.getListOfEvents().clear()
-    matters = tuple(
-        None if switch.matters == 1 else writer.rule(switch.matters) for switch in switching.switches
-    )
+    matters = tuple(writer.optional_rule(switch.matters) for switch in switching.switches)
+    active = tuple(writer.optional_rule(switch.active) for switch in switching.switches)
     return HeldSwitches(
-        switching.switches, tuple(positions.values()), tuple(gaps), matters, events, switching.has_clock
+        switching.switches,
+        tuple(positions.values()),
+        tuple(gaps),
+        matters,
+        active,
+        events,
+        switching.has_clock,
     )
 
 
@@ -101,6 +107,9 @@ class _Writer:
     def rule(self, formula: Formula) -> str:
         """The ID of a new parameter that equals the formula."""
         return self._add_rule(self._spelled(formula))
+
+    def optional_rule(self, formula: Formula) -> str | None:
+        return None if formula == 1 else self.rule(formula)
 
     def event(self, event: Event) -> Event:
         return event._replace(

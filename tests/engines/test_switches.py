@@ -135,6 +135,11 @@ def test_a_switch_at_the_start_of_a_fast_rise(antimony, engine):
     assert last(model, engine, 3, "X") == pytest.approx(6)
 
 
+def test_a_start_on_the_centre_of_a_smooth_term(antimony, engine):
+    model = antimony("C' = 1 - C; C = 0; Y' = 0; Y = 0; X' = 1 / (1 + (C - Y)^2) - X; X = 0")
+    assert nq.steady_state(model, engine=engine)["X"] == pytest.approx(0.5)
+
+
 def test_a_branch_that_ends_at_its_switch(antimony, engine):
     model = antimony(
         "A' = piecewise(-sqrt(A), A > 0, 0); A = 1; B' = piecewise(sqrt(1 - time), time < 1, 0); B = 0"
