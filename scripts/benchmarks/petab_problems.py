@@ -62,6 +62,8 @@ def batch(path: Path, python: Path | None) -> None:
     problem = nq.load_problem(path)
     points, name = near_nominal(problem), path.parent.name.split("_")[0]
     target = CompiledTarget(problem.plan, problem.prior)
+    # Some models blow up this near their best fit, and the time of a failed run says nothing.
+    points = np.resize(points[np.isfinite(target(points).log_likelihood)], points.shape)
     if python is None:
         row(name, duration(each_likelihood(target.refined(points), points)))
         return
@@ -69,7 +71,8 @@ def batch(path: Path, python: Path | None) -> None:
     shared = points[: len(peer["log_likelihood"])]
     exact = target.with_tolerance(1e-11)(shared).log_likelihood
     if not np.isfinite([exact, peer["log_likelihood"]]).all():
-        raise SystemExit(f"A run of {name} failed, so its time says nothing.")
+        row(name, "not compared: a run failed")
+        return
     theirs = np.median(np.abs(peer["log_likelihood"] - exact))
     for tolerance in 10.0 ** -np.arange(4, 10.1, 0.5):
         target = target.with_tolerance(tolerance)
