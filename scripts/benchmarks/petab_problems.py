@@ -50,6 +50,8 @@ def pypesto(python: Path, path: Path, problem: nq.Problem, points: np.ndarray) -
 def each_likelihood(target: CompiledTarget, points: np.ndarray) -> float:
     """CPU seconds for each, in a batch of up to 256 that takes about a tenth of a second or more."""
     while True:
+        # The first batch of a size may compile code of another width.
+        target(points)
         start = time.process_time()
         target(points)
         taken = time.process_time() - start
