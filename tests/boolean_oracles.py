@@ -9,7 +9,7 @@ import libsbml
 import numpy as np
 from support import hill
 
-from netuq.model.expression import fold
+from netuq.model.logic.expression import fold
 
 
 def drive(network, states):

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 import netuq as nq
-from netuq.formats.sbml import from_text
+from netuq.formats.sbml.core import from_text
 from netuq.results import Provenance
-from netuq.training.likelihood import Likelihood
+from netuq.training.likelihood.batched import Likelihood
 
 # A = S / k + (A0 - S / k) exp(-k t), and B = exp(-t / 2).
 DECAY = (

@@ -11,7 +11,7 @@ import numpy as np
 from support import CORPUS
 
 import netuq as nq
-from netuq.engines.roadrunner import bare_roadrunner
+from netuq.engines.roadrunner.engine import bare_roadrunner
 
 SUITE = CORPUS / "sbml_test_suite"
 FEATURES = ("delays", "fast reactions", "algebraic rules", "flux balance constraints", "the ID 'time'")

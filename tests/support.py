@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from netuq.model.expression import combined, negated
-from netuq.model.network import LogicNetwork
-from netuq.model.parts import Reaction, Species
+from netuq.model.logic.expression import combined, negated
+from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.parts import Reaction, Species
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

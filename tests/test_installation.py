@@ -34,7 +34,7 @@ def test_piped_output_is_utf_8_in_any_locale(tmp_path):
 def test_a_kernel_runs_where_no_cache_can_be_written(tmp_path):
     script, blocked = tmp_path / "script.py", tmp_path / "__pycache__"
     script.write_text(
-        "from netuq.compiling import kernel\nprint(kernel(lambda x: x + 1)(2))", encoding="utf-8"
+        "from netuq.jit.compiling import kernel\nprint(kernel(lambda x: x + 1)(2))", encoding="utf-8"
     )
     blocked.touch()
     folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NETUQ_CACHE_DIR", "NUMBA_CACHE_DIR"), str(blocked))
@@ -44,7 +44,7 @@ def test_a_kernel_runs_where_no_cache_can_be_written(tmp_path):
 def test_a_kernel_leaves_no_file_beside_its_source(tmp_path):
     script = tmp_path / "package" / "script.py"
     script.parent.mkdir()
-    script.write_text("from netuq.compiling import kernel\nkernel(lambda x: x + 1)(2)")
+    script.write_text("from netuq.jit.compiling import kernel\nkernel(lambda x: x + 1)(2)")
     python(script, cwd=tmp_path, NETUQ_CACHE_DIR=str(tmp_path / "cache"), NUMBA_CACHE_DIR="")
     assert list(script.parent.iterdir()) == [script]
     assert list((tmp_path / "cache").rglob("*.nbc"))
@@ -53,13 +53,13 @@ def test_a_kernel_leaves_no_file_beside_its_source(tmp_path):
 def test_a_cached_kernel_follows_a_changed_helper_in_another_file(tmp_path):
     package = tmp_path / "netuq"
     package.mkdir()
-    shutil.copy(ROOT / "netuq" / "compiling.py", package)
+    shutil.copytree(ROOT / "netuq" / "jit", package / "jit")
     (package / "__init__.py").touch()
-    imports = "from netuq.compiling import kernel\nfrom netuq.inner import step\n"
+    imports = "from netuq.jit.compiling import kernel\nfrom netuq.inner import step\n"
     (package / "outer.py").write_text(f"{imports}print(kernel(lambda x: step(x))(1))")
     for gain in (1, 1, 20):
         (package / "inner.py").write_text(
-            f"from netuq.compiling import inlined\nstep = inlined(lambda x: x + {gain})"
+            f"from netuq.jit.compiling import inlined\nstep = inlined(lambda x: x + {gain})"
         )
         assert int(python("-m", "netuq.outer", cwd=tmp_path, NUMBA_CACHE_DIR=str(tmp_path))) == 1 + gain
 

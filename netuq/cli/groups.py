@@ -82,7 +82,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
         }
         if not (folder := next((one.checkpoint for one in made.values() if isinstance(one, Working)), None)):
             return command(**made, **values)
-        from netuq.blocks import checkpointed
+        from netuq.runtime.blocks import checkpointed
 
         # Around the whole command, so that the work outlasts a failure to save its result.
         with offering_to_resume(), checkpointed(folder):

@@ -38,7 +38,7 @@ def init(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")] = Path(),
 ) -> None:
     """Write a starter study for a model, and a template for its experiments."""
-    from netuq.studies.starter import write_starter
+    from netuq.studies.file.starter import write_starter
 
     settings = "; ".join(subject.settings or ())
     study, experiments = write_starter(subject.model, output, settings=settings, dialect=subject.dialect)

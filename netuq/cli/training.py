@@ -84,9 +84,9 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a problem, or a model on qualitative outcomes. Save the posterior with -o FILE.nc."""
-    from netuq.training.fitted_models import require_no_ensemble
-    from netuq.training.samplers import Metropolis
-    from netuq.training.scenarios import as_measured
+    from netuq.training.mcmc.samplers import Metropolis
+    from netuq.training.posterior.fitted_models import require_no_ensemble
+    from netuq.training.posterior.scenarios import as_measured
 
     # Refuse these now, and not after the work.
     if step is not None and sampler != "metropolis":

@@ -2,8 +2,8 @@
 
 from netuq.engines.job import Engine, Job, UnsupportedError
 from netuq.errors import InputError, require_choice
-from netuq.model.kinetic import KineticModel
-from netuq.model.network import LogicNetwork
+from netuq.model.kinetic.model import KineticModel
+from netuq.model.logic.network import LogicNetwork
 
 ENGINES = ("auto", "roadrunner", "compiled")
 # libRoadRunner needs a second to load a network of this `size`, and minutes for the largest published ones.
@@ -25,7 +25,7 @@ def choose_engine(job: Job, engine: str = "auto", *, samples: int = 1) -> Engine
         except UnsupportedError as error:
             if engine == "compiled":
                 raise InputError(f"{error} Use the engine 'auto' or 'roadrunner'.") from None
-    from netuq.engines.roadrunner import RoadRunnerEngine
+    from netuq.engines.roadrunner.engine import RoadRunnerEngine
 
     return RoadRunnerEngine(job)
 

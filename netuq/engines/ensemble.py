@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq import limits
-from netuq.blocks import Arrays, RunOptions, run_blocks, worker_count
-from netuq.designs import Design
 from netuq.engines.choice import choose_engine
 from netuq.engines.job import Batch, Job
-from netuq.engines.referee import cross_check, rescue
-from netuq.engines.ties import TieCheck
+from netuq.engines.referee.cross_check import cross_check, rescue
+from netuq.engines.ties.nudging import TieCheck
+from netuq.runtime.blocks import Arrays, RunOptions, run_blocks, worker_count
+from netuq.sampling.designs import Design
 
 # Takes a block's samples, with a row for each name of the design, what the engine found for them, and
 # the position of the first.

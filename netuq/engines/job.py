@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from netuq.errors import InputError, NetuqError
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.network import LogicNetwork
 from netuq.model.signals import extremes
 
 # The time that stands for the steady state.

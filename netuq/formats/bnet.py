@@ -7,10 +7,10 @@ from typing import Unpack
 from netuq.errors import InputError, Problems, listed, located
 from netuq.files import read_text, write_text
 from netuq.formats.losses import beyond_logic
-from netuq.model.boolean import HillOptions, boolean_function, from_functions
-from netuq.model.expression import Expression, to_text
-from netuq.model.network import LogicNetwork
-from netuq.model.rules import RuleParser
+from netuq.model.logic.boolean import HillOptions, boolean_function, from_functions
+from netuq.model.logic.expression import Expression, to_text
+from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.rules import RuleParser
 
 _NAME = re.compile(r"\w[\w./-]*")
 _FOREIGN = re.compile(r"[^\w./\s&|!()-]")

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from netuq.files import replacing
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.wiring import Node, wiring
 from netuq.model.parameters import REACTION_KINDS, SPECIES_KINDS
-from netuq.model.wiring import Node, wiring
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

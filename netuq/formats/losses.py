@@ -3,9 +3,9 @@
 import re
 
 from netuq.errors import listed
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.parts import Reaction, Species
 from netuq.model.parameters import REACTION_KINDS, SPECIES_KINDS
-from netuq.model.parts import Reaction, Species
 
 _EXTRAS = {"layout": r"<(?:\w+:)?listOfLayouts\b", "references": r"<\w+:RDF\b", "notes": r"<notes\b"}
 

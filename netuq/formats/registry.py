@@ -15,7 +15,7 @@ from netuq.errors import InputError, listed, located, require_choice, warn
 from netuq.files import PathLike
 from netuq.formats.losses import document_extras
 from netuq.model.base import Model
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.network import LogicNetwork
 from netuq.overwriting import note_output, separate_command
 
 
@@ -41,12 +41,12 @@ class Format:
 
 
 FORMATS = {
-    "netflux": Format("netflux_workbook", (".xlsx", ".xls", ".xlsm", ".ods")),
-    "tables": Format("netflux_pair", (".csv", ".tsv"), paired=True),
-    "sbml": Format("sbml", (".xml", ".sbml"), boolean=True, kinetic=True),
-    "sbml-qual": Format("qual", (), boolean=True),
-    "antimony": Format("antimony", (".ant", ".antimony"), kinetic=True),
-    "combine": Format("combine", (".omex", ".sedx", ".zip"), boolean=True, kinetic=True),
+    "netflux": Format("netflux.workbook", (".xlsx", ".xls", ".xlsm", ".ods")),
+    "tables": Format("netflux.csv_pair", (".csv", ".tsv"), paired=True),
+    "sbml": Format("sbml.core", (".xml", ".sbml"), boolean=True, kinetic=True),
+    "sbml-qual": Format("qual.reader", (), boolean=True),
+    "antimony": Format("sbml.antimony", (".ant", ".antimony"), kinetic=True),
+    "combine": Format("sbml.combine", (".omex", ".sedx", ".zip"), boolean=True, kinetic=True),
     "bnet": Format("bnet", (".bnet", ".txt"), boolean=True),
     "sif": Format("sif", (".sif",), boolean=True),
     "graphml": Format("graphml", (".graphml",), readable=False),

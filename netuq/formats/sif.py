@@ -10,9 +10,17 @@ from typing import Unpack
 from netuq.errors import InputError, Problems, listed, located
 from netuq.files import read_text, write_text
 from netuq.formats.losses import beyond_logic
-from netuq.model.boolean import Edge, HillOptions, from_signed_graph
-from netuq.model.expression import NOT, Expression, combined, is_literal, negated, operands, signed_species
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.boolean import Edge, HillOptions, from_signed_graph
+from netuq.model.logic.expression import (
+    NOT,
+    Expression,
+    combined,
+    is_literal,
+    negated,
+    operands,
+    signed_species,
+)
+from netuq.model.logic.network import LogicNetwork
 
 _Line = tuple[str, str, int]
 _ACTIVATING = "1 +1 1.0 + -> --> activate activates activation stimulates stimulation positive up-regulates"

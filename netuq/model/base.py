@@ -96,7 +96,7 @@ class Model(ABC):
 
     def to_tellurium(self) -> Any:
         """The model as a Tellurium simulator. Needs the `tellurium` extra."""
-        from netuq.formats.tellurium import to_tellurium
+        from netuq.formats.sbml.tellurium import to_tellurium
 
         return to_tellurium(self)
 

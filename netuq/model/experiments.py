@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from netuq.errors import InputError, listed, require_choice, require_probability, unknown
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.parts import Notes
 from netuq.model.parameters import REACTION_KINDS
-from netuq.model.parts import Notes
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from netuq.errors import InputError
 from netuq.model import maths
-from netuq.model.breakpoints import landmarks, split_switches
+from netuq.model.maths.breakpoints import landmarks, split_switches
 
 _TEXT = re.compile(r"\s*(pulse|steps|interpolated|formula)\s*\((.*)\)\s*", re.IGNORECASE | re.DOTALL)
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from netuq import limits
 from netuq.errors import InputError, require_count
 from netuq.model.base import Model
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.network import LogicNetwork
 
 POINTS = 101
 

@@ -9,14 +9,14 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from netuq import limits
-from netuq.blocks import choose_seed
-from netuq.designs import SAMPLINGS, Design, GivenDesign, RandomDesign
-from netuq.distributions import Distribution
-from netuq.draws import Draws, HasDraws
 from netuq.errors import InputError, listed, located, require_choice, require_count, warn
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.parameters import Parameter
+from netuq.runtime.blocks import choose_seed
+from netuq.sampling.designs import SAMPLINGS, Design, GivenDesign, RandomDesign
+from netuq.sampling.distributions import Distribution
+from netuq.sampling.draws import Draws, HasDraws
 
 # Distributions by family, module or name; or a posterior.
 Vary = Mapping[str, str | Distribution] | HasDraws

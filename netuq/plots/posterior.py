@@ -10,9 +10,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from netuq.distributions import Distribution
 from netuq.plots.panels import colour, legend_below, panel_grid
 from netuq.plots.style import BLUE, new_figure, styled
+from netuq.sampling.distributions import Distribution
 
 _PRIOR = "#d9d9d9"
 

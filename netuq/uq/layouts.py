@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.designs import Design, Floats, RandomDesign
+from netuq.sampling.designs import Design, Floats, RandomDesign
 
 
 @dataclass(frozen=True, eq=False)

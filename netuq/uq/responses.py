@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.blocks import RunOptions
-from netuq.designs import Floats
 from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import STEADY, Job, Run
-from netuq.engines.simulation import Signals, with_signals
 from netuq.errors import InputError, listed
 from netuq.model.base import Model, readout_names, require_model
 from netuq.model.conditions import ConditionLike
 from netuq.model.times import even_times, given_times
 from netuq.model.variation import Trained, Training
 from netuq.results import Provenance
-from netuq.uq.scoring import Scorer, score
+from netuq.runtime.blocks import RunOptions
+from netuq.sampling.designs import Floats
+from netuq.simulation.simulate import Signals, with_signals
+from netuq.uq.accuracy.scoring import Scorer, score
 from netuq.validation.assay import Assay
 
 # A spread below this share of an output's size is the solver's error, and says nothing about parameters.

@@ -7,13 +7,13 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.blocks import RunOptions
 from netuq.engines.job import Batch, Job, Run
 from netuq.errors import InputError, Problems, listed
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.experiments import OUTCOMES, Experiments
 from netuq.results import Provenance
+from netuq.runtime.blocks import RunOptions
 from netuq.validation.conventions import RULES_EXPLAINED, Conventions, ScoringOptions, unit_of
 
 

@@ -9,12 +9,12 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.designs import Floats
 from netuq.engines.job import STEADY
 from netuq.errors import InputError, require_choice
 from netuq.model.base import Model
 from netuq.model.experiments import OUTCOMES
 from netuq.model.parameters import Parameter, Range
+from netuq.sampling.designs import Floats
 
 # In arrays, a call is its position here.
 CALLS = (*OUTCOMES, "undetermined")

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.compiling import kernel
-from netuq.designs import Floats
+from netuq.jit.compiling import kernel
+from netuq.sampling.designs import Floats
 from netuq.validation.conventions import ABSOLUTE, RELATIVE
 
 # The positions of `CALLS`.

@@ -18,8 +18,8 @@ from harness import heading, ratio_row
 import netuq as nq
 from netuq.engines.job import Job, Run
 from netuq.engines.kinetic.engine import CompiledKineticEngine
-from netuq.engines.roadrunner import bare_roadrunner
-from netuq.training.compiled import CompiledTarget
+from netuq.engines.roadrunner.engine import bare_roadrunner
+from netuq.training.likelihood.compiled import CompiledTarget
 
 # An oral drug with two compartments and saturable clearance, which lowers the production of a marker.
 MODEL = """

@@ -6,8 +6,8 @@ from harness import SHARED, heading, limit_row, process, ratio_row, row, seconds
 import netuq as nq
 from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import STEADY, Job, Run
-from netuq.engines.roadrunner import bare_roadrunner
-from netuq.formats.sbml_logic import Symbols
+from netuq.engines.roadrunner.engine import bare_roadrunner
+from netuq.formats.sbml.logic import Symbols
 from netuq.model.variation import design_of
 
 VARY = {"w": "uniform(0.8, 1)", "n": "uniform(1, 3)", "EC50": "uniform(0.4, 0.6)"}

@@ -7,7 +7,7 @@ import numpy as np
 from harness import SHARED, duration, heading, limit_row, ratio_row, row, seconds
 
 import netuq as nq
-from netuq.training.likelihood import Likelihood
+from netuq.training.likelihood.batched import Likelihood
 
 PRIORS = {"vary": {"w": "uniform(0.8, 1)"}, "gates": 0.1, "seed": 1}
 

@@ -18,7 +18,7 @@ import numpy as np
 from harness import SHARED, duration, heading, process, ratio_row, row
 
 import netuq as nq
-from netuq.training.compiled import CompiledTarget
+from netuq.training.likelihood.compiled import CompiledTarget
 
 CORPUS = SHARED / "corpus" / "petab"
 POINTS = 16

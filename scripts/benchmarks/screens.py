@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import SHARED, duration, heading, limit_row, process, ratio_row, row, seconds
 
 import netuq as nq
-from netuq.engines.roadrunner import bare_roadrunner
+from netuq.engines.roadrunner.engine import bare_roadrunner
 
 MODELS = SHARED / "corpus" / "netflux"
 WEIGHTS = {"w": "uniform(0.8, 1)"}

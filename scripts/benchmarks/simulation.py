@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import SHARED, duration, heading, limit_row, row, seconds
 
 import netuq as nq
-from netuq.engines.roadrunner import ATOL, RTOL, bare_roadrunner
+from netuq.engines.roadrunner.engine import ATOL, RTOL, bare_roadrunner
 
 REPEATS = 20
 

@@ -9,7 +9,7 @@ import pandas as pd
 from harness import duration, heading, limit_row, ratio_row, row, seconds
 
 import netuq as nq
-from netuq.formats.design import load_design
+from netuq.formats.tables.design import load_design
 
 
 def chain(size):

@@ -17,10 +17,10 @@ import numpy as np
 from harness import SHARED, duration, heading, limit_row, process, ratio_row, row, seconds
 
 import netuq as nq
-from netuq.engines.roadrunner import RoadRunnerEngine, bare_roadrunner
-from netuq.training.compiled import CompiledTarget
-from netuq.training.likelihood import Likelihood
-from netuq.training.sampling import diagnose
+from netuq.engines.roadrunner.engine import RoadRunnerEngine, bare_roadrunner
+from netuq.training.likelihood.batched import Likelihood
+from netuq.training.likelihood.compiled import CompiledTarget
+from netuq.training.mcmc.convergence import diagnose
 
 CASCADE = SHARED / "reference" / "cascade_petab" / "problem.yaml"
 BENCHMARKS = SHARED / "corpus" / "petab" / "benchmarks"

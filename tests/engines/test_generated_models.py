@@ -14,7 +14,7 @@ from problems import kinetic
 import netuq as nq
 from netuq.engines.choice import choose_engine
 from netuq.engines.job import Job, Run
-from netuq.engines.reference.kinetic import KineticReference
+from netuq.engines.referee.scipy_kinetic import KineticReference
 
 GROWTH = math.sqrt(float(os.environ.get("NETUQ_TEST_SCALE", "1")))
 MODELS, SAMPLES = round(8 * GROWTH), round(3 * GROWTH)

@@ -15,7 +15,7 @@ from netuq.engines.kinetic.graph import Graph, Level, ancestry, gradients
 from netuq.engines.kinetic.linear import decompose
 from netuq.engines.kinetic.schedule import Schedule, Table
 from netuq.engines.kinetic.system import lower
-from netuq.engines.roadrunner import RoadRunnerEngine
+from netuq.engines.roadrunner.engine import RoadRunnerEngine
 from netuq.model.maths import FUNCTIONS, evaluate, parse_formula
 
 ONCE = np.empty((0, 1))

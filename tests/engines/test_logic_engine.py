@@ -11,7 +11,7 @@ from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import STEADY, Job, Run, Status
 from netuq.engines.logic.engine import CompiledLogicEngine
 from netuq.engines.logic.structure import Structure
-from netuq.engines.roadrunner import RoadRunnerEngine
+from netuq.engines.roadrunner.engine import RoadRunnerEngine
 from netuq.model.variation import design_of
 
 NOMINAL = np.empty((0, 1))

@@ -9,14 +9,14 @@ from problems import kinetic
 from support import CORPUS, random_network
 
 import netuq as nq
-from netuq.engines import referee
 from netuq.engines.choice import choose_engine
 from netuq.engines.job import STEADY, Batch, Job, Run, Status
 from netuq.engines.kinetic.engine import CompiledKineticEngine
 from netuq.engines.logic.engine import CompiledLogicEngine
-from netuq.engines.reference.kinetic import KineticReference
-from netuq.engines.reference.logic import LogicReference, Relaxation
-from netuq.engines.roadrunner import RoadRunnerEngine
+from netuq.engines.referee import cross_check as referee
+from netuq.engines.referee.scipy_kinetic import KineticReference
+from netuq.engines.referee.scipy_logic import LogicReference, Relaxation
+from netuq.engines.roadrunner.engine import RoadRunnerEngine
 
 pytestmark = pytest.mark.filterwarnings("error::netuq.NetuqWarning")
 NOMINAL = np.empty((0, 1))
@@ -122,7 +122,7 @@ def test_a_run_that_is_called_settled_too_early_is_caught(monkeypatch):
     def settled(_, batch):
         batch.values[:], batch.status[:] = 0.5, Status.OK
 
-    monkeypatch.setattr("netuq.engines.reference.logic.SETTLE_WITHIN_TAUS", 50)
+    monkeypatch.setattr("netuq.engines.referee.scipy_logic.SETTLE_WITHIN_TAUS", 50)
     plant(monkeypatch, CompiledLogicEngine, settled)
     with pytest.raises(nq.SimulationError, match="whether a run settles"):
         referee.cross_check(engine, NOMINAL)

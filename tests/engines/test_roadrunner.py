@@ -10,9 +10,9 @@ from support import CORPUS, hill, random_network
 
 import netuq as nq
 from netuq.engines.job import STEADY, Job, Run, Status
-from netuq.engines.roadrunner import RoadRunnerEngine
+from netuq.engines.roadrunner.engine import RoadRunnerEngine
 from netuq.model.conditions import Condition
-from netuq.model.expression import NOT, fold
+from netuq.model.logic.expression import NOT, fold
 
 CHAIN = nq.LogicNetwork.from_rules(["=> A", "A => B"])
 TOGGLE = nq.LogicNetwork.from_rules(["!A => B", "!B => A"]).set("n=3")

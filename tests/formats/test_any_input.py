@@ -14,7 +14,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import netuq as nq
-from netuq.formats.design import load_design
+from netuq.formats.tables.design import load_design
 from netuq.model.maths import evaluate, parse_formula, symbols, to_infix
 from netuq.model.signals import extremes, parse_signal
 

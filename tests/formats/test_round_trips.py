@@ -10,7 +10,7 @@ import roadrunner
 from support import random_network
 
 import netuq as nq
-from netuq.model.boolean import boolean_function, simplified
+from netuq.model.logic.boolean import boolean_function, simplified
 
 pytestmark = pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from netuq import InputError
-from netuq.formats.sbml_equations import read_equations
+from netuq.formats.sbml.equations import read_equations
 from netuq.model.maths import evaluate, parse_formula, substitute, symbols, to_infix
 
 VALUES = {

@@ -4,7 +4,7 @@ import pytest
 from support import random_network
 
 import netuq as nq
-from netuq.model.wiring import wiring
+from netuq.model.logic.wiring import wiring
 from netuq.plots.layers import Repeat, in_rows, lay_out
 
 

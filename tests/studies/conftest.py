@@ -4,7 +4,7 @@ import pytest
 
 import netuq as nq
 from netuq.results import Result
-from netuq.studies import runner
+from netuq.studies.folder import runner
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import netuq as nq
-from netuq.studies.folder import _read_table
-from netuq.studies.saving import _save_table
+from netuq.studies.folder.results import _read_table
+from netuq.studies.folder.saving import _save_table
 
 # Written once by netuq, and never to be written again: folders like it are on users' disks.
 VERSION_1 = Path(__file__).parent / "format_1"

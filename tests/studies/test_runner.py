@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import netuq as nq
-from netuq.checkpoints import locked
 from netuq.errors import MissingExtraError
+from netuq.runtime.checkpoints import locked
 
 THREE = """
     - validate
@@ -174,7 +174,7 @@ def test_what_needs_a_missing_extra_is_left_out_and_run_once_it_is_there(write, 
 
     file = write("- validate\n- pathways\n- info")
     with monkeypatch.context() as patch:
-        patch.setattr("netuq.validation.validator.Assay", missing)
+        patch.setattr("netuq.validation.validate.Assay", missing)
         results = nq.run_study(file, tmp_path / "out")
     assert [one.record.status for one in results.values()] == ["left out", "left out", "done"]
     assert "Install the extra." in results.report.read_text("utf-8")
@@ -228,8 +228,8 @@ def test_killed_at_random_moments_twenty_times_it_resumes_to_the_same_results(tm
     context = multiprocessing.get_context("forkserver" if "forkserver" in methods else "spawn")
     context.set_forkserver_preload(
         [
-            "netuq.studies.runner",
-            "netuq.uq.comparison",
+            "netuq.studies.folder.runner",
+            "netuq.uq.compare",
             "netuq.plots.accuracy",
             "scipy.stats",
             "roadrunner",

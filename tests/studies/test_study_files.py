@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import netuq as nq
+from netuq.catalogue import ANALYSES
 from netuq.formats.yaml import parse
 from netuq.results import Result
-from netuq.studies.catalogue import ANALYSES
-from netuq.studies.forms import Context, Reference, _union
-from netuq.studies.inputs import ROLES
-from netuq.studies.plan import bundled_studies, load_study, parameters_of
-from netuq.studies.signatures import hints_of
+from netuq.studies.file.forms import Context, Reference, _union
+from netuq.studies.file.inputs import ROLES
+from netuq.studies.file.plan import bundled_studies, load_study, parameters_of
+from netuq.studies.file.signatures import hints_of
 
 
 def arguments(file, at=0):

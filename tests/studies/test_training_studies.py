@@ -3,9 +3,9 @@ import pytest
 import typer
 
 import netuq as nq
-from netuq import blocks
 from netuq.cli.app import app
-from netuq.studies.plan import load_study
+from netuq.runtime import blocks
+from netuq.studies.file.plan import load_study
 
 STUDY = """
     - {run: train, name: fit, steps: 400, chains: 4, figures: []}

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, SHARED
 
 import netuq as nq
-from netuq.training.loading import bundled_problems
+from netuq.training.problem.loading import bundled_problems
 
 MODELS = ("cascade", "cascade-relaxed", "cascade-two-step", "cascade-no-feedback", "oscillator")
 

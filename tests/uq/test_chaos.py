@@ -5,9 +5,9 @@ import pytest
 from scipy.special import roots_legendre
 
 import netuq as nq
-from netuq.distributions import Distribution
 from netuq.errors import MissingExtraError
-from netuq.uq.expansion import Basis
+from netuq.sampling.distributions import Distribution
+from netuq.uq.chaos import Basis
 
 STRETCH = {"w(Stretch)": "uniform(0.4, 1)"}
 

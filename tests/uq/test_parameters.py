@@ -8,8 +8,8 @@ from scipy import stats
 from support import CORPUS, SHARED
 
 import netuq as nq
-from netuq.designs import SAMPLINGS
 from netuq.results import Provenance, Result
+from netuq.sampling.designs import SAMPLINGS
 
 RANGES = {"n": "uniform(1, 3)", "EC50": "uniform(0.4, 0.6)", "w": "uniform(0.8, 1)"}
 # In `fan`, a weight from this range clears the threshold of 0.05 three times in four.

@@ -15,10 +15,10 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from netuq.compiling import inlined, kernel
 from netuq.engines.steady import RECORDED_ONLY, has_settled
+from netuq.jit.compiling import inlined, kernel
 from netuq.limits import BREAKPOINTS
-from netuq.model.switches import MOST_EVENTS_AT_AN_INSTANT, SAME_INSTANT
+from netuq.model.kinetic.switches import MOST_EVENTS_AT_AN_INSTANT, SAME_INSTANT
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

@@ -15,7 +15,7 @@ from netuq.engines.kinetic import driver
 from netuq.engines.kinetic.graph import Level, Node, ancestry, replaced
 from netuq.engines.kinetic.system import Gap, System
 from netuq.engines.kinetic.workspace import Workspace
-from netuq.model.switches import LEAST_SHRINKINGS, PILED_UP, SAME_INSTANT
+from netuq.model.kinetic.switches import LEAST_SHRINKINGS, PILED_UP, SAME_INSTANT
 
 # Where a search has just ended, a gap that is this small beside its terms has met 0.
 _MET = 1e-11

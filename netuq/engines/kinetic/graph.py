@@ -12,7 +12,7 @@ from enum import IntEnum
 from functools import reduce
 
 from netuq.model.maths import COMPARISONS, Apply, evaluate
-from netuq.model.maths_tree import NEUTRAL
+from netuq.model.maths.tree import NEUTRAL
 
 
 class Level(IntEnum):

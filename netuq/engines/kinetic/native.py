@@ -22,13 +22,13 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numpy.typing import NDArray
 
-from netuq import simd
 from netuq.caches import cache_folder
 from netuq.engines.kinetic.graph import ROUGH_SHIFTS
 from netuq.engines.kinetic.loops import Instruction, Loop, Sweep
 from netuq.engines.kinetic.routines import Routine
 from netuq.errors import InputError
 from netuq.files import replacing
+from netuq.jit import simd
 from netuq.model.maths import COMPARISONS
 
 _ARITHMETIC = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}

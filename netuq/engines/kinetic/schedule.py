@@ -19,10 +19,10 @@ from netuq.engines.kinetic.routines import Library, straight_lines
 from netuq.engines.kinetic.stepper import make_stepper
 from netuq.engines.kinetic.system import System
 from netuq.engines.steady import check_times
-from netuq.model.handover import carried_variables
-from netuq.model.kinetic import KineticModel
+from netuq.jit.simd import aligned_rows
+from netuq.model.kinetic.handover import carried_variables
+from netuq.model.kinetic.model import KineticModel
 from netuq.model.signals import Signal, pieces
-from netuq.simd import aligned_rows
 
 # A longer step has enough to do while it waits, and would spill its registers with more lanes.
 _SHORT_STEP = 4000

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from netuq.engines.job import UnsupportedError
 from netuq.engines.kinetic.graph import Graph, Level, Node, ancestry, gradients, replaced
 from netuq.errors import InputError, listed
-from netuq.model.equations import Equations, Event, in_order
-from netuq.model.handover import is_remembered
+from netuq.model.kinetic.equations import Equations, Event, in_order
+from netuq.model.kinetic.handover import is_remembered
+from netuq.model.kinetic.switches import Switch, find_switches, position
 from netuq.model.maths import Formula, apply, fold
-from netuq.model.switches import Switch, find_switches, position
 
 # A solver leaves a value that decays to 0 this far below it, where a fractional power is undefined.
 _OVERSHOOT = 1e-9

@@ -9,7 +9,6 @@ oscillates, the box stops shrinking and the caller integrates further.
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.compiling import inlined, kernel, subroutine
 from netuq.engines.logic.instructions import BOUNDS, LANES, Floats, execute, load, splat, store
 from netuq.engines.logic.system import (
     AFTER,
@@ -22,7 +21,8 @@ from netuq.engines.logic.system import (
     case_at,
     load_parameters,
 )
-from netuq.simd import aligned_rows, any_lane, maximum, minimum, where
+from netuq.jit.compiling import inlined, kernel, subroutine
+from netuq.jit.simd import aligned_rows, any_lane, maximum, minimum, where
 
 _GROUPS = 2
 _WIDTH = 2 * _GROUPS

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.designs import PAGE
 from netuq.engines.job import STEADY, Batch, Engine, Job, Status, UnsupportedError
 from netuq.engines.logic.instructions import STEEPEST, Floats
 from netuq.engines.logic.sources import Source
 from netuq.engines.logic.stages import CourseStage, Request, Setting, SteadyStage
 from netuq.engines.logic.structure import Structure
 from netuq.engines.logic.tape import Key
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.network import LogicNetwork
+from netuq.sampling.designs import PAGE
 
 
 class _Piece(NamedTuple):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from netuq.engines.logic.instructions import Code
 from netuq.engines.logic.tape import Key, Tape
-from netuq.model.expression import Connective, Expression, fold
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.expression import Connective, Expression, fold
+from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import REACTION_KINDS
 
 

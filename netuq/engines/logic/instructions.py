@@ -9,8 +9,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.compiling import inlined, subroutine
-from netuq.simd import Vector, exp2, fraction, log2, maximum, minimum, vectors_of, where, whole_power
+from netuq.jit.compiling import inlined, subroutine
+from netuq.jit.simd import Vector, exp2, fraction, log2, maximum, minimum, vectors_of, where, whole_power
 
 LANES = 8
 load, store, splat = vectors_of(LANES)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.compiling import inlined, kernel
 from netuq.engines.logic.instructions import LANES, TIMES, Floats, execute, fill, load, splat, store
 from netuq.engines.logic.radau import KNOT_SCALES, KNOTS, NODES
 from netuq.engines.logic.step import Lanes, accept, attempt
 from netuq.engines.logic.system import AFTER, BEFORE, END, LEVEL, TARGET, System, load_parameters
-from netuq.simd import Mask, Vector, aligned_rows, any_lane, exp2, log2, maximum, minimum, where
+from netuq.jit.compiling import inlined, kernel
+from netuq.jit.simd import Mask, Vector, aligned_rows, any_lane, exp2, log2, maximum, minimum, where
 
 # The columns of `Flight.track`: the time reached, the time to reach and the next step; the steps left; the
 # residual max |target - y| now, at its lowest, at its highest in this call, and its largest rise from near

@@ -12,7 +12,7 @@ from netuq.engines.logic.instructions import Floats, Table
 from netuq.engines.logic.structure import Structure
 from netuq.engines.logic.sweep import affected, required
 from netuq.engines.logic.tape import Key, Tape
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.network import LogicNetwork
 
 # The rows of the tape and the instructions of all slices, which bound the time and memory of planning.
 _MOST_ROWS, _MOST_INSTRUCTIONS = 300_000, 25_000_000

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.compiling import kernel
 from netuq.engines.logic.instructions import Floats
 from netuq.engines.logic.tape import Key
+from netuq.jit.compiling import kernel
 
 # A float is the value itself, and an int a row of the bank.
 Source = float | int

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.compiling import kernel
 from netuq.engines.job import Batch
 from netuq.engines.logic.dynamics import Solved, Start, attractors, time_courses
 from netuq.engines.logic.equations import Equations
@@ -18,7 +17,8 @@ from netuq.engines.logic.structure import Structure
 from netuq.engines.logic.sweep import Sweep, Variant
 from netuq.engines.logic.system import System, build_system
 from netuq.engines.logic.tape import Key
-from netuq.model.network import LogicNetwork
+from netuq.jit.compiling import kernel
+from netuq.model.logic.network import LogicNetwork
 
 # The solver takes as many cases at once as keep their parameters in the cache, within these bounds.
 _VALUES_AT_ONCE, _FEWEST_CASES, _MOST_CASES = 2**19, 256, 2048

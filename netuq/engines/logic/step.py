@@ -7,11 +7,11 @@ order, so only loops need iterating, and there is no Jacobian.
 
 from typing import NamedTuple
 
-from netuq.compiling import inlined
 from netuq.engines.logic.instructions import LANES, TIMES, Floats, execute, load, splat, store
 from netuq.engines.logic.radau import ABOVE, BELOW, DAMPING, FRACTIONS, NODES, TO_BEND, TO_SLOPE, TO_START
 from netuq.engines.logic.system import AFTER, BEFORE, END, FEEDBACK, LEVEL, TARGET, TAU, System
-from netuq.simd import Mask, Vector, aligned_rows, any_lane, maximum, minimum, where
+from netuq.jit.compiling import inlined
+from netuq.jit.simd import Mask, Vector, aligned_rows, any_lane, maximum, minimum, where
 
 _MOST_SWEEPS = 12
 # The share of a step's tolerance that the iteration of a loop may use.

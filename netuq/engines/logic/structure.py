@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import networkx as nx
 
-from netuq.model.network import LogicNetwork
+from netuq.model.logic.network import LogicNetwork
 
 
 class Structure:

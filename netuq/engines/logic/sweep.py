@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.compiling import kernel, subroutine
 from netuq.engines.logic.instructions import LANES, SAMPLES, Floats, Table, execute, fill, load, splat, store
 from netuq.engines.logic.sources import Source
 from netuq.engines.logic.tape import Key, Tape
-from netuq.simd import aligned_rows
+from netuq.jit.compiling import kernel, subroutine
+from netuq.jit.simd import aligned_rows
 
 # How many vectors of samples one pass computes, at most.
 _WIDEST = 8

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.compiling import inlined
 from netuq.engines.logic.equations import Equations
 from netuq.engines.logic.instructions import LANES, SAMPLES, Floats, Table, execute, fill, load, splat, store
 from netuq.engines.logic.structure import Structure
 from netuq.engines.logic.tape import Key
-from netuq.model.network import LogicNetwork
+from netuq.jit.compiling import inlined
+from netuq.model.logic.network import LogicNetwork
 
 # The columns of `System.species`. The instructions from BEFORE to AFTER give the species' target, and those
 # from AFTER to END follow from its new level. FEEDBACK marks one that is read before it is updated.

@@ -1,0 +1,1 @@
+"""The cross-check of the engines, and the slow, plain solvers that share no code with them."""

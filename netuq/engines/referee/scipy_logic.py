@@ -1,0 +1,240 @@
+"""A logic network's equations as the manual states them, solved with NumPy and SciPy."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netuq.engines.job import (
+    SETTLE_WITHIN_TAUS,
+    SETTLED_BELOW,
+    STEADY,
+    Batch,
+    Engine,
+    Job,
+    Status,
+    UnsupportedError,
+)
+from netuq.engines.referee.formula_table import Floats, Table
+from netuq.model.logic.expression import Connective, fold
+from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.parts import Reaction
+from netuq.model.parameters import REACTION_KINDS
+
+Statuses = NDArray[np.int8]
+_SPECIES_KINDS = ("ymax", "tau", "y0", "clamp")
+_ROUNDS = 400
+_MOST_STEPS = 20_000
+
+
+class _Equations:
+    """Several runs of one wiring, as columns. `numbers` has each kind of parameter, by owner and run."""
+
+    def __init__(self, network: LogicNetwork, numbers: Mapping[str, Floats]) -> None:
+        self._network, self._table = network, Table(0)
+        table = self._table
+        self._levels = {species: table.spare() for species in network.species_ids}
+        rows = {kind: [table.spare() for _ in network.reactions] for kind in REACTION_KINDS}
+        rates = list(map(self._rate, network.reactions, rows["w"], rows["n"], rows["EC50"]))
+        self._drives = np.array(
+            [self._combined("or", [rates[at] for at in network.producers[id_]]) for id_ in self._levels]
+        )
+        self._cells = table.blank(numbers["y0"].shape[1])
+        for kind in REACTION_KINDS:
+            self._cells[rows[kind]] = numbers[kind]
+        clamped = ~np.isnan(numbers["clamp"])
+        self._ymax, self._clamps = np.where(clamped, 0, numbers["ymax"]), np.nan_to_num(numbers["clamp"])
+        self.start = np.where(clamped, numbers["clamp"], numbers["y0"])
+        self.speeds = np.where(clamped, 0, 1 / numbers["tau"])
+        self.slowest = np.where(clamped, 0, numbers["tau"]).max(axis=0)
+
+    def gaps(self, levels: Floats) -> Floats:
+        """How far each species is from the level toward which it moves."""
+        self._cells[: len(levels)] = levels
+        return np.asarray(self._ymax * self._table.fill(self._cells)[self._drives] + self._clamps - levels)
+
+    def _not(self, row: int) -> int:
+        return self._table.apply("-", self._table.number(1.0), row)
+
+    def _combined(self, kind: Connective, rows: list[int]) -> int:
+        if kind == "and" or len(rows) == 1:
+            return self._table.apply("*", *rows)
+        return self._not(self._table.apply("*", *map(self._not, rows)))
+
+    def _rate(self, reaction: Reaction, weight: int, n: int, ec50: int) -> int:
+        apply, number = self._table.apply, self._table.number
+        normalised = self._network.dialect == "mean-normalised"
+
+        def activation(species: str) -> int:
+            row = apply("hill", self._levels[species], n, ec50)
+            return apply("*", weight, row) if normalised else row
+
+        terms = [fold(reactant, activation, self._not, self._combined) for reactant in reaction.reactants]
+        if not (normalised and terms):
+            return apply("*", weight, *terms)
+        if len(terms) == 1:
+            return terms[0]
+        mean = apply("/", apply("+", *terms), number(len(terms)))
+        product = apply("*", terms[0], *(apply("/", term, mean) for term in terms[1:]))
+        rate = apply("max", product, apply("min", *terms))
+        return apply("if", apply("and", weight, mean), rate, number(0.0))
+
+
+class LogicReference(Engine):
+    """Integrates with SciPy's LSODA. A run that takes too many steps fails.
+
+    Each ymax is changed by a random share of up to `nudge`, to show which results hang on rounding.
+    """
+
+    name: ClassVar[str] = "SciPy"
+    releases_gil: ClassVar[bool] = False
+    _tolerance: ClassVar[float] = 1e-10
+
+    def __init__(self, job: Job, nudge: float = 0.0) -> None:
+        super().__init__(job)
+        assert isinstance(job.model, LogicNetwork)
+        if any(run.condition.signals for run in job.runs):
+            raise UnsupportedError("The SciPy solver does not run a logic network under signals.")
+        self._network, self._nudge = job.model, nudge
+
+    def run(self, samples: Floats) -> Batch:
+        job, network, count = self.job, self._network, samples.shape[1]
+        values = np.full((job.offsets[-1], count), np.nan)
+        status = np.zeros((len(job.runs), count), dtype=np.int8)
+        ends = np.zeros((len(job.runs), count, len(network.species)))
+        given = self._numbers(samples)
+        depths: list[int] = []
+        alike = defaultdict(list)
+        for at, run in enumerate(job.runs):
+            depths.append(0 if run.after is None else depths[run.after] + 1)
+            for sample in range(count):
+                settings = self._settings(at, samples[:, sample]).items()
+                # A run with switched gates has a wiring of its own.
+                switched = any(value for name, value in settings if name.startswith("switch("))
+                alone = (at, sample) if switched else ()
+                alike[depths[at], run.times, alone].append((at, sample))
+        for (_, times, alone), cases in sorted(alike.items()):
+            runs, columns = np.array(cases).T
+            wiring, numbers = network, {kind: array[:, runs, columns] for kind, array in given.items()}
+            if alone:
+                settings = self._settings(alone[0], samples[:, alone[1]]).items()
+                wiring = network.set({name: value for name, value in settings if not math.isnan(value)})
+                numbers |= {kind: _own_values(wiring, kind)[:, None] for kind in REACTION_KINDS}
+            for column, (at, sample) in enumerate(cases):
+                if (after := job.runs[at].after) is not None:
+                    assigned = [network.parameter(name) for name, _ in job.runs[at].condition]
+                    carried = np.ones(len(network.species), dtype=bool)
+                    carried[[parameter.index for parameter in assigned if parameter.kind == "y0"]] = False
+                    numbers["y0"][carried, column] = ends[after, sample, carried]
+            with np.errstate(all="ignore"):
+                levels, outcomes = self._solve(_Equations(wiring, numbers), times)
+            for column, (at, sample) in enumerate(cases):
+                run = job.runs[at]
+                earlier = Status.OK if run.after is None else status[run.after, sample]
+                status[at, sample] = earlier or outcomes[column]
+                if status[at, sample] == Status.OK:
+                    ends[at, sample] = levels[-1, :, column]
+                    readouts = list(map(network.species_index, run.readouts))
+                    job.values_of(at, values)[:, :, sample] = levels[:, readouts, column]
+        return Batch(values, status)
+
+    def _numbers(self, samples: Floats) -> dict[str, Floats]:
+        """Each kind of parameter but the switches, by owner, run and sample."""
+        job, network = self.job, self._network
+        numbers = {
+            kind: np.tile(_own_values(network, kind)[:, None, None], (1, len(job.runs), samples.shape[1]))
+            for kind in (*REACTION_KINDS, *_SPECIES_KINDS)
+        }
+        settings: list[tuple[str, int | slice, Floats | float]] = [
+            (name, slice(None), row) for name, row in zip(job.varied, samples, strict=True)
+        ]
+        for at, run in enumerate(job.runs):
+            settings += [(name, at, value) for name, value in run.condition.constants.items()]
+        for name, runs, value in settings:
+            if (parameter := network.parameter(name)).kind != "switch":
+                numbers[parameter.kind][parameter.index, runs] = value
+        if self._nudge:
+            shares = np.random.default_rng(0).uniform(-1, 1, (len(network.species), 1, 1))
+            numbers["ymax"] *= 1 + self._nudge * shares
+        return numbers
+
+    def _settings(self, run: int, sample: Floats) -> dict[str, float]:
+        return (
+            dict(zip(self.job.varied, sample.tolist(), strict=True)) | self.job.runs[run].condition.constants
+        )
+
+    def _solve(self, equations: _Equations, times: Sequence[float]) -> tuple[Floats, Statuses]:
+        """The levels by time, species and run, and each run's status."""
+        from scipy.integrate import LSODA
+
+        shape, speeds = equations.start.shape, equations.speeds.ravel()
+        levels = np.full((len(times), *shape), np.nan)
+        solver = LSODA(
+            lambda _, flat: speeds * equations.gaps(flat.reshape(shape)).ravel(),
+            0.0,
+            equations.start.ravel(),
+            math.inf,
+            first_step=1e-6 / speeds.max(initial=1e-6),
+            max_step=max(10 * equations.slowest.max(), *(time / 10 for time in times if time < STEADY), 1e-9),
+            rtol=self._tolerance,
+            atol=self._tolerance / 100,
+            # A species' own decay is what makes these equations stiff, and is enough of a Jacobian.
+            jac=lambda *_: -speeds[None],
+            lband=0,
+            uband=0,
+        )
+        status = np.full(shape[1], Status.FAILED, dtype=np.int8)
+        done = 0
+        for step in range(_MOST_STEPS):
+            while done < len(times) and times[done] <= solver.t:
+                levels[done] = (solver.dense_output()(times[done]) if step else solver.y).reshape(shape)
+                done += 1
+            if done == len(times):
+                status[:] = Status.OK
+            elif times[done] == STEADY and step % 8 == 0:
+                now, undecided = solver.y.reshape(shape), status == Status.FAILED
+                settled = undecided & (np.abs(equations.gaps(now)).max(axis=0) < SETTLED_BELOW)
+                status[undecided & (solver.t > SETTLE_WITHIN_TAUS * equations.slowest)] = Status.UNSETTLED
+                status[settled], levels[done][:, settled] = Status.OK, now[:, settled]
+            if (status != Status.FAILED).all():
+                break
+            with warnings.catch_warnings(action="ignore"):
+                if solver.step() is not None:
+                    break
+        return levels, status
+
+
+class Relaxation(LogicReference):
+    """Finds steady states in milliseconds, by moving each species part of the way to its target.
+
+    Where it comes to rest, the equations do. It follows their path only roughly, so it can confirm the
+    result of an engine, and cannot refute it. A time course is integrated, at a loose tolerance.
+    """
+
+    name: ClassVar[str] = "NumPy"
+    _tolerance: ClassVar[float] = 1e-6
+
+    def _solve(self, equations: _Equations, times: Sequence[float]) -> tuple[Floats, Statuses]:
+        if times != (STEADY,):
+            return super()._solve(equations, times)
+        levels = equations.start.copy()
+        span = 0.25 / equations.speeds.max(initial=1e-300)
+        for _ in range(_ROUNDS):
+            gaps = equations.gaps(levels)
+            settled = np.abs(gaps).max(axis=0) < SETTLED_BELOW
+            if settled.all():
+                break
+            levels += np.minimum(span * equations.speeds, 0.6) * gaps
+            span *= 1.1
+        return levels[None], np.where(settled, Status.OK, Status.UNSETTLED).astype(np.int8)
+
+
+def _own_values(network: LogicNetwork, kind: str) -> Floats:
+    owners = network.reactions if kind in REACTION_KINDS else network.species
+    return np.array([network.value_at(kind, index) for index in range(len(owners))])

@@ -1,0 +1,435 @@
+"""Takes a kinetic model on libRoadRunner from one switch or event to the next.
+
+Between them the switches are held, so the solver sees smooth equations. A switch on the time is found before
+the solver sets out. One on a state is looked for within each step, on the solver's own interpolant.
+At an instant, gaps that cross first stand at 0, so that `==` is true, and the outputs are read. Then they
+take the side that they go on to. Events fire in both phases.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from netuq import limits
+from netuq.engines.job import Status
+from netuq.engines.roadrunner.crossings import Crossing, Gaps, Scan, allowed, position_between, position_of
+from netuq.engines.roadrunner.events import EventQueue
+from netuq.engines.roadrunner.kinetic import Ending, KineticSimulator
+from netuq.engines.roadrunner.simulator import RunEnded, Vector
+from netuq.engines.steady import has_settled
+from netuq.errors import listed
+from netuq.formats.sbml.settable import Settable
+from netuq.model.kinetic.handover import is_remembered
+from netuq.model.kinetic.model import KineticModel
+from netuq.model.kinetic.switches import SAME_INSTANT
+from netuq.model.maths import symbols
+from netuq.model.signals import Piece
+
+_NEVER = 1e300
+# libRoadRunner cannot interpolate to an earlier time than this.
+_FIRST_TIME = 2e-15
+_FAR_AHEAD = 1e13
+_MOST_INSTANTS_TO_SETTLE = 3_000
+_QUIET_INSTANTS = 100
+_MOST_RETRIES_AHEAD, _MOST_RETRIES_IN_A_STEP = 20_000, 40
+# A switch that flips so often in a row, with a gap that the solver cannot tell from 0, is noise or chatter.
+_FAINT_FLIPS = 12
+_MOST_STALLED_STEPS = 200
+
+
+class SwitchingSimulator(KineticSimulator):
+    """A kinetic model whose `Settable` has held switches."""
+
+    # Each restart of the solver adds to the absolute error, so a state counts as faint sooner.
+    _faint = 1e7
+
+    def __init__(self, model: KineticModel, settable: Settable, pinned: Collection[str]) -> None:
+        super().__init__(model, settable, pinned)
+        assert settable.held is not None
+        self._switches, self._events = settable.held.switches, settable.held.events
+        self._active = settable.held.active
+        self._reads_time, self._matters = settable.held.has_clock, settable.held.matters
+        self._position_rows, self._gap_rows = map(self.indices, (settable.held.positions, settable.held.gaps))
+        self._end_row = self._piece[:1]
+        self._timed = [at for at, s in enumerate(self._switches) if s.foreseen or s.line is not None]
+        self._watched = [at for at in range(len(self._switches)) if at not in self._timed]
+        # A sine of a state passes a centre all the time, so the steps are kept within its margin instead.
+        self._waves = [
+            (column, 4 * switch.margin)
+            for column, switch in enumerate(self._switches[at] for at in self._watched)
+            if switch.kind == "centre" and switch.periodic and self.size
+        ]
+        self._watched_rows = self._gap_rows[self._watched]
+        # The states that each switch compares with something other than 0.
+        self._compared = [
+            [self.states.index(name) for name in symbols(switch.gap) if name in self.states]
+            if switch.kind == "jump" and 0 not in (switch.left, switch.right)
+            else []
+            for switch in self._switches
+        ]
+        self._compartments, self._own_names = set(model.equations.compartments), model.ids
+        restarts = {e.id for e in model.equations.events if not is_remembered(e.trigger, model.equations)}
+        self._remembered = [at for at, event in enumerate(self._events) if event.id not in restarts]
+
+    def start(self, values: Mapping[str, float], first: Piece, after: Ending | None) -> None:
+        super().start(values, first, after)
+        count = len(self._switches)
+        self._queue = EventQueue(
+            self._events, self.model.getValue, self._assign, after.triggers if after else {}
+        )
+        self._positions_now = (
+            self.model.getGlobalParameterValues(self._position_rows).tolist() if count else []
+        )
+        self._slack, self._crossings, self._flips = [0.0] * count, [0] * count, [0] * count
+        self._excursions = [0.0] * len(self._watched)
+        for column, _ in self._waves:
+            self._slack[self._watched[column]] = math.inf
+        self._crossed: dict[int, tuple[float, float, float]] = {}
+        self._time, self._instants, self._is_leaving = 0.0, 0, False
+        self._visited: list[Vector] | None = None
+        self._outputs: deque[float] = deque()
+        self._rows: list[Vector] = []
+
+    def state(self) -> Ending:
+        triggers = {self._events[at].id: self._queue.triggers[at] for at in self._remembered}
+        return super().state()._replace(triggers=triggers)
+
+    def _follow(self, pieces: Sequence[Piece], times: Vector) -> list[Vector]:
+        self._outputs.extend(times.tolist())
+        for piece in pieces:
+            self._enter(piece)
+            is_last = piece is pieces[-1]
+            self._piece_end = _NEVER if is_last else piece.stop
+            self._arrive()
+            self._go(piece.stop)
+        self._arrive()
+        return self._rows
+
+    def settle(self, start: float) -> None:
+        for at, rule in enumerate(self._matters):
+            if rule is not None and self.model.getValue(rule) == 0:
+                self._slack[at] = math.inf
+        super().settle(start)
+
+    def advance(self, start: float, stop: float) -> None:
+        self._instants, self._flips, self._visited = 0, [0] * len(self._switches), []
+        self._go(stop)
+        self._arrive()
+
+    def _settling_values(self) -> Vector:
+        unmoved = (symbol for symbol in self._free if symbol not in self.states)
+        return np.append(self.state_vector(), [self.model.getValue(symbol) for symbol in unmoved])
+
+    def _may_move_again(self, values: Vector, peaks: Vector) -> bool:
+        """Whether something moved at an instant since the last check, or a switch or an event is to come."""
+        assert self._visited is not None
+        if self._queue.next_due < math.inf or not _are_at_rest([*self._visited, values], peaks):
+            return True
+        return self._next_timed(_FAR_AHEAD * self._time) is not None
+
+    def _go(self, stop: float) -> None:
+        """Go through every instant before `stop`, and end there without arriving."""
+        while self._time < stop:
+            self._leave()
+            end = min(self._queue.next_due, stop)
+            crossing = self._next_timed(end)
+            end = end if crossing is None else crossing.after
+            if end * (1 + SAME_INSTANT) >= stop:
+                end = stop
+            self._integrate(end if crossing is None else min(crossing.before, end), end)
+            if self._time < stop:
+                self._count_instant(crossing)
+                self._arrive()
+
+    def _count_instant(self, crossing: Crossing | None) -> None:
+        is_smooth = crossing and all(self._switches[at].kind == "centre" for at in crossing.which)
+        if self._visited is None:
+            if self._crossed or not is_smooth:
+                self._instants += 1
+            if self._instants > limits.BREAKPOINTS:
+                reason = (
+                    f"it has switched {limits.BREAKPOINTS:,} times by time {self._time:g}, which is the limit"
+                )
+                raise RunEnded(Status.FAILED, reason)
+            return
+        self._instants += 1
+        self._visited.append(self._settling_values())
+        if self._instants > _MOST_INSTANTS_TO_SETTLE:
+            raise RunEnded(Status.UNSETTLED, f"it still switches at time {self._time:g}")
+        if self._instants % _QUIET_INSTANTS == 0 and _are_at_rest(self._visited[-_QUIET_INSTANTS:], 0.0):
+            # A wave that has moved nothing for many periods needs no more stops.
+            for at, switch in enumerate(self._switches):
+                if switch.kind == "centre" and switch.periodic and self._flips[at] > _QUIET_INSTANTS / 4:
+                    self._slack[at] = math.inf
+
+    def _arrive(self) -> None:
+        """The first phase of an instant."""
+        self._is_leaving = False
+        self._set_end(self._piece_end)
+        self._move_switches()
+        self._queue.fire(self._time)
+        while self._outputs and self._outputs[0] <= self._time * (1 + SAME_INSTANT):
+            self._outputs.popleft()
+            self._rows.append(self.runner.getSelectedValues()[None])
+
+    def _leave(self) -> None:
+        """The second phase of an instant."""
+        self._is_leaving = True
+        if self._move_switches():
+            self._queue.fire(self._time)
+        self._crossed = {}
+
+    def _assign(self, values: dict[str, float]) -> None:
+        # A compartment that changes its size keeps the amounts in it, also those that were just assigned.
+        for symbol in sorted(values, key=self._compartments.__contains__):
+            self.model.setValue(self.selection.get(symbol, symbol), values[symbol])
+        self._peaks = np.fmax(self._peaks, np.abs(self.state_vector()))
+        if self._visited is not None:
+            self._visited.append(self._settling_values())
+        self._move_switches()
+
+    def _move_switches(self) -> bool:
+        """Give each switch its position at this phase of the instant. Returns whether any has changed."""
+        time, rows, has_changed = self._time, self._gap_rows, False
+        self.model.setTime(time)
+        # Each pass puts right the switches that lie one level further out.
+        for _ in self._switches:
+            late = self._gaps_ahead(rows, time * (1 + SAME_INSTANT))
+            early = late if self._is_leaving else self._gaps_ahead(rows, time * (1 - SAME_INSTANT))
+            now = self._gaps_ahead(rows, time)
+            positions = list(self._positions_now)
+            for at in self._timed:
+                periodic = self._switches[at].periodic
+                sides = position_of(early[at], periodic), position_of(late[at], periodic)
+                positions[at] = position_between(*sides, periodic)
+            for at in self._watched:
+                positions[at] = self._watched_position(at, now[at])
+            changed = [at for at, new in enumerate(positions) if repr(new) != repr(self._positions_now[at])]
+            if not changed:
+                break
+            self._positions_now, has_changed = positions, True
+            self.model.setGlobalParameterValues(self._position_rows, np.array(positions, dtype=float))
+            for at in changed:
+                self._flips[at] += 1
+        return has_changed
+
+    def _watched_position(self, at: int, gap: float) -> float:
+        periodic = self._switches[at].periodic
+        if at in self._crossed and self._crossed[at][0] == gap:
+            _, before, after = self._crossed[at]
+            return after if self._is_leaving else position_between(before, after, periodic)
+        low, high = self._range(at)
+        return float(self._positions_now[at]) if low <= gap <= high else position_of(gap, periodic)
+
+    def _range(self, at: int) -> tuple[float, float]:
+        return allowed(self._positions_now[at], self._switches[at].periodic, self._slack[at])
+
+    def _set_end(self, time: float) -> None:
+        """Make the model's clock stand still from a time on."""
+        self.model.setGlobalParameterValues(self._end_row, np.array([time]))
+
+    def _gaps_ahead(self, rows: np.typing.NDArray[np.int32], time: float) -> Gaps:
+        """Some gaps at another time, with the states as they are."""
+        self.model.setTime(time)
+        gaps: Gaps = self.model.getGlobalParameterValues(rows).tolist()
+        return gaps
+
+    def _next_timed(self, stop: float) -> Crossing | None:
+        """The first crossing up to `stop` among the switches on the time."""
+        switches = [at for at in self._timed if self._slack[at] < math.inf and self._is_active(at)]
+        if not switches:
+            return None
+        rows, start = self._gap_rows[switches], self._time * (1 + SAME_INSTANT)
+        ranges = list(map(self._range, switches))
+        scan = Scan(lambda time: self._gaps_ahead(rows, time), ranges, start, self._gaps_ahead(rows, start))
+        are_straight = all(self._switches[at].line is not None for at in switches)
+        crossing = (
+            scan.straight_crossing(stop) if are_straight else scan.first_crossing(stop, _MOST_RETRIES_AHEAD)
+        )
+        self.model.setTime(self._time)
+        return crossing and crossing._replace(which=[switches[column] for column in crossing.which])
+
+    def _is_active(self, at: int) -> bool:
+        rule = self._active[at]
+        return rule is None or self.model.getValue(rule) != 0
+
+    def _integrate(self, clock_end: float, end: float) -> None:
+        """Go to `end`, or to a switch on a state before it, and read the outputs on the way."""
+        # The solver steps past the end and interpolates. It must see there what it would see at the end.
+        self._set_end(clock_end)
+        if self._watched:
+            self._restart(self._time)
+            try:
+                end = self._step_to(end)
+            finally:
+                self.integrator.setValue("maximum_time_step", 0.0)
+            self._read_before(end)
+            self._move_to(end)
+        else:
+            count = bisect_left(self._outputs, end / (1 + SAME_INSTANT))
+            times = np.array([self._outputs.popleft() for _ in range(count)])
+            self._rows.append(self._through(Piece(self._time, end, ()), times))
+        self._time = end
+
+    def _restart(self, time: float) -> None:
+        self.integrator.restart(time)
+        # The solver cannot take a first step that is lost in the rounding of time.
+        self._soon = max(time * (1 + 1e-14), _FIRST_TIME)
+
+    def _move_to(self, time: float) -> None:
+        """Put the model at a time that is in the solver's last step, or after it."""
+        if time > self._soon:
+            self.integrator.integrate(0.0, max(time, _FIRST_TIME))
+        self.model.setTime(time)
+
+    def _read_before(self, time: float) -> None:
+        while self._outputs and self._outputs[0] * (1 + SAME_INSTANT) < time:
+            self._move_to(self._outputs.popleft())
+            self._rows.append(self.runner.getSelectedValues()[None])
+
+    def _watched_gaps(self, time: float) -> Gaps:
+        if time != self.model.getTime():
+            self._move_to(time)
+        gaps: Gaps = self.model.getGlobalParameterValues(self._watched_rows).tolist()
+        return gaps
+
+    def _step_to(self, end: float) -> float:
+        """Take single steps until `end` or a crossing, and return the time of that."""
+        ranges = list(map(self._range, self._watched))
+        scan = Scan(self._watched_gaps, ranges, self._time, self._watched_gaps(self._time), self._excursions)
+        centre, finest, stalled = -math.inf, 0.0, 0
+        for _ in range(self._step_limit):
+            if end <= self._soon or scan.time >= end:
+                return end
+            start, gaps = scan.time, scan.gaps
+            if finest or self._waves:
+                longest = max((centre - start) / 2, finest) if start < centre + 4 * finest else math.inf
+                longest = min([longest, *(scan.time_to_move(at, most) for at, most in self._waves)])
+                self.integrator.setValue("maximum_time_step", longest if longest < _NEVER else 0.0)
+            try:
+                reached = min(self._step(start, end), end)
+                stalled = stalled + 1 if reached - start <= 1e-15 * start else 0
+                if stalled > _MOST_STALLED_STEPS:
+                    raise RuntimeError("its steps are lost in the rounding of time")
+            except RuntimeError:
+                if self._cross_where_stuck(start):
+                    return start
+                raise
+            crossing = scan.first_crossing(reached, _MOST_RETRIES_IN_A_STEP)
+            if crossing is None:
+                self._read_before(reached)
+            elif crossing.after - start > 2 * max(finest, _FIRST_TIME) and self._overshot(
+                crossing, gaps, reached
+            ):
+                # A step across a narrow pulse may not have felt it. So go back, and come up in short steps.
+                centre, finest = (
+                    crossing.after,
+                    finest or max(1e-8 * (reached - start), 1e-13 * reached, _FIRST_TIME),
+                )
+                self._soon = min(self._soon, start * (1 - 1e-14))
+                self._move_to(start)
+                self._restart(start)
+                scan = Scan(self._watched_gaps, ranges, start, self._watched_gaps(start), self._excursions)
+            else:
+                self._note_crossing(crossing)
+                return crossing.after
+        raise RuntimeError("CV_TOO_MUCH_WORK: it takes too many steps")
+
+    def _step(self, start: float, end: float) -> float:
+        """Take one step of the solver, and return the time that it reaches."""
+        self.integrator.setValue("variable_step_size", True)
+        try:
+            # After an interpolation, the solver first returns to the end of its last step. Told that it
+            # starts at 0, it would not return at all from steps that stay next to 0.
+            for _ in range(_MOST_STALLED_STEPS):
+                reached: float = self.integrator.integrate(-_FIRST_TIME, end + _FIRST_TIME)
+                if reached > max(start, _FIRST_TIME):
+                    break
+            else:
+                raise RuntimeError("its steps are lost in the rounding of time")
+        finally:
+            self.integrator.setValue("variable_step_size", False)
+        # A first step may be so short that its interpolant is needed sooner.
+        self._soon = min(self._soon, start)
+        return reached
+
+    def _overshot(self, crossing: Crossing, earlier_gaps: Gaps, reached: float) -> bool:
+        """Whether a step has gone far past the centre of a smooth pulse or step."""
+        centres = [at for at in crossing.which if self._switches[self._watched[at]].kind == "centre"]
+        if not centres or not self.size:
+            return False
+        gaps = self._watched_gaps(reached)
+        return any(
+            abs(gaps[at] - earlier_gaps[at]) > 4 * self._switches[self._watched[at]].margin for at in centres
+        )
+
+    def _note_crossing(self, crossing: Crossing) -> None:
+        self._read_before(crossing.after)
+        gaps = self._watched_gaps(crossing.after)
+        for column in crossing.which:
+            at, gap = self._watched[column], gaps[column]
+            self._crossed[at] = gap, self._positions_now[at], position_of(gap, self._switches[at].periodic)
+            self._crossings[at] += 1
+            for state in self._compared[at]:
+                level = abs(self.model.getValue(self.states[state]))
+                self._thresholds[state] = min(self._thresholds[state], level or math.inf)
+            if self._crossings[at] % _FAINT_FLIPS == 0:
+                self._check_chatter(column, crossing.after)
+
+    def _check_chatter(self, column: int, time: float) -> None:
+        """Deal with a switch whose gap, over its last flips, was never more than the solver's error.
+
+        It gets that much slack, which quiets noise. If it still flips, each side drives it to the other.
+        """
+        at, resolution = self._watched[column], self._resolutions()[column]
+        excursion, self._excursions[column] = self._excursions[column], 0.0
+        if excursion > 3 * max(resolution, self._slack[at]):
+            return
+        switch = self._switches[at]
+        if switch.kind == "jump" and self._slack[at] >= resolution / 2:
+            names = self._own_names.intersection(symbols(switch.gap))
+            subject = f"a condition on {listed(sorted(names))}" if names else "a condition"
+            reason = (
+                f"it chatters near time {time:g}, where {subject} is switched back as soon as it switches"
+            )
+            raise RunEnded(Status.FAILED, reason)
+        self._slack[at] = max(resolution, 4 * self._slack[at])
+
+    def _resolutions(self) -> Gaps:
+        """How far the solver's own error could move each watched gap."""
+        assert self._tolerances
+        rtol, atol, _ = self._tolerances
+        gaps = self.model.getGlobalParameterValues(self._watched_rows)
+        total = np.zeros(len(gaps))
+        for sid, scale in zip(self.states, self.run_scales, strict=True):
+            value = self.model.getValue(sid)
+            self.model.setValue(sid, value + rtol * abs(value) + atol * scale)
+            total += np.nan_to_num(np.abs(self.model.getGlobalParameterValues(self._watched_rows) - gaps))
+            self.model.setValue(sid, value)
+        resolutions: Gaps = total.tolist()
+        return resolutions
+
+    def _cross_where_stuck(self, time: float) -> bool:
+        """Flip the switches that the solver has all but reached, as a branch like `sqrt(x)` ends there."""
+        self._move_to(time)
+        gaps = self.model.getGlobalParameterValues(self._watched_rows).tolist()
+        for at, gap, resolution in zip(self._watched, gaps, self._resolutions(), strict=True):
+            switch, position = self._switches[at], self._positions_now[at]
+            if (
+                switch.kind == "jump"
+                and not switch.periodic
+                and position * gap > 0
+                and abs(gap) < 100 * resolution
+            ):
+                self._crossed[at], self._slack[at] = (gap, position, -position), 2 * abs(gap)
+        return bool(self._crossed)
+
+
+def _are_at_rest(visited: Sequence[Vector], peaks: Vector | float) -> bool:
+    last = visited[-1]
+    return bool(has_settled(last, np.array(visited), np.array(visited), peaks).all())

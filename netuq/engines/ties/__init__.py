@@ -1,0 +1,1 @@
+"""Runs whose outcome hangs on rounding."""

@@ -1,0 +1,1 @@
+"""Netflux's workbooks, tables and validation sheets."""

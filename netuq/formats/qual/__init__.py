@@ -1,0 +1,1 @@
+"""SBML-qual: Boolean and multi-valued models."""

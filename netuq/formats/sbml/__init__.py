@@ -1,0 +1,1 @@
+"""SBML core, and the formats that wrap it."""

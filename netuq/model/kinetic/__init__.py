@@ -1,0 +1,1 @@
+"""Kinetic models: their equations, events and switches."""

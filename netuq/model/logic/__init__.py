@@ -1,0 +1,1 @@
+"""Logic networks: their species, reactions, gates and rules."""

@@ -1,0 +1,160 @@
+"""From Boolean functions and signed graphs to a logic network, and back to Boolean functions."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TypedDict, Unpack
+
+from netuq.errors import listed, unknown, warn
+from netuq.model.logic.expression import FALSE, NOT, TRUE, Expression, Operator, combined, negated, operands
+from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.parts import Reaction, Species
+from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS
+
+# A source, a target and a sign: 1, -1, or 0 for neither. The source may be a gate over several species.
+Edge = tuple[str | Expression, str, int]
+
+
+class HillOptions(TypedDict, total=False):
+    """The parameters that imported reactions get, in place of w 1, n 1.4 and EC50 0.5."""
+
+    w: float
+    n: float
+    EC50: float
+
+
+def from_functions(
+    species: Iterable[Species | str],
+    functions: Mapping[str, Expression],
+    *,
+    name: str = "network",
+    **options: Unpack[HillOptions],
+) -> LogicNetwork:
+    """A network with one reaction for each top-level OR term of each species' function.
+
+    A species without a function is a free input: it gets an input reaction whose weight is its `y0`.
+    The constant 1 is an input reaction of weight 1, and the constant 0 is no reaction.
+    """
+    for kind, value in options.items():
+        if kind not in REACTION_KINDS:
+            raise unknown("import option for a file with Boolean functions:", kind, REACTION_KINDS)
+        LOGIC_RANGES[kind].require(kind, value)  # type: ignore[arg-type]
+    parts = tuple(Species(one) if isinstance(one, str) else one for one in species)
+    reactions: list[Reaction] = []
+    for one in parts:
+        free = one.id not in functions
+        for term in map(simplified, [TRUE] if free else operands(functions[one.id], "or")):
+            if term == FALSE:
+                continue
+            reaction = Reaction(f"r{len(reactions) + 1}", tuple(operands(term, "and")), one.id, **options)
+            if reaction.is_input:
+                reaction = replace(reaction, w=min(one.y0, 1.0) if free else 1.0)
+            reactions.append(reaction)
+    return LogicNetwork(parts, tuple(reactions), name)
+
+
+def from_signed_graph(
+    species: Iterable[Species | str],
+    edges: Iterable[Edge],
+    *,
+    name: str = "network",
+    one_reaction_per_edge: bool = False,
+    **options: Unpack[HillOptions],
+) -> LogicNetwork:
+    """A network from `(source, target, sign)` edges, by the rule of `signed_functions`.
+
+    A species that no signed edge reaches is a free input, whose weight is its `y0`.
+    """
+    return from_functions(species, signed_functions(edges, one_reaction_per_edge), name=name, **options)
+
+
+def signed_functions(edges: Iterable[Edge], one_reaction_per_edge: bool = False) -> dict[str, Expression]:
+    """For each target, (OR of its activators) AND NOT (each inhibitor).
+
+    With `one_reaction_per_edge` it is Netflux's rule: the OR of each activator and of NOT each inhibitor.
+    An edge of sign 0 is left out, with a warning.
+    """
+    regulators: dict[str, list[tuple[Expression, int]]] = {}
+    unsigned = []
+    for source, target, sign in dict.fromkeys(edges):
+        if sign:
+            term = (source,) if isinstance(source, str) else source
+            regulators.setdefault(target, []).append((term if sign > 0 else negated(term), sign))
+        else:
+            unsigned.append(f"{source} to {target}")
+    if unsigned:
+        warn(f"Influences that neither only activate nor only inhibit were left out: {listed(unsigned)}.")
+    functions = {}
+    for target, terms in regulators.items():
+        enough = [term for term, sign in terms if sign > 0 or one_reaction_per_edge]
+        needed = [term for term, sign in terms if sign < 0 and not one_reaction_per_edge]
+        functions[target] = combined("and", [combined("or", enough), *needed] if enough else needed)
+    return functions
+
+
+def boolean_function(network: LogicNetwork, species: str) -> Expression | None:
+    """The OR of a species' reactions, or None for a free input, which stays at its `input_level`.
+
+    An input reaction or a clamp is on from 0.5 up. A reaction of weight 0 and a species with ymax 0 are off.
+    """
+    one = network.species[network.species_index(species)]
+    reactions = [network.reactions[at] for at in network.producers[one.id]]
+    if one.clamp is not None:
+        return TRUE if one.clamp >= 0.5 else FALSE
+    if one.ymax == 0:
+        return FALSE
+    if reactions and all(reaction.is_input for reaction in reactions):
+        switches_on = one.y0 < 1 and any(reaction.w == 1 for reaction in reactions)
+        return TRUE if switches_on else None
+    active = (reaction for reaction in reactions if (reaction.w >= 0.5 if reaction.is_input else reaction.w))
+    return combined("or", (reaction.left_side for reaction in active))
+
+
+def input_level(network: LogicNetwork, species: str) -> int:
+    """1 if a species has an input reaction with a weight of at least 0.5, and else 0."""
+    reactions = (network.reactions[at] for at in network.producers[species])
+    return int(any(reaction.is_input and reaction.w >= 0.5 for reaction in reactions))
+
+
+def simplified(expression: Expression) -> Expression:
+    """The same logic, and the same ODE, without inner constants, double NOTs or needless brackets."""
+    # One pass in place: building each term from its operands would copy a deep one at every level.
+    output: list[str | Operator | None] = []
+    # For each pending term, where it starts and ends in the output, and its value if it is a constant.
+    stack: list[tuple[int, int, bool | None]] = []
+    for token in expression:
+        start, constant = len(output), None
+        if isinstance(token, str):
+            output.append(token)
+        elif token.kind == "not":
+            start, end, constant = stack.pop()
+            if constant is not None:
+                constant = not constant
+            elif output[end] == NOT:
+                output.pop()
+            else:
+                output.append(NOT)
+        else:
+            first = len(stack) - token.arity
+            terms, stack[first:] = stack[first:], []
+            start, decisive = terms[0][0] if terms else start, token.kind == "or"
+            ends = [end for _, end, value in terms if value is None]
+            if any(value is decisive for _, _, value in terms):
+                output[start:], constant = [], decisive
+            elif not ends:
+                constant = not decisive
+            elif len(ends) > 1:
+                output.append(Operator(token.kind, sum(_absorb(output, end, token.kind) for end in ends)))
+        stack.append((start, len(output) - 1, constant))
+    constant = stack[0][2]
+    if constant is not None:
+        return TRUE if constant else FALSE
+    return tuple(token for token in output if token is not None)
+
+
+def _absorb(output: list[str | Operator | None], end: int, kind: str) -> int:
+    """How many operands a term gives its parent. One of the parent's own kind hands over all of its own."""
+    last = output[end]
+    if isinstance(last, Operator) and last.kind == kind:
+        output[end] = None
+        return last.arity
+    return 1

@@ -1,0 +1,304 @@
+"""The logic network: species, the reactions between them, and their parameters by name."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from netuq.errors import InputError, listed, located, require_choice, unknown
+from netuq.model.base import Model
+from netuq.model.logic.expression import is_literal, signed_species
+from netuq.model.logic.gates import Gate, find_gate, inner_ands, switched
+from netuq.model.logic.parts import Reaction, Species
+from netuq.model.logic.rules import RuleParser
+from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS, SPECIES_KINDS, Parameter, split_name
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+DIALECTS = ("netflux", "mean-normalised")
+_KINDS = {kind.lower(): kind for kind in LOGIC_RANGES}
+_FAMILY = re.compile(r"\s*(\w+)\s*(?:\[(.*)\]\s*)?")
+
+
+@dataclass(frozen=True, repr=False)
+class LogicNetwork(Model):
+    """Logic-based Hill ODEs (Kraeutler, Soltis and Saucerman 2010).
+
+    A species' reactions combine by OR, and a reaction's reactants by AND.
+    """
+
+    kind: ClassVar[str] = "logic"
+
+    species: tuple[Species, ...]
+    reactions: tuple[Reaction, ...]
+    name: str = "network"
+    dialect: str = "netflux"
+    # Paragraphs for the notes of its SBML, such as how it was fitted.
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    # The SBML-qual document that it was read from, whose layout and references are kept on saving.
+    qual_text: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "species", tuple(self.species))
+        object.__setattr__(self, "reactions", tuple(self.reactions))
+        require_choice("dialect", self.dialect, DIALECTS)
+        if not self.species:
+            raise InputError("A network needs at least one species.")
+        counts = Counter(self.species_ids)
+        if repeated := [id_ for id_, count in counts.items() if count > 1]:
+            raise InputError(f"Each species needs its own ID, but these repeat: {listed(repeated)}.")
+        for reaction in self.reactions:
+            for token in (*reaction.left_side, reaction.product):
+                if isinstance(token, str) and token not in counts:
+                    raise unknown(f"species in reaction {reaction.id}:", token, counts)
+            if self.dialect != "netflux" and not all(map(is_literal, reaction.reactants)):
+                raise InputError(
+                    f"Reaction {reaction.id} nests its logic, which the {self.dialect} dialect cannot do."
+                )
+
+    @classmethod
+    def from_rules(cls, rules: Iterable[str], *, name: str = "network", dialect: str = "netflux") -> Self:
+        """A network from rules such as `=> A` and `A & !B => C`, with IDs r1, r2, ... and default values."""
+        parser, reactions = RuleParser(), []
+        for number, rule in enumerate(
+            rules.strip().splitlines() if isinstance(rules, str) else rules, start=1
+        ):
+            with located(f"Rule {number}"):
+                reactions.append(Reaction(f"r{number}", *parser.rule(rule)))
+        tokens = (token for reaction in reactions for token in (*reaction.left_side, reaction.product))
+        species = tuple(Species(token) for token in dict.fromkeys(tokens) if isinstance(token, str))
+        return cls(species, tuple(reactions), name, dialect)
+
+    def __repr__(self) -> str:
+        return f"<LogicNetwork {self.name}: {len(self.species)} species, {len(self.reactions)} reactions>"
+
+    def __hash__(self) -> int:
+        return hash((self.species_ids, len(self.reactions)))
+
+    @cached_property
+    def species_ids(self) -> tuple[str, ...]:
+        return tuple(species.id for species in self.species)
+
+    @property
+    def species_names(self) -> tuple[str, ...]:
+        return tuple(species.name for species in self.species)
+
+    @cached_property
+    def producers(self) -> dict[str, tuple[int, ...]]:
+        """For each species, the positions of the reactions that produce it."""
+        positions: dict[str, list[int]] = {id_: [] for id_ in self.species_ids}
+        for position, reaction in enumerate(self.reactions):
+            positions[reaction.product].append(position)
+        return {id_: tuple(found) for id_, found in positions.items()}
+
+    @cached_property
+    def size(self) -> int:
+        """How many species and operators the rules hold in all."""
+        return sum(len(reactant) for reaction in self.reactions for reactant in reaction.reactants)
+
+    @cached_property
+    def free_taus(self) -> dict[str, float]:
+        """The time constant of each species that is not clamped."""
+        return {species.id: species.tau for species in self.species if species.clamp is None}
+
+    @cached_property
+    def gates(self) -> dict[str, Gate]:
+        """The AND and OR gates, by species. The parameter `switch(X)=1` turns one into the other kind."""
+        found = (find_gate(id_, positions, self.reactions) for id_, positions in self.producers.items())
+        return {gate.species: gate for gate in found if gate is not None}
+
+    @cached_property
+    def all_gates(self) -> dict[str, Gate]:
+        """`gates`, and each AND that stands beside other reactions, under a name such as `Akt:r12`."""
+        inner = (inner_ands(gate, self.reactions, self._reaction_labels) for gate in self.gates.values())
+        return self.gates | {gate.name: gate for gates in inner for gate in gates}
+
+    def gate(self, switch: Parameter) -> Gate:
+        """The gate of a switch."""
+        return self.all_gates[switch.name.removeprefix("switch(")[:-1]]
+
+    def species_of(self, parameter: Parameter) -> str:
+        """The species in whose equation a parameter stands."""
+        if parameter.kind in REACTION_KINDS:
+            return self.reactions[parameter.index].product
+        return (
+            self.gate(parameter).species if parameter.kind == "switch" else self.species_ids[parameter.index]
+        )
+
+    def inner_switch_index(self, reaction: int) -> int:
+        """The `Parameter.index` of the switch of an inner AND. Those of the species' own gates come first."""
+        return len(self.species) + reaction
+
+    def graph(self) -> nx.DiGraph:
+        """The signed graph. An edge has `sign` 1, -1, or 0 where it acts both ways, and its `reactions`."""
+        import networkx as nx
+
+        graph = nx.DiGraph(name=self.name)
+        graph.add_nodes_from((one.id, {"name": one.name, "module": one.module}) for one in self.species)
+        signs: dict[tuple[str, str], int] = {}
+        positions: dict[tuple[str, str], dict[int, None]] = {}
+        for position, reaction in enumerate(self.reactions):
+            for source, sign in signed_species(reaction.left_side):
+                edge = source, reaction.product
+                signs[edge] = sign if signs.get(edge, sign) == sign else 0
+                positions.setdefault(edge, {})[position] = None
+        for edge, sign in signs.items():
+            graph.add_edge(*edge, sign=sign, reactions=tuple(positions[edge]))
+        return graph
+
+    def with_dialect(self, dialect: str) -> Self:
+        """The same network under the `netflux` or the `mean-normalised` equations."""
+        return replace(self, dialect=dialect)
+
+    def switch(self, *gates: str) -> Self:
+        """A copy in which these AND gates are OR gates, and these OR gates are AND gates."""
+        return self.set({f"switch({gate})": 1 for gate in gates})
+
+    def parameter(self, name: str) -> Parameter:
+        parts = split_name(name)
+        if parts is None:
+            raise InputError(
+                f"'{name}' is not a parameter of a logic network. Write one of w(r5), n(r5), EC50(r5), "
+                "ymax(Akt), tau(Akt), y0(Akt), clamp(Akt) or switch(Akt), with your own reaction or species."
+            )
+        kind, owner = _kind(parts[0]), parts[1]
+        if kind in REACTION_KINDS:
+            return self.parameter_at(kind, self._reaction_index(owner))
+        if kind == "switch" and ":" in owner and owner not in self._species_positions:
+            return self._inner_switch(owner)
+        index = self._owning_species(owner)
+        if kind == "switch" and self.species_ids[index] not in self.gates:
+            raise unknown("gate", owner, self.gates)
+        return self.parameter_at(kind, index)
+
+    def parameter_at(self, kind: str, index: int) -> Parameter:
+        """The parameter of that kind of the reaction or species at a position, counted from 0."""
+        part: Species | Reaction
+        if kind in REACTION_KINDS:
+            part, label = self.reactions[index], self._reaction_labels[index]
+            module = part.module or self.species[self.species_index(part.product)].module
+        else:
+            part = self.species[index]
+            label, module = part.id, part.module
+        return Parameter(
+            f"{kind}({label})", kind, index, self.value_at(kind, index), LOGIC_RANGES[kind], module
+        )
+
+    def value_at(self, kind: str, index: int) -> float:
+        """The value of that parameter. A gate is unswitched, and the clamp of a free species is NaN."""
+        parts = self.reactions if kind in REACTION_KINDS else self.species
+        value = 0.0 if kind == "switch" else getattr(parts[index], kind)
+        return math.nan if value is None else float(value)
+
+    def select(self, selector: str) -> tuple[Parameter, ...]:
+        family = _FAMILY.fullmatch(selector)
+        if family is None or family[1].lower() not in _KINDS:
+            return (self.parameter(selector),)
+        kind = _kind(family[1])
+        if kind in REACTION_KINDS:
+            indices = [at for at, reaction in enumerate(self.reactions) if not reaction.is_input]
+        elif kind == "switch":
+            indices = [self.species_index(id_) for id_ in self.gates]
+        else:
+            require_choice("family", kind, (*REACTION_KINDS, *SPECIES_KINDS))
+            indices = list(range(len(self.species)))
+        members = [self.parameter_at(kind, index) for index in indices]
+        if family[2] is not None:
+            module = family[2].strip()
+            require_choice("module", module, [member.module for member in members if member.module])
+            members = [member for member in members if member.module == module]
+        if not members:
+            raise InputError(f"The network has no parameter in the family {selector}.")
+        return tuple(members)
+
+    def signal_target(self, name: str) -> Parameter:
+        """A signal named by a species drives its input reaction's weight, or else clamps the species."""
+        if split_name(name) is None or name in self.species_ids:
+            index = self.species_index(name)
+            inputs = self._inputs_of(self.species_ids[index])
+            return self.parameter(f"w({name})") if inputs else self.parameter_at("clamp", index)
+        parameter = self.parameter(name)
+        if parameter.kind in ("y0", "switch"):
+            raise InputError(f"{name} cannot change with time. Give it a number.")
+        return parameter
+
+    def _with_values(self, values: dict[str, float]) -> Self:
+        parts: dict[bool, list[Any]] = {True: list(self.reactions), False: list(self.species)}
+        gates = []
+        for name, value in values.items():
+            parameter = self.parameter(name)
+            if parameter.kind != "switch":
+                owners = parts[parameter.kind in REACTION_KINDS]
+                owners[parameter.index] = replace(owners[parameter.index], **{parameter.kind: value})
+            elif value:
+                gates.append(self.gate(parameter))
+        # Values go in first, so that a merged reaction takes the mean of the new ones.
+        return replace(self, species=tuple(parts[False]), reactions=switched(parts[True], gates))
+
+    @cached_property
+    def _reaction_positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, reaction in enumerate(self.reactions):
+            positions.setdefault(reaction.id, []).append(position)
+        return positions
+
+    @cached_property
+    def _reaction_labels(self) -> list[str]:
+        """Each reaction's ID, or its position where the ID would not lead back to it."""
+        return [
+            reaction.id
+            if reaction.id and not reaction.id.isdecimal() and len(self._reaction_positions[reaction.id]) == 1
+            else str(position + 1)
+            for position, reaction in enumerate(self.reactions)
+        ]
+
+    def _inner_switch(self, name: str) -> Parameter:
+        require_choice("gate", name, list(self.all_gates))
+        (position,) = self.all_gates[name].regulated
+        index, module = self.inner_switch_index(position), self.parameter_at("w", position).module
+        return Parameter(f"switch({name})", "switch", index, 0.0, LOGIC_RANGES["switch"], module)
+
+    def _inputs_of(self, species: str) -> list[int]:
+        return [at for at in self.producers[species] if self.reactions[at].is_input]
+
+    def _owning_species(self, owner: str) -> int:
+        """A number counts the species, as in MATLAB's `ymax(12)`, unless some are called by numbers."""
+        if owner.isdecimal() and not any(map(str.isdecimal, self._species_positions)):
+            return _position("species", owner, len(self.species))
+        return self.species_index(owner)
+
+    def _reaction_index(self, owner: str) -> int:
+        if owner.isdecimal():
+            return _position("reaction", owner, len(self.reactions))
+        positions = self._reaction_positions.get(owner)
+        if positions is None and owner in self._species_positions:
+            species = self.species_ids[self.species_index(owner)]
+            positions = self._inputs_of(species)
+            if not positions:
+                others = listed(self._reaction_labels[at] for at in self.producers[species]) or "none"
+                raise InputError(f"{owner} has no input reaction. Name one of its reactions: {others}.")
+        if positions is None:
+            inputs = [reaction.product for reaction in self.reactions if reaction.is_input]
+            raise unknown("reaction or input species", owner, [*inputs, *self._reaction_positions])
+        if len(positions) > 1:
+            choices = listed(f"{at + 1} ({self.reactions[at].rule[:60]})" for at in positions)
+            raise InputError(f"'{owner}' names several reactions. Use the position of one: {choices}.")
+        return positions[0]
+
+
+def _position(what: str, number: str, count: int) -> int:
+    if len(number) > 18 or not 1 <= int(number) <= count:
+        raise InputError(f"There is no {what} {number}: they count from 1 to {count}.")
+    return int(number) - 1
+
+
+def _kind(text: str) -> str:
+    if text.lower() not in _KINDS:
+        raise unknown("kind of parameter", text, LOGIC_RANGES)
+    return _KINDS[text.lower()]

@@ -1,0 +1,66 @@
+"""The species and reactions of a logic network."""
+
+from dataclasses import dataclass
+
+from netuq.model.logic.expression import Expression, combined, to_text
+from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS, SPECIES_KINDS
+
+# Free-form columns, such as citations, as pairs of a header and its text.
+Notes = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Species:
+    """A node, with `dy/dt = (ymax * drive - y) / tau`. A clamped species stays at `clamp`."""
+
+    id: str
+    name: str = ""
+    module: str = ""
+    y0: float = 0.0
+    ymax: float = 1.0
+    tau: float = 1.0
+    clamp: float | None = None
+    notes: Notes = ()
+
+    def __post_init__(self) -> None:
+        _check(self, SPECIES_KINDS if self.clamp is None else (*SPECIES_KINDS, "clamp"))
+
+
+@dataclass(frozen=True)
+class Reaction:
+    """The AND of `reactants` produces `product`, with weight `w`. An input reaction has no reactants.
+
+    Each reactant is a postfix expression: usually a species or NOT a species, but it may nest.
+    """
+
+    id: str
+    reactants: tuple[Expression, ...]
+    product: str
+    w: float = 1.0
+    n: float = 1.4
+    EC50: float = 0.5
+    module: str = ""
+    notes: Notes = ()
+
+    def __post_init__(self) -> None:
+        _check(self, REACTION_KINDS)
+
+    @property
+    def is_input(self) -> bool:
+        """Whether the reaction has no reactants, and so runs at its weight."""
+        return not self.reactants
+
+    @property
+    def left_side(self) -> Expression:
+        """All the reactants as one expression."""
+        return combined("and", self.reactants)
+
+    @property
+    def rule(self) -> str:
+        """The reaction in Netflux's notation."""
+        return f"{to_text(self.left_side)} => {self.product}" if self.reactants else f"=> {self.product}"
+
+
+def _check(part: Species | Reaction, kinds: tuple[str, ...]) -> None:
+    for kind in kinds:
+        LOGIC_RANGES[kind].require(f"{kind}({part.id})", getattr(part, kind))

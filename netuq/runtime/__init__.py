@@ -1,0 +1,1 @@
+"""Where work runs: blocks, workers and checkpoints."""

@@ -1,0 +1,1 @@
+"""Distributions, draws, designs and Metropolis steps."""

@@ -1,0 +1,1 @@
+"""Screens: one model under many perturbations."""

@@ -1,0 +1,208 @@
+"""`dose_response`: readouts over a range of one input or parameter."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from netuq import limits
+from netuq.errors import InputError, require_choice, require_count
+from netuq.model.base import Model, require_model
+from netuq.model.parameters import Parameter, split_name
+from netuq.runtime.blocks import Arrays, resumable
+from netuq.screens.estimates import Estimate, Floats
+from netuq.screens.perturbations import Names, Perturbation, name_list
+from netuq.screens.screen import Reference, Screen, ScreenOptions, ScreenResult
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_MOST_CURVES = 12
+# A curve that falls back by less than this share of its largest change still counts as one-way.
+_RIPPLE = 1e-3
+
+
+@resumable
+def dose_response(
+    model: Model,
+    parameter: str,
+    *,
+    doses: Sequence[float] | None = None,
+    low: float | None = None,
+    high: float | None = None,
+    points: int | None = None,
+    log: bool = False,
+    **options: Unpack[ScreenOptions],
+) -> DoseResponse:
+    """Set one `parameter` to each dose, and report each readout's level and its change from the lowest dose.
+
+    A species' name stands for the weight of its input reaction, or else for the value at which it is clamped.
+    Give the `doses`, or 21 `points` are spread from `low` to `high`, evenly or on a `log` scale. In a logic
+    network, a weight, `ymax`, `y0` or clamp runs from 0 to 1 by default. The other options are those of
+    `knockdowns`.
+    """
+    require_model(model)
+    name = str(parameter).strip()
+    is_parameter = split_name(name) is not None and name not in model.species_ids
+    dosed = model.parameter(name) if is_parameter else model.signal_target(name)
+    screen = Screen(model, options, [dosed.name])
+    if doses is None:
+        values = _spread(dosed, model.kind == "logic", low, high, points, log)
+    elif (low, high, points) != (None, None, None):
+        raise InputError("Give the doses, or `low`, `high` and `points`, but not both.")
+    else:
+        values = _given(doses, log)
+    screen.require_room(len(values))
+    perturbations = [Perturbation(model.resolve({dosed.name: dose})) for dose in values.tolist()]
+    lowest = screen.begin(perturbations)
+    summarise = partial(_summarise, lowest)
+    parts = [summarise(lowest.levels[None], slice(1)), *screen.summaries(perturbations[1:], summarise)]
+    return DoseResponse(
+        **screen.record(),
+        # w(Stretch) says more than w(r1).
+        parameter=dosed.name if dosed.kind != "w" else name if is_parameter else f"w({name})",
+        doses=values,
+        log=log,
+        level=Estimate.joined(part["level"] for part in parts),
+        change=Estimate.joined(part["change"] for part in parts),
+    )
+
+
+def _summarise(lowest: Reference, levels: Floats, _place: slice) -> Arrays:
+    return {"level": lowest.estimate(levels), "change": lowest.estimate(levels - lowest.levels)}
+
+
+def _given(doses: Sequence[float], log: bool) -> Floats:
+    try:
+        values = np.unique(np.asarray(doses, dtype=float))
+    except (TypeError, ValueError):
+        raise InputError("The doses must be a list of numbers, such as [0, 0.5, 1].") from None
+    if len(values) < 2 or (log and values[0] <= 0):
+        raise InputError(f"A curve needs at least two different doses{', all above 0' * log}.")
+    return values
+
+
+def _spread(
+    dosed: Parameter, logic: bool, low: float | None, high: float | None, points: int | None, log: bool
+) -> Floats:
+    points = 21 if points is None else points
+    require_count("points", points, least=2)
+    limits.require_within("The number of doses", points, limits.SCREENED)
+    if high is None and logic and dosed.kind in ("w", "ymax", "y0", "clamp"):
+        high = dosed.value if dosed.value > 1 else 1.0
+    if high is None or (low is None and dosed.range.open):
+        raise InputError(f"{dosed.name} has no natural range. Give `low` and `high`, or the doses.")
+    low = (high / 1000 if log else 0.0) if low is None else low
+    for end in (low, high):
+        dosed.range.require(dosed.name, end)
+    if low >= high or (log and low <= 0):
+        raise InputError(
+            f"`low` must lie below `high`{' and above 0' * log}, but they are {low:g} and {high:g}."
+        )
+    spread = np.geomspace(low, high, points) if log else np.linspace(low, high, points)
+    # Rounded, so that a table can be looked up at 0.15.
+    return np.array([float(f"{dose:.15g}") for dose in spread])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class DoseResponse(ScreenResult):
+    """Dose-response curves. The estimates have a row per dose and a column per readout."""
+
+    parameter: str
+    doses: Floats
+    log: bool
+    level: Estimate
+    change: Estimate
+
+    @property
+    def run_names(self) -> list[str]:
+        return [f"dose {dose:g}" for dose in self.doses]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The levels, with a row per dose and a column per readout."""
+        import pandas as pd
+
+        return pd.DataFrame(self.level.mean, pd.Index(self.doses, name="dose"), list(self.readouts))
+
+    @cached_property
+    def entries(self) -> pd.DataFrame:
+        """A row per dose and readout: the level, and the change from the lowest dose."""
+        import pandas as pd
+
+        levels = self.level.columns("level", sampled=self.sampled, signed=False)
+        index = pd.MultiIndex.from_product([self.doses, self.readouts], names=["dose", "readout"])
+        return pd.DataFrame(levels | self.change.columns("change", sampled=self.sampled), index)
+
+    @cached_property
+    def responses(self) -> pd.DataFrame:
+        """Readouts, ranked by their largest change, with the shape of the mean curve.
+
+        `half_dose` is where the curve, joined by straight lines, first reaches half of that change.
+        """
+        import pandas as pd
+
+        rows = [self._response(at) for at in range(len(self.readouts))]
+        columns = ["shape", "largest_change", "at_dose", "half_dose"]
+        table = pd.DataFrame(rows, pd.Index(self.readouts, name="readout"), columns)
+        return table.sort_values("largest_change", key=abs, ascending=False, kind="stable")
+
+    def summary(self) -> str:
+        span = f"{len(self.doses):,} doses of {self.parameter} from {self.doses[0]:g} to {self.doses[-1]:g}"
+        responding = self._responding()
+        lines = [
+            f"{span}, on {self._scope}.",
+            f"{len(responding):,} of them respond{', most of all:' if len(responding) else '.'}",
+        ]
+        for row in responding.head(5).itertuples():
+            at = np.searchsorted(self.doses, row.at_dose), self.readouts.index(row.Index)
+            half = "" if np.isnan(row.half_dose) else f", half of it at {row.half_dose:.3g}"
+            lines.append(f"  {row.Index}: {self._entry(self.change, at)} at dose {row.at_dose:g}{half}")
+        return "\n".join(lines)
+
+    def headline(self) -> dict[str, Any]:
+        top = {"most_responsive": self._responding().head(5).to_dict("index")}
+        return {"parameter": self.parameter, "doses": self.doses.tolist()} | super().headline() | top
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"levels": self.table, "responses": self.responses, "entries": self.entries}
+
+    def plot(self, readouts: Names | None = None) -> Figure:
+        """A curve for each of these readouts, or for the twelve that respond most."""
+        from netuq.plots.screens import curves_figure
+
+        title = f"Dose response of {self.model.name}"
+        if readouts is not None:
+            names = [self.model.readout(name) for name in name_list("readouts", readouts)]
+        elif len(names := list(self.readouts)) > _MOST_CURVES:
+            names = list(self.responses.index[:_MOST_CURVES])
+            title += f": the {_MOST_CURVES} of {len(self.readouts):,} readouts that respond most"
+        for name in names:
+            require_choice("readout of this screen", name, self.readouts)
+        labels, interval = self._labels, self.provenance.conventions["interval"]
+        curves = [(labels.get(name, name), self.entries.xs(name, level="readout")) for name in names]
+        return curves_figure(curves, self.parameter, title, log=self.log, interval=interval)
+
+    def _responding(self) -> pd.DataFrame:
+        return self.responses[~self.responses["shape"].isin(["flat", "undetermined"])]
+
+    def _response(self, readout: int) -> tuple[str, float, float, float]:
+        change = self.change.mean[:, readout]
+        if np.isnan(change[1:]).all():
+            return "undetermined", np.nan, np.nan, np.nan
+        peak = int(np.nanargmax(np.abs(change)))
+        if not self.change.sign_probability[peak, readout] > 0:
+            return "flat", change[peak], np.nan, np.nan
+        share = change / change[peak]
+        monotonic = (np.diff(share[~np.isnan(share)]) > -_RIPPLE).all()
+        after = int(np.argmax(share >= 0.5))
+        step = (0.5 - share[after - 1]) / (share[after] - share[after - 1])
+        below, above = self.doses[after - 1 : after + 1]
+        half = below * (above / below) ** step if self.log else below + step * (above - below)
+        shape = ("rises" if change[peak] > 0 else "falls") if monotonic else "turns"
+        return shape, change[peak], self.doses[peak], half

@@ -1,0 +1,121 @@
+"""What it means to knock down or over-express a target."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from netuq.errors import InputError, located
+from netuq.model.base import Model
+from netuq.model.conditions import Condition
+from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Parameter, Range, split_name
+
+# One name, or several.
+Names = str | Sequence[str]
+Scaled = tuple[tuple[Parameter, float], ...]
+
+
+class Perturbation(NamedTuple):
+    """Assignments, and the sampled parameters that are each multiplied by a factor."""
+
+    condition: Condition = Condition()
+    scaled: Scaled = ()
+
+    def together_with(self, other: "Perturbation") -> "Perturbation":
+        """Both at once."""
+        return Perturbation(self.condition + other.condition, self.scaled + other.scaled)
+
+
+def name_list(what: str, names: Names) -> list[str]:
+    """One name or several as a list, which may not be empty."""
+    found = [names] if isinstance(names, str) or not hasattr(names, "__iter__") else list(names)
+    if not found:
+        raise InputError(f"The list of {what} is empty. Leave it out to take every species.")
+    return [str(name).strip() for name in found]
+
+
+@dataclass(frozen=True)
+class Intervention:
+    """Multiplies each target by `scale`, or holds it at `clamp`, under a background and a protocol."""
+
+    model: Model
+    background: Condition
+    varied: Collection[str]
+    continued: bool
+    scale: float | None
+    clamp: float | None
+
+    def __post_init__(self) -> None:
+        if self.scale is not None and self.clamp is not None:
+            raise InputError("Give `scale` to multiply each target, or `clamp` to hold it, but not both.")
+        Range(0).require("scale", self.factor)
+        if self.factor == 1:
+            raise InputError(
+                "A scale of 1 changes nothing. Use 0 for a full knockdown, or 0.5 to leave half."
+            )
+
+    @property
+    def factor(self) -> float:
+        """What each target is multiplied by."""
+        return float(self.scale or 0)
+
+    @property
+    def name(self) -> str:
+        """What is done, as a noun."""
+        if self.clamp is not None:
+            return f"clamp at {self.clamp:g}"
+        if self.factor > 1:
+            return f"{self.factor:g}-fold over-expression"
+        return f"knockdown to {100 * self.factor:g}%" if self.factor else "knockdown"
+
+    def on(self, targets: Names | None) -> dict[str, Perturbation]:
+        """The perturbation of each species or parameter, by its one spelling. None means every species."""
+        model, found = self.model, {}
+        for name in model.species_ids if targets is None else name_list("targets", targets):
+            is_species = name in model.species_ids or name in model.species_names
+            if is_species or (isinstance(model, LogicNetwork) and split_name(name) is None):
+                species = model.species_ids[model.species_index(name)]
+                found[species] = self._on_species(species)
+            elif self.clamp is None:
+                parameter = model.parameter(name)
+                found[parameter.name] = self._multiplied([parameter])
+            else:
+                raise InputError(f"Only a species can be clamped, and {name} is none.")
+        return found
+
+    def _on_species(self, species: str) -> Perturbation:
+        model = self.model
+        hold = model.parameter(f"clamp({species})")
+        if self.clamp is not None:
+            return Perturbation(model.resolve({hold.name: self.clamp}))
+        if hold.name in self.varied or hold.name in dict(self.background) or not math.isnan(hold.value):
+            return self._multiplied([hold])
+        if isinstance(model, LogicNetwork):
+            return self._multiplied([model.parameter(f"ymax({species})")])
+        if self.factor:
+            raise InputError(
+                f"A kinetic model does not say what part of {species} to scale. As targets, name parameters "
+                f"such as its rate of production or y0({species})."
+            )
+        return Perturbation(Condition(((hold.name, 0.0),)))
+
+    def _multiplied(self, parameters: Sequence[Parameter]) -> Perturbation:
+        values, scaled = {}, []
+        for parameter in parameters:
+            name = parameter.name
+            if self.factor and name in self.background.signals:
+                raise InputError(f"{name} follows a signal, so it can only be knocked down fully.")
+            if self.factor and name in self.varied and name not in self.background.constants:
+                if self.continued:
+                    raise InputError(
+                        f"Under the continued protocol, {name} cannot be both varied and scaled by "
+                        f"{self.factor:g}. Use the fresh protocol, or leave it out of what is varied."
+                    )
+                scaled.append((parameter, self.factor))
+            else:
+                values[name] = self.factor and self.factor * self.background.constants.get(
+                    name, parameter.value
+                )
+        with located(f"Scaling by {self.factor:g}"):
+            return Perturbation(self.model.resolve(values), tuple(scaled))

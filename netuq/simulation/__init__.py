@@ -1,0 +1,1 @@
+"""Time courses and steady states of one model."""

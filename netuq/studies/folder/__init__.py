@@ -1,0 +1,1 @@
+"""Running a study into a result folder, and reading that back."""

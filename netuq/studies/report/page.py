@@ -1,0 +1,116 @@
+"""report.html: one page that works offline, made from a result folder alone."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import struct
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from netuq.files import flat_table
+from netuq.studies.folder.results import SavedResult, StudyResults
+from netuq.studies.report.findings import line_kind
+from netuq.studies.report.methods import methods_of
+
+_PAGE = Path(__file__).parent
+# A page holds this much of a table, so that it stays quick to open and to send.
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 1000, 120, 15_000
+_FIRST_ROWS = 100
+# CSS pixels for each pixel of a figure, which is drawn finer than a screen needs.
+_FIGURE_SCALE = 0.75
+
+
+class _Figure(NamedTuple):
+    name: str
+    file: str
+    data: str
+    width: int
+    height: int
+
+
+class _Table(NamedTuple):
+    name: str
+    file: str
+    headers: list[str]
+    numeric: list[bool]
+    rows: list[list[str]]
+    all_rows: int
+    all_columns: int
+
+
+def render_report(results: StudyResults) -> str:
+    """The page. Every text from a model, a table or the study is escaped."""
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"paragraphs": _paragraphs, "blocks": _blocks, "words": _words, "plain": _plain}
+    template, style, script = (
+        (_PAGE / f"report.{suffix}").read_text(encoding="utf-8") for suffix in ("jinja", "css", "js")
+    )
+    methods, references = methods_of(results.manifest)
+    return environment.from_string(template).render(
+        manifest=results.manifest,
+        results=list(results.values()),
+        figures_of=_figures,
+        tables_of=_tables,
+        methods=methods,
+        references=references,
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _figures(result: SavedResult) -> list[_Figure]:
+    figures = []
+    for name, path in result.figures().items():
+        content = path.read_bytes()
+        width, height = (round(pixels * _FIGURE_SCALE) for pixels in struct.unpack(">II", content[16:24]))
+        figures.append(_Figure(name, path.name, base64.b64encode(content).decode(), width, height))
+    return figures
+
+
+def _tables(result: SavedResult) -> list[_Table]:
+    tables = []
+    for name, facts in result.record.tables.items():
+        columns = min(len(facts.types), _MOST_COLUMNS)
+        most = min(_MOST_ROWS, _MOST_CELLS // max(1, columns))
+        table = flat_table(result.table(name, rows=facts.rows if facts.rows <= most else _FIRST_ROWS))
+        table = table.iloc[:, :columns]
+        numeric = [dtype.kind in "iuf" for dtype in table.dtypes]
+        rows = [list(map(_cell, row)) for row in table.astype(object).where(table.notna(), "").to_numpy()]
+        headers = list(map(str, table.columns))
+        tables.append(_Table(name, facts.file, headers, numeric, rows, facts.rows, len(facts.types)))
+    return tables
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+    return str(value)
+
+
+def _paragraphs(text: str) -> list[str]:
+    return [line for line in text.splitlines() if line.strip()]
+
+
+def _blocks(text: str) -> list[tuple[str, list[str]]]:
+    return [(kind, list(lines)) for kind, lines in groupby(_paragraphs(text), line_kind)]
+
+
+def _words(name: str) -> str:
+    text = name.replace("_", " ")
+    return text[:1].upper() + text[1:]
+
+
+def _plain(value: Any) -> str:
+    """An option much as the study file gives it."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_plain(item)}" for key, item in value.items()) + "}"
+    return f"[{', '.join(map(_plain, value))}]" if isinstance(value, list) else str(value)

@@ -1,0 +1,121 @@
+"""The likelihood of a problem, for many parameter sets at once, through any engine."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from netuq.engines.choice import choose_engine
+from netuq.engines.job import Batch, Engine, Status
+from netuq.engines.ties.nudging import TieCheck
+from netuq.model.maths import evaluate
+from netuq.training.problem.plan import LOG_DENSITY, Plan
+from netuq.training.problem.problem import Problem
+
+
+class Fitted(NamedTuple):
+    """A row per measurement and a column per parameter set, on the scale on which the noise acts."""
+
+    observed: NDArray[np.float64]
+    predicted: NDArray[np.float64]
+    noise: NDArray[np.float64]
+    log_density: NDArray[np.float64]
+
+
+class Evaluation(NamedTuple):
+    """The log-likelihood of each parameter set, and whether one of its runs was not OK."""
+
+    log_likelihood: NDArray[np.float64]
+    failed: NDArray[np.bool_]
+
+
+def predicted(
+    plan: Plan, values: NDArray[np.float64], simulated: NDArray[np.float64], part: str = "prediction"
+) -> NDArray[np.float64]:
+    """Each measurement's `prediction` or `noise`, from a batch and the `values` that it was run for."""
+    sets = len(values)
+    pool = np.vstack([simulated, values.T, np.repeat(plan.constants[:, None], sets, axis=1)])
+    result = np.empty((sum(len(term.points) for term in plan.terms), sets))
+    for term in plan.terms:
+        found = evaluate(getattr(term, part), dict(zip(term.symbols, pool[term.slots], strict=True)))
+        result[term.positions] = np.broadcast_to(found, (term.slots.shape[1], sets))[term.points]
+    return result
+
+
+def fitted(plan: Plan, values: NDArray[np.float64], simulated: NDArray[np.float64]) -> Fitted:
+    """Compare a batch with the data. `values` has a row per parameter set, on the natural scale."""
+    expected, noise = (predicted(plan, values, simulated, part) for part in ("prediction", "noise"))
+    observed, density = np.empty((len(noise), 1)), np.empty_like(noise)
+    for term in plan.terms:
+        rows = term.positions
+        observed[rows, 0] = term.observed
+        known = {"residual": observed[rows] - expected[rows], "noise": noise[rows]}
+        density[rows] = evaluate(LOG_DENSITY[term.distribution], known)
+    return Fitted(observed, expected, noise, density)
+
+
+class OutcomeLikelihood:
+    """The qualitative outcomes' part of a log-likelihood, for rows of values on the natural scale."""
+
+    def __init__(self, problem: Problem, engine: str, evaluations: int, refuse_ties: bool = True) -> None:
+        assert problem.outcomes
+        self.outcomes, self.assay = problem.outcomes, problem.assay
+        self.sources = [problem.names.index(name) for name in self.assay.job.varied]
+        self.engine = choose_engine(self.assay.job, engine, samples=evaluations)
+        self._ties = TieCheck(self.assay.job, self.engine.name) if refuse_ties else None
+
+    def __call__(self, values: NDArray[np.float64]) -> Evaluation:
+        batch = _run(self.engine, self._ties, values.T[self.sources])
+        total = np.log(self.outcomes.reported(self.assay, batch)).sum(axis=0)
+        return Evaluation(np.where(np.isnan(total), -np.inf, total), np.isnan(total))
+
+
+class Likelihood:
+    """The log-likelihood as a function of points of the sampling scale, a row each. It pickles.
+
+    `evaluations` is how many points will be asked for, from which `auto` chooses the engine. A tied run has
+    no likelihood if `refuse_ties`, and otherwise is not looked for.
+    """
+
+    def __init__(
+        self, problem: Problem, engine: str = "auto", *, evaluations: int = 1, refuse_ties: bool = False
+    ) -> None:
+        self.plan, self.prior = problem.plan, problem.prior
+        self.outcomes = (
+            OutcomeLikelihood(problem, engine, evaluations, refuse_ties) if problem.outcomes else None
+        )
+        self.engine: Engine = (
+            self.outcomes.engine
+            if self.outcomes and not problem.data
+            else choose_engine(self.plan.job, engine, samples=evaluations)
+        )
+        self._ties = TieCheck(self.plan.job, self.engine.name) if refuse_ties else None
+
+    def __call__(self, points: ArrayLike) -> Evaluation:
+        return self.at_values(self.prior.natural(np.atleast_2d(points)))
+
+    def at_values(self, values: NDArray[np.float64]) -> Evaluation:
+        """The same on the natural scale. A set that fails, or has no density, gets minus infinity."""
+        found = self.of_measurements(values)
+        if self.outcomes and len(values):
+            more = self.outcomes(values)
+            return Evaluation(found.log_likelihood + more.log_likelihood, found.failed | more.failed)
+        return found
+
+    def of_measurements(self, values: NDArray[np.float64]) -> Evaluation:
+        """The measurements' part of `at_values`."""
+        if not (self.plan.job.runs and len(values)):
+            return Evaluation(np.zeros(len(values)), np.zeros(len(values), dtype=bool))
+        batch = _run(self.engine, self._ties, values.T[self.plan.sources])
+        failed = np.asarray((batch.status != Status.OK).any(axis=0))
+        total = fitted(self.plan, values, batch.values).log_density.sum(axis=0) + self.plan.log_jacobian
+        return Evaluation(np.where(np.isfinite(total) & ~failed, total, -np.inf), failed)
+
+
+def _run(engine: Engine, ties: TieCheck | None, samples: NDArray[np.float64]) -> Batch:
+    batch = engine.run(np.ascontiguousarray(samples))
+    if ties is not None:
+        ties.mark(samples, batch)
+    return batch

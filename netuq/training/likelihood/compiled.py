@@ -1,0 +1,177 @@
+"""The posterior of a kinetic problem, and the Metropolis loop on it, all in compiled code."""
+
+from __future__ import annotations
+
+import math
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload, register_jitable
+from numpy.typing import NDArray
+
+from netuq.engines.kinetic.driver import Floats, Program, execute
+from netuq.engines.kinetic.graph import Level, Node
+from netuq.engines.kinetic.native import MachineCode
+from netuq.engines.kinetic.schedule import Schedule, Table
+from netuq.engines.kinetic.system import lower
+from netuq.jit.compiling import inlined, kernel
+from netuq.training.mcmc.random_walk import Densities, Target, advance, evaluate
+from netuq.training.problem import priors
+from netuq.training.problem.plan import LOG_DENSITY, Plan, Term
+from netuq.training.problem.priors import HIGH, LOW, Prior
+
+_FIRST_TOLERANCE, _LEAST_TOLERANCE = 1e-4, 1e-10
+# A change of this much in a log-likelihood changes the density by 0.1%.
+_ERROR_ALLOWED = 1e-3
+_MOST_STEPS = 20_000
+_INSTRUCTIONS_IN_BUDGET = 1.5e12
+_PER_CALL = 8
+_COMPILING = threading.Lock()
+
+
+class _Bound(NamedTuple):
+    """A target in one thread. The table's first rows are the point, and `total` and `status` its results."""
+
+    program: Program
+    priors: Floats
+    wanted: NDArray[np.bool_]
+    total: int
+    status: int
+
+
+class CompiledTarget(Target):
+    """The solver, the observables and the noise as generated code, with walkers and runs as its lanes.
+
+    Raises `UnsupportedError` for a model that the compiled engine cannot express.
+    """
+
+    releases_gil = True
+
+    def __init__(self, plan: Plan, prior: Prior, tolerance: float | None = None) -> None:
+        self.plan, self.prior, self.tolerance = plan, prior, tolerance or _FIRST_TOLERANCE
+        table = Table()
+        points, values = table.allocate(len(prior.log)), np.arange(len(prior.log))
+        graph = table.graph
+        x = graph.leaf(Level.RUN)
+        values[prior.log] = table.compute([graph("exp", x)], {x: points[prior.log]}, int(prior.log.sum()))[
+            :, 0
+        ]
+        self._schedule = Schedule(plan.job, table, values[plan.sources])
+        pool = np.concatenate([self._schedule.values, values, table.constant(plan.constants)])
+        densities = [_densities(table, term, pool) for term in plan.terms]
+        self._total = _total(table, np.concatenate([table.constant([plan.log_jacobian]), *densities]))
+        self._status = _total(table, self._schedule.status)
+        self._codes: dict[int, MachineCode] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledTarget, (self.plan, self.prior, self.tolerance)
+
+    def __call__(self, points: Floats) -> Densities:
+        return self._solve(points)[0]
+
+    def budget(self, points: Floats) -> int:
+        length = self._schedule.table.library.length(self._schedule.stepper.routine)
+        steps = self._solve(np.resize(points, (16, points.shape[1])))[1]
+        return int(np.clip(_INSTRUCTIONS_IN_BUDGET * 16 / (length * max(steps, 1)), 1e6, 5e7))
+
+    def _solve(self, points: Floats) -> tuple[Densities, int]:
+        program, _, wanted, total, status = self._bind(len(points))
+        log_prior = self.prior.log_density(points)
+        wanted[:] = log_prior > -np.inf
+        group, lane = np.divmod(np.arange(len(points)), program.table.shape[2])
+        program.table[group, : points.shape[1], lane] = points
+        steps = execute(program, wanted)
+        failed, found = wanted & (program.table[group, status, lane] != 0), program.table[group, total, lane]
+        found[~wanted | failed | ~np.isfinite(found)] = -np.inf
+        return Densities(log_prior, found, failed), steps
+
+    def loop(self, walkers: int) -> tuple[Any, Any]:
+        return _compiled_advance, self._bind(walkers)
+
+    def refined(self, points: Floats) -> CompiledTarget:
+        """Tighten the tolerance until one a hundred times tighter gives the same log-likelihoods."""
+        target = self
+        while target.tolerance > 2 * _LEAST_TOLERANCE:
+            exact = target.with_tolerance(target.tolerance / 100)(points).log_likelihood
+            with np.errstate(invalid="ignore"):
+                # Far from the posterior only the leading digits matter.
+                errors = np.abs(target(points).log_likelihood - exact) / (1 + 1e-3 * np.abs(exact))
+            if not (errors[np.isfinite(exact)] > _ERROR_ALLOWED).any():
+                break
+            target = target.with_tolerance(target.tolerance / 10)
+        return target
+
+    def with_tolerance(self, tolerance: float) -> CompiledTarget:
+        """The same code, run to another tolerance."""
+        other = object.__new__(CompiledTarget)
+        vars(other).update(vars(self), tolerance=tolerance)
+        return other
+
+    def _bind(self, samples: int) -> _Bound:
+        schedule = self._schedule
+        lanes = schedule.lanes_for(samples)
+        with _COMPILING:
+            if lanes not in self._codes:
+                self._codes[lanes] = schedule.compile(lanes)
+        program = schedule.program(self._codes[lanes], samples, self.tolerance, _MOST_STEPS)
+        return _Bound(program, self.prior.table, np.ones(samples, dtype=bool), self._total, self._status)
+
+
+def _densities(table: Table, term: Term, pool: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The row of each measurement's log density."""
+    graph = table.graph
+    named = {symbol: graph.leaf(Level.RUN) for symbol in term.symbols}
+    outputs = [lower(graph, term.prediction, named), lower(graph, term.noise, named)]
+    at_points = table.compute(
+        outputs, dict(zip(named.values(), pool[term.slots], strict=True)), term.slots.shape[1]
+    )
+    observed, predicted, noise = (graph.leaf(Level.RUN) for _ in range(3))
+    known = {
+        "residual": observed - predicted,
+        "noise": outputs[1] if outputs[1].level == Level.NEVER else noise,
+    }
+    rows = {observed: table.constant(term.observed), predicted: at_points[term.points, 0]}
+    rows[noise] = at_points[term.points, 1]
+    return table.compute([lower(graph, LOG_DENSITY[term.distribution], known)], rows, len(term.points))[:, 0]
+
+
+def _total(table: Table, rows: NDArray[np.int64]) -> int:
+    """The row of the sum of some rows."""
+    leaves: list[Node] = [table.graph.leaf(Level.RUN) for _ in range(_PER_CALL)]
+    while len(rows) != 1:
+        padding = table.constant(np.zeros(-len(rows) % _PER_CALL if len(rows) else _PER_CALL))
+        columns = np.append(rows, padding).reshape(-1, _PER_CALL).T
+        sums = table.compute(
+            [table.graph.total(leaves)], dict(zip(leaves, columns, strict=True)), columns.shape[1]
+        )
+        rows = sums[:, 0]
+    return int(rows[0])
+
+
+_prior_term = inlined(priors.prior_term)
+
+
+def _evaluate(target: Any, points: Floats, found: Densities) -> None:
+    table, lanes = target.program.table, target.program.table.shape[2]
+    for w in range(len(points)):
+        log_prior, group, lane = 0.0, w // lanes, w % lanes
+        for i in range(points.shape[1]):
+            x = table[group, i, lane] = points[w, i]
+            inside = target.priors[i, LOW] <= x <= target.priors[i, HIGH]
+            log_prior += _prior_term(x, target.priors[i]) if inside else -math.inf
+        target.wanted[w] = math.isfinite(log_prior)
+        found.log_prior[w] = log_prior if target.wanted[w] else -math.inf
+    execute(target.program, target.wanted)
+    for w in range(len(points)):
+        found.failed[w] = target.wanted[w] and table[w // lanes, target.status, w % lanes] != 0
+        found.log_likelihood[w] = -math.inf if found.failed[w] else table[w // lanes, target.total, w % lanes]
+
+
+overload(evaluate, strict=False, jit_options={"error_model": "numpy", "_nrt": False})(lambda *_: _evaluate)
+register_jitable(error_model="numpy", _nrt=False)(advance)
+
+
+@kernel
+def _compiled_advance(target, walkers, stretch, random, scratch, tallies, kept):  # type: ignore[no-untyped-def]
+    advance(target, walkers, stretch, random, scratch, tallies, kept)

@@ -1,0 +1,231 @@
+"""Training: the posterior of a problem's parameters, by Metropolis sampling."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Unpack
+
+import numpy as np
+
+from netuq import limits
+from netuq.engines.job import NOT_OK, NOT_OK_REMEDY, TIE_REMEDY
+from netuq.errors import InputError, listed, require_choice, require_count
+from netuq.model.conditions import Condition
+from netuq.results import Provenance
+from netuq.runtime.blocks import RunOptions, block_generator, choose_seed, worker_count
+from netuq.sampling.metropolis import Floats
+from netuq.training.likelihood.targets import choose_target, cross_check, impossible_measurements, meets_ties
+from netuq.training.mcmc.chains import Chains
+from netuq.training.mcmc.componentwise import Componentwise
+from netuq.training.mcmc.convergence import (
+    ESS_WANTED,
+    RHAT_BELOW,
+    Sample,
+    sample_for,
+    sample_until_converged,
+    start_chains,
+)
+from netuq.training.mcmc.random_walk import Target
+from netuq.training.mcmc.samplers import SAMPLERS, Sampler
+from netuq.training.posterior.posterior import Posterior
+from netuq.training.problem.problem import Problem
+
+_FEWEST_DRAWS = 8
+_MOST_WALKERS = 4096
+_TRIES_PER_CHAIN = 256
+_POINTS_NUDGED = 64
+
+
+def train(
+    problem: Problem,
+    *,
+    sampler: str | Sampler | None = None,
+    chains: int | None = None,
+    steps: int | None = None,
+    warmup: int | None = None,
+    thin: int | None = None,
+    ess: int = ESS_WANTED,
+    budget: int | None = None,
+    start: str | Mapping[str, float] | None = None,
+    tolerance: float | None = None,
+    seed: int | None = None,
+    engine: str = "auto",
+    **options: Unpack[RunOptions],
+) -> Posterior:
+    """Sample the posterior of a problem. `netuq.train` explains the options."""
+    counts = {"chains": chains, "steps": steps, "thin": thin, "ess": ess, "budget": budget, "warmup": warmup}
+    for name, value in counts.items():
+        if value is not None:
+            require_count(name, value, least=0 if name == "warmup" else 1)
+    if not isinstance(problem, Problem):
+        raise InputError(f"train needs a problem, not {problem!r}. Read one with netuq.load_problem().")
+    if not problem.names:
+        raise InputError(f"{problem.name} has no parameter to estimate. Give at least one a prior.")
+    seed = choose_seed(seed)
+    trial = problem.prior.quantile(block_generator(0).random((_POINTS_NUDGED, len(problem.names))))
+    # Looking for ties makes each run three, so it waits until one is met, in the prior or in the draws.
+    for refuse_ties in (meets_ties(problem, trial, engine), True):
+        method, target, engine_name = _method_and_target(problem, sampler, engine, tolerance, refuse_ties)
+        rungs = len(method.betas())
+        chains = chains or (16 if engine_name == "compiled" and rungs == 1 else 4)
+        limits.require_within("The number of chains", chains * rungs, _MOST_WALKERS)
+        points = _starting_points(problem, target, method.start if start is None else start, chains, seed)
+        if start is None and method.start == "prior" and not isinstance(method, Componentwise):
+            # Under vague priors every draw can miss a narrow mode, which the model's own values often lie in.
+            nominal = problem.prior.scaled([[one.nominal for one in problem.estimated]])
+            if np.isfinite(target(nominal).log_likelihood[0]):
+                points[0] = nominal[0]
+        most_steps = steps or (budget or target.budget(points)) // (chains * rungs * target.cost)
+        if steps is None and thin:
+            # The budget is only a ceiling, so it gives way to what can be kept.
+            room = limits.KEPT_VALUES // (2 * chains * rungs * (len(problem.names) + 1))
+            most_steps = min(most_steps, thin * room)
+        if steps is not None and warmup is None:
+            warmup = round(steps * method.warmup_share)
+        draws = _draws(most_steps, most_steps // 3 if warmup is None else warmup, thin)
+        walkers, size = chains * rungs, len(problem.names)
+        kept = walkers * draws if thin else min(walkers * draws, max(2000 * walkers, 8 * ess))
+        values = (kept + walkers * (1 if method.diagonal else size)) * (size + 1)
+        limits.require_within(
+            "The number of values to keep", values, limits.KEPT_VALUES, "Use fewer chains or thin more."
+        )
+
+        spread = (problem.prior.quantile(0.84) - problem.prior.quantile(0.16)) / 2
+        first_steps = method.first_steps(problem.names, spread)
+        worker_count(options)
+        running = start_chains(target, method, points, first_steps, seed, options)
+        if steps is None or warmup is None:
+            sample = sample_until_converged(running, method, most_steps, warmup, thin, ess)
+        else:
+            sample = sample_for(running, method, steps, warmup, thin, ess)
+        drawn = sample.draws.swapaxes(0, 1).reshape(-1, size)
+        if refuse_ties or not meets_ties(problem, drawn[:: 1 + len(drawn) // _POINTS_NUDGED], engine):
+            break
+    if engine_name == "compiled":
+        cross_check(problem, sample.draws[:, -1], sample.log_likelihood[:, -1])
+
+    lengths = {"chains": len(points), "steps": running.steps, "warmup": sample.warmup, "thin": sample.thin}
+    settings = method.settings() | {name: int(count) for name, count in lengths.items()}
+    if problem.outcomes:
+        settings = {
+            **problem.outcomes.settings(),
+            **problem.assay.provenance(engine_name).conventions,
+            **settings,
+        }
+    return Posterior(
+        provenance=Provenance(engine_name, seed, settings),
+        problem=problem,
+        samples=sample.draws,
+        log_likelihood=sample.log_likelihood,
+        ess=sample.ess,
+        rhat=sample.rhat,
+        acceptance=sample.acceptance,
+        evaluations=running.evaluations,
+        failed=running.failed,
+        cautions=tuple(_cautions(problem, running, sample, ess, "budget" if steps is None else "steps")),
+    )
+
+
+def _method_and_target(
+    problem: Problem, sampler: str | Sampler | None, engine: str, tolerance: float | None, refuse_ties: bool
+) -> tuple[Sampler, Target, str]:
+    """The sampler, its target, and the name of that one's engine."""
+    gates = problem.prior.switch.any()
+    sampler = sampler or ("componentwise" if gates or (problem.outcomes and not problem.data) else "adaptive")
+    if not isinstance(sampler, Sampler):
+        require_choice("sampler", sampler, [*SAMPLERS, Componentwise.name])
+    if sampler == Componentwise.name or isinstance(sampler, Componentwise):
+        from netuq.training.mcmc.sweeps import SweptTarget
+
+        target = SweptTarget(problem, engine, refuse_ties)
+        # Without a tape, each further temperature costs as much as a chain.
+        usual = Componentwise() if target.sliced else Componentwise(temperatures=1)
+        return sampler if isinstance(sampler, Sampler) else usual, target, target.likelihood.engine.name
+    if gates:
+        raise InputError("Only the sampler 'componentwise' switches gates. Use it, or leave the sampler out.")
+    method = sampler if isinstance(sampler, Sampler) else SAMPLERS[sampler]()
+    return method, *choose_target(problem, engine, tolerance, refuse_ties)
+
+
+def _draws(steps: int, warmup: int, thin: int | None) -> int:
+    draws = (steps - warmup) // (thin or 1)
+    if draws < _FEWEST_DRAWS:
+        raise InputError(
+            f"{steps:,} steps of each chain, less a warm-up of {warmup:,}, leave fewer than {_FEWEST_DRAWS} "
+            "draws. Give more steps or a larger budget, or thin less."
+        )
+    return draws
+
+
+def _starting_points(
+    problem: Problem, target: Target, start: str | Mapping[str, float], count: int, seed: int
+) -> Floats:
+    """A point of finite density for each chain."""
+    prior = problem.prior
+    nominal = {one.name: one.nominal for one in problem.estimated}
+    if isinstance(start, Mapping):
+        for name in start:
+            require_choice("estimated parameter", name, problem.names)
+        candidates = prior.scaled([list((nominal | Condition.of(start).constants).values())])
+    else:
+        require_choice("start", start, ("prior", "median", "nominal"))
+        candidates = prior.quantile([[0.5]]) if start == "median" else prior.scaled([list(nominal.values())])
+    found = np.empty((0, len(nominal)))
+    generator = block_generator(seed, 0, 0)
+    for _ in range(_TRIES_PER_CHAIN if start == "prior" else 0):
+        draws = prior.quantile(generator.random((count, len(nominal))))
+        found = np.vstack([found, draws[np.isfinite(target(draws).log_likelihood)]])
+        if len(found) >= count:
+            return found[:count]
+    found = np.vstack([found, candidates[np.isfinite(target(candidates).log_likelihood)]])
+    if not len(found):
+        raise _no_start(problem, target, candidates, start == "prior")
+    return np.resize(found, (count, len(nominal)))
+
+
+def _no_start(problem: Problem, target: Target, point: Floats, searched: bool) -> InputError:
+    values = problem.prior.natural(point)
+    described = [f"{name}={value:g}" for name, value in zip(problem.names, values[0], strict=True)]
+    outside = np.flatnonzero(np.isneginf(problem.prior.log_densities(point)[0]))
+    if len(outside):
+        cause = f"{described[outside[0]]} lies outside its prior, {problem.estimated[outside[0]].prior}"
+    elif target(point).failed[0]:
+        cause = f"the model cannot be simulated at {listed(described)}"
+        if meets_ties(problem, point, "auto"):
+            cause = f"at {listed(described)} a run hangs on rounding ({TIE_REMEDY})"
+    else:
+        rows = impossible_measurements(problem, values)
+        places = [row.place or f"{row.observable} at time {row.time:g}" for row in rows]
+        cause = f"at {listed(described)} these measurements have no likelihood: {listed(places, 3)}"
+    tried = "No draw of the prior has a finite density, nor have the nominal values" if searched else ""
+    return InputError(
+        f"{tried or 'The starting point has no finite density'}: {cause}. "
+        "Check the priors and the observables, or give another `start`."
+    )
+
+
+def _cautions(problem: Problem, chains: Chains, sample: Sample, ess: int, limit: str) -> list[str]:
+    cautions = []
+    if not sample.converged(ess):
+        worst, fewest = np.argmax(np.nan_to_num(sample.rhat, nan=np.inf)), np.argmin(sample.ess)
+        ladder = "Componentwise(temperatures=16)" if problem.prior.switch.any() else "'tempering'"
+        modes = f", or the sampler {ladder} if the chains sit in different modes" * (chains.rungs == 1)
+        low, high = np.quantile(sample.draws[..., worst], [0.05, 0.95])
+        skewed = bool(problem.data) and not problem.estimated[worst].log and 0 < 5 * low < high
+        rescale = f" The draws of {problem.names[worst]} differ manyfold, so add it to log_scale." * bool(
+            skewed
+        )
+        cautions.append(
+            f"Training did not converge in {chains.steps:,} steps of each chain, so do not trust this "
+            f"posterior. R-hat is {sample.rhat[worst]:.3f} for {problem.names[worst]} (wanted: below "
+            f"{RHAT_BELOW}), and the effective sample size is {sample.ess[fewest]:,.0f} for "
+            f"{problem.names[fewest]} (wanted: {ess:,}). "
+            f"Try {'a larger budget' if limit == 'budget' else 'more steps'}{modes}.{rescale}"
+        )
+    if chains.failed:
+        cautions.append(
+            f"{chains.failed:,} of {chains.evaluations:,} solves {NOT_OK}. Those proposals "
+            "were refused, so the posterior leaves out the parameter values at which that happens. "
+            f"{NOT_OK_REMEDY}"
+        )
+    return cautions

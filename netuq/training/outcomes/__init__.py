@@ -1,0 +1,1 @@
+"""Qualitative outcomes as data to train on."""

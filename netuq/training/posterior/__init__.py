@@ -1,0 +1,1 @@
+"""A posterior, and what follows from it."""

@@ -1,0 +1,164 @@
+"""The posterior predictive check: could this model have made these data?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netuq.errors import InputError, listed
+from netuq.results import Provenance, Result
+from netuq.runtime.blocks import RunOptions
+from netuq.training.likelihood.batched import Fitted, fitted
+from netuq.training.likelihood.evaluation import comparison_table, fit_figure
+from netuq.training.likelihood.runs import run_plan
+from netuq.training.posterior.discrepancies import largest_p_value, neighbours_p_value, squares_p_value
+from netuq.training.problem.problem import Problem
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+# The chance of flagging a right model is at most about this, over all tests together.
+FALSE_ALARMS = 0.05
+_MEANINGS = {
+    "scatter": "the data scatter more than the noise allows",
+    "misfit": "the means of replicates miss the model",
+    "peak": "one time or condition lies far from the model",
+    "trend": "the residuals keep their sign over time",
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PredictiveCheck(Result):
+    """For each observable, the chance that the right model would fit its data worse than this one does.
+
+    With z the posterior mean residuals as normal scores, and m the sum of z over n replicates divided by
+    sqrt(n), the discrepancies are `scatter`, sum(z^2); `misfit`, sum(m^2); `peak`, the largest |m|; and
+    `trend`, sum(m[t] * m[t + 1]) along each time course. The last three still work where an estimated noise
+    has grown to cover a misfit. `threshold` is 0.05 over the number of tests. Chains that have not
+    `converged` may miss the data where the model would not, so they flag nothing.
+    """
+
+    problem: Problem
+    values: NDArray[np.float64]
+    p_values: pd.DataFrame
+    measurements: pd.DataFrame
+    failed: int
+    converged: bool = True
+
+    @property
+    def threshold(self) -> float:
+        """The p-value below which a test flags the model."""
+        return FALSE_ALARMS / max(1, int(self.p_values.count().sum()))
+
+    @property
+    def flagged(self) -> list[str]:
+        """The observables that the model does not explain."""
+        return self._missed if self.converged else []
+
+    @property
+    def _missed(self) -> list[str]:
+        return list(self.p_values.index[self.p_values.min(axis=1) < self.threshold])
+
+    def summary(self) -> str:
+        verdict = f"may not fit {listed(self.flagged)}" if self.flagged else "shows no misfit"
+        table = self.p_values.to_string(max_rows=24, float_format="{:.2g}".format, na_rep="-")
+        if not self.converged:
+            return f"The chains have not converged, so these p-values do not judge the model:\n{table}"
+        return f"The model {verdict}. A p-value below {self.threshold:.2g} flags it:\n{table}"
+
+    def headline(self) -> dict[str, Any]:
+        return {
+            "converged": self.converged,
+            "flagged": self.flagged,
+            "threshold": self.threshold,
+            "p_values": self.p_values.to_dict("index"),
+        }
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"p_values": self.p_values, "measurements": self.measurements}
+
+    def problems(self) -> list[str]:
+        worst = self.p_values.loc[self.flagged].iterrows()
+        reasons = [f"{name} ({_MEANINGS[p.idxmin()]}, {_p_text(p.min())})" for name, p in worst]
+        chance = FALSE_ALARMS * self.p_values.min(axis=None) / self.threshold
+        luck = f" A right model does as badly up to 1 time in {1 / chance:.0f}." if chance > 1e-3 else ""
+        misfit = (
+            f"The model may not fit {listed(reasons, 3)}. Its bands may be narrow and still wrong: "
+            f"question the model's structure and the stated noise.{luck}"
+        )
+        lost = f"The check of the fit leaves out {self.failed} draws that could not be simulated again."
+        found = [misfit] if reasons else []
+        if self._missed and not self.converged:
+            found.append(
+                f"The draws miss the data of {listed(self._missed, 3)}, but the chains have not converged. "
+                "Train for longer before you judge the model."
+            )
+        return [*found, lost] if self.failed else found
+
+    def plot(self) -> Figure:
+        """The measurements, with the median and the 80% band of the fitted trajectories."""
+        return fit_figure(self.problem, self.values, self.measurements, self.provenance.engine or "auto")
+
+
+def check(
+    problem: Problem, values: NDArray[np.float64], engine: str, options: RunOptions, converged: bool
+) -> PredictiveCheck:
+    """The check for these draws, a row each on the natural scale."""
+    import pandas as pd
+
+    if not problem.data:
+        raise InputError(f"{problem.name} has no measurements to check the model against.")
+    simulated = run_plan(problem.plan, values, engine, options)
+    found = fitted(problem.plan, values, simulated.values)
+    usable = np.isfinite(found.log_density).all(axis=0)
+    found = Fitted(found.observed, *(array[:, usable] for array in found[1:]))
+    tests = dict(_tests(problem, _scores(problem, found)))
+    return PredictiveCheck(
+        provenance=Provenance(simulated.engine, conventions={"draws": len(values)}),
+        problem=problem,
+        values=values[usable],
+        p_values=pd.DataFrame.from_dict(tests, orient="index", columns=list(_MEANINGS)).rename_axis(
+            "observable"
+        ),
+        measurements=comparison_table(problem, found),
+        failed=int((~usable).sum()),
+        converged=converged,
+    )
+
+
+def _p_text(p: float) -> str:
+    return f"p = {p:.1g}" if p >= 1e-6 else "p < 1e-06"
+
+
+def _scores(problem: Problem, found: Fitted) -> NDArray[np.float64]:
+    """Residuals that are standard normal if the model is right."""
+    from scipy.special import ndtri_exp
+
+    scores = (found.observed - found.predicted) / found.noise
+    for term in problem.plan.terms:
+        if term.distribution == "laplace":
+            z = scores[term.positions]
+            scores[term.positions] = -np.sign(z) * ndtri_exp(-np.abs(z) - np.log(2))
+    return scores
+
+
+def _tests(problem: Problem, scores: NDArray[np.float64]) -> Iterator[tuple[str, list[float]]]:
+    grouped: dict[str, dict[tuple[str, str, float], list[int]]] = {}
+    for at, row in enumerate(problem.data):
+        grouped.setdefault(row.observable, {}).setdefault(
+            (row.preequilibration, row.condition, row.time), []
+        ).append(at)
+    for name, replicates in grouped.items():
+        points = sorted(replicates)
+        z = scores[[at for point in points for at in replicates[point]]]
+        means = np.array([scores[replicates[p]].sum(axis=0) / len(replicates[p]) ** 0.5 for p in points])
+        pairs = np.flatnonzero([a[:2] == b[:2] for a, b in pairwise(points)])
+        misfit = squares_p_value(means) if len(z) > len(means) else np.nan
+        trend = neighbours_p_value(means, pairs) if len(pairs) > 1 else np.nan
+        yield name, [squares_p_value(z), misfit, largest_p_value(means), trend]

@@ -1,0 +1,112 @@
+"""Draws of a posterior as models, with a note of how they were fitted."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from netuq.errors import InputError, listed, warn
+from netuq.files import PathLike
+from netuq.formats.sbml.edits import Editor, with_note
+from netuq.model.base import Model
+from netuq.model.conditions import Condition, ConditionLike
+from netuq.model.kinetic.handover import carried_variables, remembered_triggers
+from netuq.model.kinetic.model import KineticModel
+from netuq.model.logic.network import LogicNetwork
+from netuq.simulation.simulate import steady_state
+from netuq.training.posterior.scenarios import as_measured
+from netuq.training.problem.links import model_under
+from netuq.training.problem.plan import Setting
+from netuq.training.problem.problem import Problem
+
+if TYPE_CHECKING:
+    from netuq.training.posterior.posterior import Posterior
+
+
+def fitted_model(posterior: Posterior, draw: int, condition: ConditionLike, before: ConditionLike) -> Model:
+    """The model with the values of one draw, under the problem's signals and one condition."""
+    problem = posterior.problem
+    values = dict(zip(problem.names, posterior.values[draw].tolist(), strict=True))
+    condition, before = as_measured(problem, condition, before)
+    setting = problem.setting(condition)
+    assigned = problem.model.resolve(Condition.of(problem.signals) + setting.condition)
+    model = _under(problem, values, setting)
+    if before:
+        model = _continuing(model, _under(problem, values, problem.setting(before)), assigned)
+    if isinstance(model, LogicNetwork):
+        if assigned.signals:
+            warn(f"A logic network holds no signals. Simulate it with those of {listed(assigned.signals)}.")
+        return replace(model, notes=tuple(_note(posterior, draw, assigned)))
+    assert isinstance(model, KineticModel)
+    editor = Editor(model)
+    until = max((row.time for row in problem.data if math.isfinite(row.time)), default=0.0)
+    for name, signal in assigned.signals.items():
+        editor.follow_signal(editor.global_symbol(model.target(name).symbol), signal, until)
+    model = editor.finished()
+    return replace(model, sbml=with_note(model.sbml, _note(posterior, draw, assigned)))
+
+
+def _under(problem: Problem, values: dict[str, float], setting: Setting) -> Model:
+    links = {name: str(to) for name, to in setting.links if problem.model_parameter(name)}
+    linked = {name: values[to] for name, to in links.items() if to in values}
+    computed = {name: to for name, to in links.items() if to not in values}
+    own = {name: value for name, value in (values | linked).items() if problem.model_parameter(name)}
+    return model_under(problem.model, own | setting.condition.constants, computed)
+
+
+def _continuing(model: Model, before: Model, assigned: Condition) -> Model:
+    """The model, starting from the steady state of `before` wherever the condition assigns no other value."""
+    if isinstance(model, KineticModel) and isinstance(before, KineticModel):
+        return _handed_over(model, before, assigned)
+    steady = steady_state(before)
+    # A solver may end just below 0, which is no activity that a network can start from.
+    starts = {f"y0({name})": max(steady[name], 0.0) for name in model.species_ids}
+    return model.set(starts | assigned.constants)
+
+
+def _handed_over(model: KineticModel, before: KineticModel, assigned: Condition) -> KineticModel:
+    """The model with the hand-over of `netuq.model.kinetic.handover` written into it."""
+    steady = steady_state(before, readouts=before.variables)
+    ends = {name: float(steady[name]) for name in before.variables}
+    events = model.equations.events
+    remembered = remembered_triggers(before, ends)
+    if changed := {at: value for at, value in remembered.items() if value != events[at].initially_true}:
+        editor = Editor(replace(model, changes=()))
+        editor.start_triggers_at(changed)
+        model = replace(editor.finished(), changes=model.changes)
+    # What an initial assignment computes from an initial value must not follow the carried one.
+    computed = dict(model.equations.initial_assignments).keys() - set(model.variables)
+    kept = {name: model.initial_values[name] for name in sorted(computed)}
+    starts = {f"y0({name})": ends[name] for name in carried_variables(model, assigned)}
+    return model.set(kept | starts)
+
+
+def require_no_ensemble(folder: PathLike) -> None:
+    """Refuse a file, and a folder in which two ensembles would mix."""
+    if Path(folder).is_file():
+        raise InputError(f"An ensemble needs a folder, and {folder} is a file.")
+    if earlier := next(Path(folder).glob("draw_*.xml"), None):
+        raise InputError(f"{earlier} belongs to another ensemble. Choose an empty folder.")
+
+
+def _note(posterior: Posterior, draw: int, condition: Condition) -> list[str]:
+    problem, made = posterior.problem, posterior.provenance
+    log_likelihoods = posterior.log_likelihood.ravel()
+    which = "the best-fitting one" if draw == posterior.best else f"number {draw + 1}"
+    experiments = problem.outcomes.experiments if problem.outcomes else ()
+    readouts = dict.fromkeys([*problem.data.observables, *(row.readout for row in experiments)])
+    values = zip(problem.estimated, posterior.values[draw], strict=True)
+    return [
+        f"Fitted by netuq {made.versions['netuq']} to the problem {problem.name}: {problem.evidence} "
+        f"of {', '.join(readouts) or 'nothing'} ({made}).",
+        f"Of {len(log_likelihoods)} posterior draws this is {which}, with log-likelihood "
+        f"{log_likelihoods[draw]:.8g}. The largest R-hat was {posterior.rhat.max():.4g}, and the smallest "
+        f"effective sample size {posterior.ess.min():.0f}. Quite different values may fit as well.",
+        "Estimated: "
+        + "; ".join(f"{one.name} = {value:.8g}, prior {one.prior}" for one, value in values)
+        + ".",
+        *([f"It was fitted under the condition {condition}."] if condition else []),
+        *(f"Caution: {sentence}" for sentence in posterior.problems()),
+    ]

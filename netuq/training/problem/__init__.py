@@ -1,0 +1,1 @@
+"""What to train: a model, its data and its priors."""

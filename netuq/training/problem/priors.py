@@ -1,0 +1,143 @@
+"""Estimated parameters, their sampling scale, and their prior density on it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from netuq.errors import InputError, located
+from netuq.model.base import Model
+from netuq.model.parameters import Parameter
+from netuq.model.variation import read_distributions
+from netuq.sampling.distributions import Distribution
+
+# The columns of `Prior.table`.
+LOW, HIGH, WARP, CENTRE, SQUARE, ABSOLUTE, CONSTANT = range(7)
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """A parameter to train. `prior` and `nominal` describe its value; a `log` one is sampled as its ln."""
+
+    name: str
+    prior: Distribution
+    log: bool
+    nominal: float
+
+    def __post_init__(self) -> None:
+        if self.log and self.prior.support[0] < 0:
+            raise InputError(f"{self.name} is sampled on a log scale, but its prior {self.prior} is not.")
+
+    @classmethod
+    def of(cls, parameter: Parameter, prior: Distribution) -> Estimated:
+        """A parameter with an absolute prior that lies within its range."""
+        with located(f"The prior of {parameter.name}"):
+            if parameter.range.binary != (prior.family == "bernoulli"):
+                raise InputError("A gate's switch takes a bernoulli(p), and all else a continuous prior.")
+            if parameter.range.binary and prior.a == 1:
+                raise InputError("A certain switch needs no training. Set it in the model.")
+        nominal = parameter.value if math.isfinite(parameter.value) else float(prior.quantile(0.5))
+        return cls(parameter.name, prior, prior.logarithmic, nominal)
+
+    @property
+    def switch(self) -> bool:
+        """Whether it is a gate's switch, which is 0 or 1."""
+        return self.prior.family == "bernoulli"
+
+    @property
+    def label(self) -> str:
+        """The name of what is sampled, such as `ln a1`."""
+        return f"ln {self.name}" if self.log else self.name
+
+
+def read_priors(
+    model: Model, priors: Mapping[str, str | Distribution], select: Callable[[str], Sequence[Parameter]]
+) -> dict[str, Estimated]:
+    """The parameters that `priors` select, read as `vary` is, in the order of their first mention."""
+    found = read_distributions(model, priors, select, "The prior of")
+    mentioned = {parameter.name: parameter for selector in priors for parameter in select(selector)}
+    return {name: Estimated.of(parameter, found[name]) for name, parameter in mentioned.items()}
+
+
+def prior_term(x: Any, row: Any) -> Any:
+    """The log prior of one parameter at `x` on its sampling scale, between `row[LOW]` and `row[HIGH]`.
+
+    The prior is uniform, normal or Laplace in u, which is x, exp(x) or ln(x). The density of x is that of u
+    times the Jacobian |du/dx|. `x` is a number or an array, and Numba compiles this function as it stands.
+    """
+    u, log_jacobian = x, 0.0 * x
+    if row[WARP] > 0:
+        u, log_jacobian = np.exp(x), x
+    elif row[WARP] < 0:
+        u, log_jacobian = np.log(x), -np.log(x)
+    distance = np.abs(u - row[CENTRE])
+    return row[CONSTANT] - (row[SQUARE] * distance + row[ABSOLUTE]) * distance + log_jacobian
+
+
+class Prior:
+    """The joint prior on the sampling scale. In every array, the last axis runs over the parameters."""
+
+    def __init__(self, estimated: Sequence[Estimated]) -> None:
+        self.estimated = tuple(estimated)
+        self.log = np.array([one.log for one in estimated], dtype=bool)
+        self.switch = np.array([one.switch for one in estimated], dtype=bool)
+        self.table = np.array([_row(one) for one in estimated]).reshape(-1, CONSTANT + 1)
+        # Parameters with the same warp share a call, in which every other entry of the row is an array.
+        warps = {warp: np.flatnonzero(self.table[:, WARP] == warp) for warp in self.table[:, WARP].tolist()}
+        self._alike = [
+            (columns, [warp if at == WARP else entry for at, entry in enumerate(self.table[columns].T)])
+            for warp, columns in warps.items()
+        ]
+
+    def natural(self, points: ArrayLike) -> NDArray[np.float64]:
+        """The parameters' values at points of the sampling scale."""
+        with np.errstate(over="ignore"):
+            return np.asarray(np.exp(points, out=np.array(points, dtype=float), where=self.log))
+
+    def scaled(self, values: ArrayLike) -> NDArray[np.float64]:
+        """The points of the sampling scale for these values."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(np.log(values, out=np.array(values, dtype=float), where=self.log))
+
+    def quantile(self, shares: ArrayLike) -> NDArray[np.float64]:
+        """Points of the sampling scale from shares of each prior: 0.5 gives the median."""
+        given = np.asarray(shares, dtype=float) + np.zeros(len(self.estimated))
+        values = [one.prior.quantile(given[..., at]) for at, one in enumerate(self.estimated)]
+        return self.scaled(np.stack(values, axis=-1))
+
+    def log_densities(self, points: ArrayLike) -> NDArray[np.float64]:
+        """Each parameter's normalised log density, which is minus infinity outside its bounds."""
+        x = np.asarray(points, dtype=float)
+        terms = np.empty_like(x)
+        with np.errstate(all="ignore"):
+            for columns, row in self._alike:
+                terms[..., columns] = prior_term(x[..., columns], row)
+        inside = (x >= self.table[:, LOW]) & (x <= self.table[:, HIGH]) & np.isfinite(terms)
+        return np.where(inside, terms, -np.inf)
+
+    def log_density(self, points: ArrayLike) -> NDArray[np.float64]:
+        """The joint log density."""
+        return np.asarray(self.log_densities(points).sum(axis=-1))
+
+
+def _row(one: Estimated) -> list[float]:
+    prior = one.prior
+    if one.switch:
+        return [0.0, 1.0, 0.0, 0.0, 0.0, math.log((1 - prior.a) / prior.a), math.log1p(-prior.a)]
+    low, high = prior.support
+    if one.log:
+        low, high = (math.log(low) if low > 0 else -math.inf), math.log(high)
+    centre = 0.0 if prior.shape == "uniform" else prior.a
+    square = 0.5 / prior.b**2 if prior.shape == "normal" else 0.0
+    absolute = 1 / prior.b if prior.shape == "laplace" else 0.0
+    row = [low, high, float(one.log) - float(prior.logarithmic), centre, square, absolute, 0.0]
+    # The distribution knows its own normalisation, so the constant is what makes the two agree at one point.
+    inside = min(max(1.0, float(prior.quantile(0.25))), float(prior.quantile(0.75)))
+    x = math.log(inside) if one.log else inside
+    row[CONSTANT] = float(prior.log_density(inside) + (x if one.log else 0) - prior_term(x, np.array(row)))
+    return row

@@ -1,0 +1,277 @@
+"""Ranks quantitative readings: observables at single times and as time series, under conditions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from statistics import median
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+
+import numpy as np
+
+from netuq import limits
+from netuq.engines.ensemble import Ensemble
+from netuq.errors import InputError, require_count, unknown
+from netuq.model.conditions import Condition, ConditionLike
+from netuq.model.measurements import Measurement, Observable
+from netuq.model.signals import Signal
+from netuq.model.variation import sample_count
+from netuq.results import Provenance
+from netuq.runtime.blocks import Arrays, block_generator, choose_seed, resumable, run_blocks
+from netuq.sampling.designs import Floats, GivenDesign
+from netuq.sampling.draws import Draws
+from netuq.screens.perturbations import name_list
+from netuq.training.likelihood.batched import predicted
+from netuq.training.posterior.posterior import Posterior
+from netuq.training.problem.plan import Setting, allowing_gaps, make_plan
+from netuq.training.problem.problem import Problem, read_signals
+from netuq.training.suggest.information import reading_gain
+from netuq.training.suggest.ranking import RankingOptions, Suggestions, require_uncertain
+from netuq.validation.cautions import posterior_cautions
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+_FIGURES = ("gain", "gain_error", "at_most", "narrowing", "narrowing_error", "saturated", "failed")
+# A time series does without a reading that is undefined in a larger share of the draws.
+_RARELY = 0.01
+
+
+class _Protocol(NamedTuple):
+    """A pre-equilibration and a condition as a table of measurements names them, and a signal on top."""
+
+    preequilibration: str
+    condition: str
+    signal: str = ""
+
+
+class _Candidate(NamedTuple):
+    """Readings that are taken together. The arrays have a row per reading and a column per draw."""
+
+    centres: Floats
+    scales: Floats
+    distribution: str
+
+
+@resumable
+def suggest_measurements(
+    posterior: Posterior,
+    *,
+    times: ArrayLike | None = None,
+    signals: Mapping[str, float | str | Signal | Sequence[float | str | Signal]] | None = None,
+    conditions: str | Sequence[str] | None = None,
+    replicates: int = 1,
+    noise: float | str | None = None,
+    narrow_at: ArrayLike | None = None,
+    **options: Unpack[RankingOptions],
+) -> Suggestions:
+    """Rank each of the `readouts` at each of the `times`, and at all of them together, over 4,000 `samples`.
+
+    That is done under each of the `conditions`, which are names from the problem or assignments, and each of
+    the `signals`, as in `{"S": ["pulse(0, 1)", "pulse(0, 8)"]}`. All default to those of the data.
+    `readouts` are observables, variables or formulas, and `noise` replaces their noise. Each reading is taken
+    `replicates` times. The prediction to `narrow` is at the times `narrow_at`, by default the candidates'.
+    """
+    import pandas as pd
+
+    running: Any = dict(options)
+    named, narrow, under, samples, seed, engine = (
+        running.pop(name, None)
+        for name in ("readouts", "narrow", "narrow_under", "samples", "seed", "engine")
+    )
+    if not narrow and (under or narrow_at is not None):
+        raise InputError("narrow_under and narrow_at describe a prediction. Name its readout with narrow.")
+    require_count("replicates", replicates)
+    require_count("samples", 2 if samples is None else samples, least=2)
+    problem, seed = posterior.problem, choose_seed(seed)
+    values, bench = posterior.thinned(sample_count(samples, 4000)), _Bench(problem, noise)
+    readouts = _measurable(problem, noise) if named is None else dict.fromkeys(name_list("readouts", named))
+    usual = list(dict.fromkeys(_Protocol(row.preequilibration, row.condition) for row in problem.data))
+    protocols = _protocols(usual, conditions, signals)
+    listed = [one for protocol in protocols for name in readouts for one in bench.add(name, protocol, times)]
+    first_of_prediction = len(bench.rows)
+    if narrow:
+        bench.add(narrow, _predicted(usual, under), times if narrow_at is None else narrow_at, noisy=False)
+    size = (2 + replicates) * len(bench.rows) * len(values)
+    limits.require_within(
+        "The number of values", size, limits.KEPT_VALUES, "Use fewer times, replicates or samples."
+    )
+    plan = allowing_gaps(make_plan(problem, bench.rows, bench.readings, bench.settings))
+    # A draw that fails under one condition still counts under the others.
+    draws = Draws(plan.job.varied, values[:, plan.sources])
+    ensemble = Ensemble(plan.job, GivenDesign(draws.names, draws), engine or "auto")
+    simulated = ensemble.collected(running, "Simulating")
+    centres, scales = (predicted(plan, values, simulated.values, part) for part in ("prediction", "noise"))
+    prediction = None
+    if narrow:
+        rest = centres[first_of_prediction:]
+        prediction = _without_gaps(rest, np.ones_like(rest))[0]
+        where = f" under {under if isinstance(under, str) else Condition.of(under)}" if under else ""
+        narrow = bench.readings[narrow].label(narrow) + where
+        require_uncertain(narrow, prediction)
+    singly, together = (centres.copy(), scales.copy()), (centres, scales)
+    for series in bench.series:
+        singly[0][series], singly[1][series] = _without_gaps(centres[series], scales[series], tolerated=1)
+        centres[series], scales[series] = _without_gaps(centres[series], scales[series])
+    blocks = []
+    for row, at in listed:
+        means, noises = singly if row["points"] == 1 else together
+        blocks.append(_Candidate(means[at], noises[at], bench.readings[row["readout"]].distribution))
+    task = partial(_gain, seed, replicates, prediction)
+    found = [one["figures"] for one in run_blocks(task, blocks, running, label="Ranking", threads=True)]
+    table = pd.DataFrame([one for one, _ in listed])
+    table = table.drop(columns=[key for key in _Protocol._fields if not table[key].any()])
+    figures = pd.DataFrame(found, columns=_FIGURES).astype({"failed": int})
+    figures = figures.assign(saturated=figures["saturated"] > 0)
+    figures.insert(len(_FIGURES) - 1, "measured", table.pop("measured"))
+    return Suggestions(
+        provenance=Provenance(ensemble.engine.name, seed, {"replicates": replicates, "noise": noise}),
+        candidates=table.join(figures.drop(columns=[] if narrow else ["narrowing", "narrowing_error"])),
+        samples=len(values),
+        prediction=narrow,
+        cautions=tuple(posterior_cautions(posterior)),
+    )
+
+
+def _without_gaps(centres: Floats, scales: Floats, tolerated: float = _RARELY) -> tuple[Floats, Floats]:
+    """The readings, where those that are undefined in that share of the draws or more tell nothing.
+
+    A level of 0 has no logarithm and no proportional noise, which must not cost a series its other readings.
+    A draw without any reading has failed, and stays undefined.
+    """
+    defined = np.isfinite(centres) & np.isfinite(scales) & (scales > 0)
+    ran = defined.any(axis=0)
+    gaps = (~defined[:, ran]).sum(axis=1) >= tolerated * ran.sum()
+    if not gaps.any():
+        return centres, scales
+    blank = gaps[:, None] & ran
+    return np.where(blank, 0.0, centres), np.where(blank, 1.0, scales)
+
+
+def _gain(seed: int, replicates: int, prediction: Floats | None, candidate: _Candidate) -> Arrays:
+    centres, scales = (np.repeat(one, replicates, axis=0) for one in candidate[:2])
+    # Every candidate meets the same noise, which steadies their order.
+    noise = getattr(block_generator(seed), candidate.distribution)(size=centres.shape)
+    found = reading_gain(centres, scales, noise, candidate.distribution, prediction)
+    return {"figures": np.array([found.get(name, math.nan) for name in _FIGURES])}
+
+
+class _Bench:
+    """Gathers the rows, observables and settings of one plan."""
+
+    def __init__(self, problem: Problem, noise: float | str | None) -> None:
+        self.problem, self.noise = problem, noise
+        self.rows: list[Measurement] = []
+        self.series: list[slice] = []
+        self.readings: dict[str, Observable] = {}
+        self.settings: dict[str, Setting] = {}
+        self._data: dict[str, list[Measurement]] = {}
+        for row in problem.data:
+            self._data.setdefault(row.observable, []).append(row)
+
+    def add(
+        self, name: str, protocol: _Protocol, times: ArrayLike | None, *, noisy: bool = True
+    ) -> list[tuple[dict[str, Any], slice]]:
+        """The candidates of one readout under one protocol, each with its place among the rows."""
+        problem, (before, condition, signal) = self.problem, protocol
+        if name not in self.readings:
+            if name.isidentifier() and name not in problem.readings and not problem.is_readout(name):
+                raise unknown("readout", name, [*problem.readings, *problem.model.species_ids])
+            reading = problem.readings.get(name) or problem.reading(name, name)
+            self.readings[name] = problem.reading(
+                name, reading if self.noise is None else replace(reading, noise=self.noise)
+            )
+        key, setting = f"{condition}|{signal}", problem.setting(condition)
+        self.settings[key] = setting._replace(
+            condition=problem.model.resolve(setting.condition + Condition.of(signal))
+        )
+        self.settings[before] = problem.setting(before)
+        same = [row for row in problem.data if (row.preequilibration, row.condition) == protocol[:2]]
+        grid = _times(sorted({row.time for row in same or problem.data}) if times is None else times)
+        own = [row for row in same if row.observable == name]
+        # PEtab gives the noise and the names in a formula row by row, so the nearest rows lend theirs.
+        alike = own or self._data.get(name, [])
+        stated = [row.sd for row in alike if row.sd and self.noise is None]
+        sd = (median(stated) if stated else None) if noisy else 1
+        if sd is None and self.readings[name].noise is None:
+            raise InputError(f"The noise of {name} is not known. Give it, as in noise=0.3 or --noise 0.3.")
+        template = Measurement(
+            name, 0, 1, key, before, sd, alike[0].overrides if alike else (), f"Readout '{name}'"
+        )
+        start, done = len(self.rows), set() if signal else {row.time for row in own}
+        self.rows += (replace(template, time=time) for time in grid)
+        self.series.append(slice(start, len(self.rows)))
+        spans = [(at, at + 1) for at in range(len(grid))] + [(0, len(grid))] * (len(grid) > 1)
+        return [
+            (
+                {"readout": name, "time": grid[a] if b == a + 1 else math.nan, "points": b - a}
+                | protocol._asdict()
+                | {"measured": done.issuperset(grid[a:b])},
+                slice(start + a, start + b),
+            )
+            for a, b in spans
+        ]
+
+
+def _measurable(problem: Problem, noise: float | str | None) -> list[str]:
+    """The observables. Where these are bare variables with one noise, every species can be read alike."""
+    bare = all(one.formula == name and one.transformation == "lin" for name, one in problem.readings.items())
+    species = problem.model.species_ids if bare and (noise, problem.noise) != (None, None) else ()
+    if names := list(dict.fromkeys([*problem.readings, *species])):
+        return names
+    raise InputError(f"{problem.name} has no observables. Give readouts, and their noise.")
+
+
+def _protocols(
+    usual: list[_Protocol], conditions: str | Sequence[str] | None, signals: Mapping[str, Any] | None
+) -> list[_Protocol]:
+    named = [] if conditions is None else name_list("conditions", conditions)
+    bases = [one for name in named for one in _as_in_data(usual, name)] or usual or [_Protocol("", "")]
+    choices = [
+        [
+            str(Condition.of(read_signals({name: one})))
+            for one in (given if isinstance(given, list | tuple) else [given])
+        ]
+        for name, given in (signals or {}).items()
+    ]
+    if not all(choices):
+        raise InputError("A list of signals is empty. Leave it out to keep the signal of the training.")
+    return list(
+        dict.fromkeys(one._replace(signal="; ".join(texts)) for one in bases for texts in product(*choices))
+    )
+
+
+def _as_in_data(usual: list[_Protocol], condition: str) -> list[_Protocol]:
+    """A condition keeps its pre-equilibration. A new one takes that which all data share, if they do."""
+    shared = {one.preequilibration for one in usual}
+    known = [one for one in usual if one.condition == condition]
+    return known or [_Protocol(shared.pop() if len(shared) == 1 else "", condition)]
+
+
+def _predicted(usual: list[_Protocol], under: ConditionLike) -> _Protocol:
+    """A prediction's protocol: a named condition, or assignments on top of the data's one condition."""
+    if isinstance(under, str) and under and "=" not in under:
+        if len(protocols := _as_in_data(usual, under)) > 1:
+            raise InputError(
+                f"The data have several pre-equilibrations before {under}. "
+                "Give narrow_under a condition that has only one, or assignments."
+            )
+        return protocols[0]
+    if len(usual) > 1 and not under:
+        raise InputError("The data have several conditions. Give that of the prediction with narrow_under.")
+    return (usual[0] if len(usual) == 1 else _as_in_data(usual, "")[0])._replace(
+        signal=str(Condition.of(under))
+    )
+
+
+def _times(times: ArrayLike) -> list[float]:
+    try:
+        grid = np.unique(np.array(times, dtype=float))
+    except (TypeError, ValueError):
+        grid = np.array([math.nan])
+    if not (len(grid) and (grid >= 0).all()):
+        raise InputError("Give times to read at, as numbers from 0 on.")
+    return grid.tolist()  # type: ignore[no-any-return]

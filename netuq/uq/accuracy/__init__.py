@@ -1,0 +1,1 @@
+"""Validation accuracy over the samples of a design."""

@@ -1,0 +1,209 @@
+"""`uq.gate_regression`: which gates matter, as in Table 1 of Cao et al."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netuq.errors import InputError, listed, require_count
+from netuq.model.base import Model
+from netuq.model.experiments import Experiments
+from netuq.model.variation import Vary
+from netuq.results import Result
+from netuq.runtime.blocks import resumable
+from netuq.sampling.designs import Floats
+from netuq.uq.data_errors import require_rate
+from netuq.uq.gates.study import GateStudy, gate_plan
+from netuq.uq.gates.switches import Among, gate_of, left_out_lines, logic_network, switches_among
+from netuq.validation.assay import StudyOptions, split_options
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+# Below this share of its variance, what is left of a column or a response is rounding.
+_ROUNDING = 1e-10
+
+
+@resumable
+def gate_regression(
+    network: Model,
+    experiments: Experiments,
+    *,
+    among: Among = "and",
+    probability: float = 0.5,
+    false_discovery_rate: float = 0.05,
+    vary: Vary | None = None,
+    samples: int = 10_000,
+    seed: int | None = None,
+    **options: Unpack[StudyOptions],
+) -> GateRegression:
+    """Regress accuracy on random switches of the `and`, `or`, `all` or named gates.
+
+    Each switches with `probability`. The model is accuracy = b0 + sum(effect_g * switch_g), by least squares.
+    Its t-tests are corrected after Benjamini and Hochberg (1995), and a stepwise search by AIC, in both
+    directions from the full model, selects gates. Any effect becomes significant with enough `samples`, so
+    read the effects first.
+    """
+    scoring, running = split_options(options)
+    names = switches_among(logic_network(network), among)
+    require_rate("false_discovery_rate", false_discovery_rate)
+    if require_rate("probability", probability) in (0, 1):
+        raise InputError("A regression needs switches that vary, so the probability cannot be 0 or 1.")
+    if not names:
+        raise InputError(f"The network has no gate to switch among {among!r}.")
+    require_count(f"For {len(names)} gates, samples", samples, least=len(names) + 2)
+    study = gate_plan(
+        network,
+        experiments,
+        scoring,
+        and_to_or=probability,
+        or_to_and=probability,
+        among=among,
+        vary=vary,
+        samples=samples,
+        seed=seed,
+    ).run(GateStudy, running)
+    table, explained = _regression(study, names, false_discovery_rate)
+    return GateRegression(
+        provenance=study.provenance,
+        study=study,
+        table=table,
+        r_squared=explained,
+        false_discovery_rate=false_discovery_rate,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GateRegression(Result):
+    """`table` has a row per gate, the largest effect first. `study` holds the samples behind it.
+
+    An effect is the mean change in accuracy when the gate is switched. `selected` and `stepwise_effect` are
+    those of the stepwise model; all other columns are those of the full one, which explains `r_squared`.
+    """
+
+    study: GateStudy
+    table: pd.DataFrame
+    r_squared: float
+    false_discovery_rate: float
+
+    def summary(self) -> str:
+        return "\n".join([self._findings(), *left_out_lines(self.study.assay.model, self.study.design.names)])
+
+    def _findings(self) -> str:
+        table = self.table
+        if not self.study.sd:
+            return (
+                f"Accuracy is constant at {self.study.mean:.1%} in every sample, so no switch has an effect."
+            )
+        largest = listed((f"{name} {effect:+.1%}" for name, effect in table["effect"].head(6).items()))
+        return (
+            f"Accuracy regressed on {len(table)} switches, over {self.study.samples:,} samples "
+            f"(R² {self.r_squared:.2f}).\n"
+            f"The largest effects of a switch: {largest}.\n"
+            f"At this number of samples, {table['significant'].sum()} are significant at a false "
+            f"discovery rate of {self.false_discovery_rate:g}, and stepwise selection keeps "
+            f"{table['selected'].sum()}."
+        )
+
+    def headline(self) -> dict[str, Any]:
+        chosen = {name: self.table.index[self.table[name]].tolist() for name in ("significant", "selected")}
+        counts = {"samples": self.study.samples, "failed": self.study.failed, "r_squared": self.r_squared}
+        return (
+            counts
+            | {"effects": self.table["effect"].to_dict(), "left_out": self.study.headline()["left_out"]}
+            | chosen
+        )
+
+    def problems(self) -> list[str]:
+        return self.study.problems()
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"gates": self.table}
+
+    def plot(self) -> Figure:
+        """Each gate's effect, with its 95% interval."""
+        from netuq.plots.gates import regression_figure
+
+        return regression_figure(self.table, self.study.samples, self.false_discovery_rate)
+
+
+class _Fit(NamedTuple):
+    effects: Floats
+    inverse: Floats
+    residual: float
+
+
+def _regression(study: GateStudy, names: list[str], rate: float) -> tuple[pd.DataFrame, float]:
+    import pandas as pd
+    from scipy import stats
+
+    products, gates = _cross_products(study, names), logic_network(study.assay.model).all_gates
+    if np.linalg.matrix_rank(products[:-1, :-1], hermitian=True) < len(names):
+        raise InputError(f"{study.samples:,} samples do not tell these {len(names)} gates apart. Draw more.")
+    full, freedom = _fit(products, np.ones(len(names), dtype=bool)), study.samples - len(names) - 1
+    errors = np.sqrt(np.diag(full.inverse) * full.residual / freedom)
+    selected, stepwise = np.zeros(len(names), dtype=bool), np.full(len(names), np.nan)
+    t = p = adjusted = np.full(len(names), np.nan)
+    if study.sd:
+        t, selected = full.effects / errors, _stepwise(products, study.samples)
+        p = 2 * stats.t.sf(np.abs(t), freedom)
+        adjusted, stepwise[selected] = stats.false_discovery_control(p), _fit(products, selected).effects
+    half = stats.t.ppf(0.975, freedom) * errors
+    columns = {
+        "kind": [gates[gate_of(name)].kind for name in names],
+        "effect": full.effects,
+        "standard_error": errors,
+        "low": full.effects - half,
+        "high": full.effects + half,
+        "t": t,
+        "p": p,
+        "p_adjusted": adjusted,
+        "significant": adjusted <= rate,
+        "selected": selected,
+        "stepwise_effect": stepwise,
+        "inert": [gates[gate_of(name)].inert for name in names],
+    }
+    table = pd.DataFrame(columns, index=pd.Index(map(gate_of, names), name="gate"))
+    explained = 1 - full.residual / products[-1, -1] if study.sd else np.nan
+    return table.sort_values("effect", key=abs, ascending=False, kind="stable"), float(explained)
+
+
+def _cross_products(study: GateStudy, names: list[str]) -> Floats:
+    """The centred cross products of the switches and then accuracy: all that least squares needs."""
+    rows = [study.design.names.index(name) for name in names]
+    products, sums = np.zeros((len(names) + 1,) * 2), np.zeros(len(names) + 1)
+    for place, block in study.design.blocks():
+        columns = np.vstack([block[rows], study.correct[place] / study.total - study.mean])
+        products += columns @ columns.T
+        sums += columns.sum(axis=1)
+    return products - np.outer(sums, sums) / study.samples
+
+
+def _fit(products: Floats, chosen: NDArray[np.bool_]) -> _Fit:
+    inverse, moments = np.linalg.inv(products[:-1, :-1][np.ix_(chosen, chosen)]), products[:-1, -1][chosen]
+    effects = inverse @ moments
+    return _Fit(
+        effects, np.asarray(inverse), max(products[-1, -1] - effects @ moments, _ROUNDING * products[-1, -1])
+    )
+
+
+def _stepwise(products: Floats, samples: int) -> NDArray[np.bool_]:
+    """Drop or add the one term that lowers AIC = n ln(RSS) + 2k the most, until none does."""
+    chosen = np.ones(len(products) - 1, dtype=bool)
+    while True:
+        fit, links = _fit(products, chosen), products[:-1, :-1][np.ix_(~chosen, chosen)]
+        residuals = np.empty(len(chosen))
+        residuals[chosen] = fit.residual + fit.effects**2 / np.diag(fit.inverse)
+        unexplained = np.diag(products)[:-1][~chosen] - ((links @ fit.inverse) * links).sum(axis=1)
+        residuals[~chosen] = (
+            fit.residual - (products[:-1, -1][~chosen] - links @ fit.effects) ** 2 / unexplained
+        )
+        floored = np.maximum(residuals, _ROUNDING * products[-1, -1])
+        change = samples * np.log(floored / fit.residual) + np.where(chosen, -2, 2)
+        if change.min() > -1e-6:
+            return chosen
+        chosen[change.argmin()] ^= True

@@ -1,0 +1,210 @@
+"""`uq.outputs`: how any model's steady states or time courses depend on uncertain parameters."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from netuq.engines.ensemble import Ensemble, require_room
+from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
+from netuq.errors import listed, require_choice
+from netuq.files import PathLike
+from netuq.model.base import Model
+from netuq.model.labels import species_labels
+from netuq.model.variation import Vary
+from netuq.results import Result
+from netuq.runtime.blocks import resumable
+from netuq.sampling.designs import Design, Floats, RandomDesign
+from netuq.sampling.draws import HasDraws
+from netuq.uq.accuracy.plans import Method, chosen_design, described, method_named
+from netuq.uq.chaos import POOR_FIT, Chaos, relative_error
+from netuq.uq.responses import OutputOptions, Outputs, training_of
+from netuq.validation.cautions import posterior_cautions
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+_QUANTILES = {"q2.5": 0.025, "q25": 0.25, "median": 0.5, "q75": 0.75, "q97.5": 0.975}
+
+
+@resumable
+def outputs(
+    model: Model,
+    *,
+    vary: Vary | None = None,
+    design: PathLike | pd.DataFrame | HasDraws | None = None,
+    method: Method = "monte-carlo",
+    samples: int | None = None,
+    order: int = 3,
+    training_samples: int | None = None,
+    seed: int | None = None,
+    **options: Unpack[OutputOptions],
+) -> OutputStudy:
+    """Simulate a logic or kinetic model for each of many parameter sets, with no experiments to score.
+
+    The sampling options are those of `parameters`, with 1,000 samples by default. `readouts` (every species)
+    are read at the steady state, at the time `until`, at `points` even times up to `until`, or at `times`,
+    under a `condition` and `signals` if given. A posterior brings those of its training.
+    """
+    name = method_named(method)
+    title, cautions = described(vary), (*posterior_cautions(vary), *posterior_cautions(design))
+    training = training_of(model, vary if design is None else design, options)
+    if training and design is None:
+        vary = training.draws
+    elif training:
+        design = training.draws
+    chosen = chosen_design(model, vary, design, name, samples, seed, default_samples=1000)
+    response = Outputs(model, chosen.names, options, training)
+    require_room(response.job, len(chosen))
+    chaos = None
+    if name == "chaos" and isinstance(chosen, RandomDesign):
+        chaos = Chaos(response.job, chosen, order, training_samples)
+    ensemble = Ensemble(response.job, chosen, response.engine)
+    nominal = ensemble.run(np.array([[model.parameter(one).value] for one in chosen.names])).values[:, 0]
+    engine, errors, figures = ensemble.engine.name, None, {}
+    if chaos is not None:
+        fit = chaos.fit(response.engine, response.running)
+        fit.stand_in(ensemble)
+        errors = np.where(response.constant(fit.values), 0.0, relative_error(*fit.check()))
+        engine, figures = fit.engine, {**fit.figures(), "relative_error": errors.max()}
+    return OutputStudy(
+        provenance=response.provenance(
+            engine, getattr(chosen, "seed", None), method=name if isinstance(chosen, RandomDesign) else None
+        ),
+        title=title or "Given parameter sets",
+        response=response,
+        design=chosen,
+        values=response.measure(ensemble)[0],
+        nominal=response.read(nominal),
+        held_out_errors=errors,
+        expansion=figures,
+        cautions=cautions,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class OutputStudy(Result):
+    """A model's outputs over samples.
+
+    `study["Akt"]` has a row per sample, and a column per time if there are several. `values` has a row for
+    each row of `table` and a column per sample, with NaN where a run did not end well.
+    """
+
+    title: str
+    response: Outputs
+    design: Design
+    values: Floats
+    nominal: Floats
+    held_out_errors: Floats | None
+    expansion: Mapping[str, float]
+    cautions: tuple[str, ...]
+
+    def __getitem__(self, readout: str) -> Floats:
+        job, run = self.response.job, self.response.run
+        require_choice("readout of this study:", name := job.model.readout(readout), run.readouts)
+        course = self.response.by_time(self.values)[:, run.readouts.index(name)].T
+        return course if len(run.times) > 1 else course[:, 0]
+
+    @property
+    def samples(self) -> int:
+        """How many samples were simulated."""
+        return len(self.design)
+
+    @property
+    def failed(self) -> int:
+        """How many samples failed, did not settle or hung on rounding."""
+        return int(np.isnan(self.values).any(axis=0).sum())
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per time and readout: the mean, its Monte Carlo error, the spread and the nominal value."""
+        import pandas as pd
+
+        # In parts, because each statistic copies what it is given.
+        parts = np.array_split(self.values, min(len(self.values), -(-self.values.size // 2**21)))
+        statistics = np.concatenate([self._statistics(part) for part in parts], axis=1)
+        columns = dict(zip(["mean", "standard_error", "sd", *_QUANTILES], statistics, strict=True))
+        more = {"nominal": self.nominal, "failed": np.isnan(self.values).sum(axis=1)}
+        checks = {} if self.held_out_errors is None else {"held_out_error": self.held_out_errors}
+        return pd.DataFrame(self.response.labels | columns | more | checks)
+
+    def summary(self) -> str:
+        run = self.response.run
+        last = self.table.tail(len(run.readouts)).nlargest(5, "sd")
+        when = f"time {run.times[-1]:g}" if "time" in last else "the steady state"
+        labels = species_labels(self.response.job.model)
+        spreads = listed(
+            f"{labels.get(row.output, row.output)} {row.mean:.4g} (sd {row.sd:.2g})"
+            for row in last.itertuples()
+        )
+        lines = [
+            f"{self.title}: {self.samples:,} samples of {len(run.readouts)} readouts.",
+            f"The means at {when}, the most uncertain first: {spreads}.",
+        ]
+        if self.expansion:
+            lines.append(
+                "The expansion has order {order} and {terms:,} terms, fitted to {training_samples:,} "
+                "samples. Its held-out error is at most {relative_error:.2%} of an output's "
+                "standard deviation.".format_map(self.expansion)
+            )
+        return "\n".join(lines)
+
+    def headline(self) -> dict[str, Any]:
+        last = self.table.tail(len(self.response.run.readouts)).set_index("output")
+        figures = {
+            "samples": self.samples,
+            "failed": self.failed,
+            "outputs": last[["mean", "standard_error", "sd"]].to_dict("index"),
+        }
+        return figures | ({"expansion": dict(self.expansion)} if self.expansion else {})
+
+    def problems(self) -> list[str]:
+        problems = list(self.cautions)
+        if self.failed:
+            problems.append(
+                f"{self.failed:,} of {self.samples:,} samples {NOT_OK}. "
+                f"The statistics describe only the others. {NOT_OK_REMEDY}"
+            )
+        if self.held_out_errors is not None and (poor := (self.held_out_errors > POOR_FIT).sum()):
+            problems.append(
+                f"The expansion fits {poor} of the outputs poorly. Raise the order, or use another method."
+            )
+        return problems
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"outputs": self.table}
+
+    def arrays(self) -> xr.Dataset:
+        """Every value of every sample."""
+        import xarray as xr
+
+        run = self.response.run
+        values = ("time", "readout", "sample"), self.response.by_time(self.values)
+        return xr.Dataset({"values": values}, coords={"time": list(run.times), "readout": list(run.readouts)})
+
+    def plot(self) -> Figure:
+        """The median and the central 50% and 95% of the most uncertain readouts."""
+        from netuq.plots.spread import bands_figure, intervals_figure
+
+        return (bands_figure if len(self.response.run.times) > 1 else intervals_figure)(
+            self.table, self.title
+        )
+
+    def _statistics(self, values: Floats) -> Floats:
+        with warnings.catch_warnings():
+            # An output that failed in every sample has NaN for each statistic, and `problems` says so.
+            warnings.simplefilter("ignore", RuntimeWarning)
+            quantile = np.nanquantile if np.isnan(values).any() else np.quantile
+            moments = (
+                np.nanmean(values, axis=1),
+                self.design.standard_error(values),
+                np.nanstd(values, axis=1, ddof=1),
+            )
+            return np.vstack([*moments, quantile(values, list(_QUANTILES.values()), axis=1)])

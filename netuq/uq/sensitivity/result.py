@@ -1,0 +1,261 @@
+"""The result of a sensitivity analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
+from netuq.errors import listed
+from netuq.results import Result
+from netuq.runtime.blocks import Arrays
+from netuq.uq.chaos import POOR_FIT
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_MEASURES = {
+    "pearson": "Pearson importance, |r|",
+    "sobol": "total Sobol index",
+    "morris": "mean size of the elementary effects",
+    "chaos": "total Sobol index from polynomial chaos",
+}
+
+_ROUGH = 0.25
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Sensitivity(Result):
+    """The influence of each factor (a parameter, module or family) on each output.
+
+    `factors` and `described` hold the columns that describe those. `indices` are arrays with axes output and
+    factor, the main measure first; an `_error` is the half-width of a 95% interval. An output whose status is
+    `constant` or `failed` has NaN for each. If the outputs are `scored`, the first sums up the others.
+    """
+
+    method: str
+    by: str
+    factors: Mapping[str, list[str]]
+    described: Mapping[str, Any]
+    indices: Arrays
+    evaluations: int
+    scored: bool
+    cautions: list[str]
+
+    @property
+    def measure(self) -> str:
+        """The name of the index by which factors are ranked."""
+        return next(iter(self.indices))
+
+    @cached_property
+    def outputs(self) -> pd.DataFrame:
+        """A row per output: its mean, standard deviation and status, and the samples with a failed run."""
+        import pandas as pd
+
+        return pd.DataFrame(self.described)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per output and factor. Each output's most influential factor comes first."""
+        import pandas as pd
+
+        order = np.argsort(-self.indices[self.measure], axis=1, kind="stable")
+        output = np.repeat(np.arange(len(order)), order.shape[1])
+        return pd.DataFrame(
+            {name: np.asarray(self.described[name])[output] for name in self._labels}
+            | {name: np.array(column, dtype=object)[order.ravel()] for name, column in self.factors.items()}
+            | {name: one[output, order.ravel()] for name, one in self.indices.items() if one.ndim == 2}
+            | {"status": self.described["status"][output]}
+        )
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """A row per factor, the most influential first, averaged over the outputs that have indices.
+
+        Where there are several outputs, Morris's effects are first divided by each one's standard deviation.
+        """
+        import pandas as pd
+
+        rows, indices = self._ranked_outputs, {}
+        scale = self.described["sd"][rows, None] if self.method == "morris" and self._several else 1.0
+        for name, one in self.indices.items():
+            if one.ndim == 2 and not (self._several and name.endswith("_error")):
+                indices[name] = (one[rows] / scale).mean(axis=0) if len(rows) else np.nan
+        table = pd.DataFrame({**self.factors, **indices}).set_index(next(iter(self.factors)))
+        return table.sort_values(self.measure, ascending=False, kind="stable")
+
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        """The main measure of single parameters, summed up by module and family, or only `by` one of them."""
+        keys = ["module", "family"] if self.by == "parameter" else [self.by]
+        groups = self.ranking.groupby(keys)[self.measure]
+        return groups.agg(parameters="size", mean="mean", median="median", largest="max").sort_values(
+            "mean", ascending=False
+        )
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Second-order indices, if asked for, with a row per output and pair of factors."""
+        import pandas as pd
+
+        if "second" not in self.indices:
+            return pd.DataFrame()
+        names = np.array(next(iter(self.factors.values())), dtype=object)
+        output, first, second = np.nonzero(np.triu(np.ones(self.indices["second"].shape), 1))
+        return pd.DataFrame(
+            {name: np.asarray(self.described[name])[output] for name in self._labels}
+            | {"factor": names[first], "other": names[second]}
+            | {name: self.indices[name][output, first, second] for name in ("second", "second_error")}
+        )
+
+    def summary(self) -> str:
+        status = self.described["status"]
+        subject = f"{len(status):,} outputs" if self._several else self.described["output"][0]
+        lines = [
+            f"The sensitivity of {subject} to {len(self.ranking):,} factors, "
+            f"from {self.evaluations:,} samples."
+        ]
+        if len(self._ranked_outputs):
+            errors = self._errors.map(" ± {:.2g}".format)
+            top = (
+                f"{name} {value:.3g}{errors.get(name, '')}" for name, value in self._leaders.head(6).items()
+            )
+            lines.append(
+                f"By {_MEASURES[self.method]}{' (averaged over outputs)' * self._several}: {listed(top)}."
+            )
+        if (status == "constant").any():
+            lines.append(f"Constant, and so without indices: {self._named(status == 'constant')}.")
+        if self.method == "chaos" and len(self._ranked_outputs):
+            error = self.described["held_out_error"][self._ranked_outputs].max()
+            lines.append(
+                f"The expansion's held-out error is {'at most ' * self._several}{error:.2%} "
+                "of the standard deviation."
+            )
+        return "\n".join(lines)
+
+    def headline(self) -> dict[str, Any]:
+        status = self.described["status"]
+        return {
+            "samples": self.evaluations,
+            "failed": int(self.described["failed"].max()),
+            "outputs": {name: int((status == name).sum()) for name in ("ok", "constant", "failed")},
+            "measure": self.measure,
+            "ranking": self._leaders.to_dict(),
+        }
+
+    @property
+    def _unexplained(self) -> NDArray[np.bool_]:
+        # For independent parameters, the squared correlations add up to the R^2 of a linear model.
+        explained = np.nansum(self.indices["correlation"] ** 2, axis=1)
+        return np.asarray((self.described["status"] == "ok") & (explained < 0.5))
+
+    def problems(self) -> list[str]:
+        problems, broken = list(self.cautions), self.described["status"] == "failed"
+        if failed := self.described["failed"].max():
+            result = (
+                f"These have no indices: {self._named(broken)}."
+                if broken.any()
+                else "Its experiments count as undetermined and not correct."
+            )
+            problems.append(
+                f"In {failed:,} of {self.evaluations:,} samples a run {NOT_OK}. {result} {NOT_OK_REMEDY}"
+            )
+        if len(errors := self._errors) > 1 and errors.iloc[0] > _ROUGH * self._leaders.iloc[0]:
+            problems.append(
+                f"The leading index is uncertain by {errors.iloc[0] / self._leaders.iloc[0]:.0%} of "
+                "its size, so the order is rough. Use more samples, or group the parameters with `by`."
+            )
+        if self.method == "pearson" and (curved := self._unexplained).any():
+            problems.append(
+                f"Correlations explain less than half of the variance of {self._named(curved)}, so a "
+                "parameter with a small one may still matter. With distributions, use the method sobol."
+            )
+        if self.method == "chaos" and (poor := self.described["held_out_error"] > POOR_FIT).any():
+            problems.append(
+                f"The expansion's held-out error is above {POOR_FIT:.0%} for {self._named(poor)}. "
+                "Raise the order, or use the method sobol."
+            )
+        return problems
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = {"indices": self.table, "outputs": self.outputs}
+        tables |= {"ranking": self.ranking} if len(self.outputs) > 1 else {}
+        tables |= {"pairs": self.pairs} if "second" in self.indices else {}
+        if "parameter" not in self.factors:
+            return tables
+        return (
+            tables | {"groups": self.by_group}
+            if self.by == "parameter"
+            else {"groups": self.by_group} | tables
+        )
+
+    def plot(self) -> Figure:
+        """The most influential factors: bars for one output, a heat map for several, lines over time."""
+        return next(iter(self._drawings().values()))()
+
+    def figures(self) -> dict[str, Figure]:
+        return {name: draw() for name, draw in self._drawings().items()}
+
+    def _drawings(self) -> dict[str, Callable[[], Figure]]:
+        from netuq.plots import sensitivity as plots
+
+        label = _MEASURES[self.method]
+        if not len(self._ranked_outputs):
+            return {"figure": lambda: plots.notice("\n".join([self.summary(), *self.problems()]))}
+        ranking, measure = self.ranking, self.measure
+        if not self._several:
+            main = partial(plots.ranking_figure, ranking, measure, label, self.described["output"][0])
+        elif len(set(self.described.get("time", ()))) > 1:
+            main = partial(plots.courses_figure, self.table, ranking.index, measure, label)
+        else:
+            main = partial(plots.matrix_figure, self.table, ranking.index, measure, label)
+        if "parameter" not in self.factors or len(ranking.groupby(["module", "family"])) < 2:
+            return {"figure": main}
+        modules = partial(plots.modules_figure, ranking, measure, label)
+        return (
+            {"figure": main, "modules": modules}
+            if self.by == "parameter"
+            else {"modules": modules, "figure": main}
+        )
+
+    @property
+    def _labels(self) -> list[str]:
+        return [name for name in ("output", "time") if name in self.described]
+
+    @property
+    def _several(self) -> bool:
+        return not self.scored and len(self.described["status"]) > 1
+
+    @property
+    def _ranked_outputs(self) -> Any:
+        return np.flatnonzero(self.described["status"][: 1 if self.scored else None] == "ok")
+
+    @property
+    def _leaders(self) -> pd.Series:
+        return (
+            self.ranking[self.measure]
+            if self.by in (self.ranking.index.name, "parameter")
+            else self.by_group["mean"]
+        )
+
+    @property
+    def _errors(self) -> pd.Series:
+        """The error of each factor's main measure, in order. It is empty where there is none."""
+        name = f"{self.measure}_error"
+        return self.ranking[name] if name in self.ranking else self._leaders.iloc[:0]
+
+    def _named(self, chosen: Any) -> str:
+        rows = self.outputs[chosen]
+        if "time" not in rows:
+            return listed(rows["output"])
+        spans = rows.groupby("output", sort=False)["time"]
+        return listed(
+            f"{name} at {f'time {one.iloc[0]:g}' if len(one) == 1 else f'{len(one)} times'}"
+            for name, one in spans
+        )

@@ -1,0 +1,190 @@
+"""`pathways`: the route behind each prediction, and why a wrong one is wrong."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from netuq.errors import InputError, listed
+from netuq.model.logic.network import LogicNetwork
+from netuq.results import Result
+from netuq.screens.estimates import NOISE
+from netuq.validation.conventions import UNDETERMINED
+from netuq.validation.shortest_paths import Contrast, UndecidedError
+from netuq.validation.validate import Validation
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+REASONS = ("no path", "wrong sign", "below threshold", "unobserved change", "undetermined")
+
+
+class Route(NamedTuple):
+    """How one experiment's perturbations reach its readout. None stands for no path, or no answer."""
+
+    perturbed: str
+    length: int | None
+    route: str
+    sign_possible: bool | None
+    signed_route: str
+    reason: str
+
+
+def pathways(validation: Validation) -> Pathways:
+    """Trace each experiment to its readout (Cao et al. 2020, doi:10.1098/rsta.2019.0336).
+
+    The perturbed species are those whose parameters or reactions differ between control and treatment. A path
+    starts at any of them, and passes no species twice, none that is clamped or knocked out, and no reaction
+    of weight 0. Its length counts edges. Each wrong prediction gets one of `REASONS`.
+    """
+    if not isinstance(validation, Validation):
+        raise InputError("Give the result of netuq.validate(network, experiments).")
+    network = validation.model
+    if not isinstance(network, LogicNetwork):
+        raise InputError(f"Pathways need a logic network, and {network.name} is a kinetic model.")
+    graph, resolved = network.graph(), validation.assay.resolved
+    contrasts = {pair: Contrast(network, graph, *pair) for pair in {row[:2] for row in resolved}}
+    routes = (_route(validation, at, contrasts[row[:2]], row[2]) for at, row in enumerate(resolved))
+    return Pathways(provenance=validation.provenance, validation=validation, routes=tuple(routes))
+
+
+def _route(validation: Validation, at: int, contrast: Contrast, readout: str) -> Route:
+    observed, call = int(validation.assay.observed[at]) - 1, int(validation.calls[at])
+    shortest, signed, possible = contrast.shortest(readout), None, None
+    if observed:
+        try:
+            signed = contrast.signed(readout, observed)
+            possible = signed is not None
+        except UndecidedError:
+            pass
+    if call == UNDETERMINED:
+        reason = "undetermined"
+    elif call - 1 == observed:
+        reason = ""
+    elif not observed:
+        reason = "unobserved change"
+    elif shortest is None:
+        reason = "no path"
+    else:
+        opposed = observed * (validation.treatment[at] - validation.control[at]) < -NOISE
+        reason = "wrong sign" if opposed or call != 1 or possible is False else "below threshold"
+    return Route(
+        perturbed=", ".join(contrast.pushes),
+        length=len(shortest) - 1 if shortest else None,
+        route=contrast.text(shortest) if shortest else "",
+        sign_possible=possible,
+        signed_route=contrast.text(signed) if signed else "",
+        reason=reason,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Pathways(Result):
+    """A validation with the route of each experiment."""
+
+    validation: Validation
+    routes: tuple[Route, ...]
+
+    @property
+    def disconnected(self) -> int:
+        """How many experiments have no path from a perturbed species to the readout."""
+        return sum(route.length is None for route in self.routes)
+
+    @property
+    def reasons(self) -> dict[str, int]:
+        """How many wrong predictions have each reason."""
+        counts = Counter(route.reason for route in self.routes)
+        return {reason: counts[reason] for reason in REASONS}
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per experiment. `sign_possible` says whether a path of the observed sign exists."""
+        import pandas as pd
+
+        routes = pd.DataFrame(self.routes).astype({"length": "Int64", "sign_possible": "boolean"})
+        scored = ["id", "group", "readout", "observed", "predicted", "correct", "change"]
+        table = self.validation.table[scored].join(routes.drop(columns="perturbed"))
+        table.insert(2, "perturbed", routes["perturbed"])
+        return table
+
+    @property
+    def disconnected_pairs(self) -> pd.DataFrame:
+        """The experiments that have no path."""
+        columns = ["id", "group", "perturbed", "readout", "observed", "correct"]
+        return self.table.loc[self.table["length"].isna(), columns]
+
+    @cached_property
+    def by_length(self) -> pd.DataFrame:
+        """Accuracy by the length of the shortest path, and the counts by what was predicted.
+
+        The last row, whose length is missing, holds the disconnected experiments if there are any.
+        """
+        table = self.table
+        right, changed = table["correct"], table["predicted"].isin(["increase", "decrease"])
+        unchanged = table["predicted"] == "no change"
+        kinds = table[["length", "correct"]].assign(
+            total=1,
+            correct_change=right & changed,
+            correct_no_change=right & unchanged,
+            wrong_change=~right & changed,
+            wrong_no_change=~right & unchanged,
+            undetermined=~changed & ~unchanged,
+        )
+        counts = kinds.groupby("length", dropna=False).sum()
+        counts.insert(2, "accuracy", counts["correct"] / counts["total"])
+        return counts
+
+    def summary(self) -> str:
+        lengths = self._length_counts()
+        correct, total = lengths.pop(None, (0, 0))
+        lines = [
+            f"{total} of {len(self.routes)} experiments have no path from the perturbation to the readout."
+        ]
+        if total:
+            rows = zip(self.routes, self.validation.experiments, strict=True)
+            pairs = (
+                f"{one.perturbed or 'nothing'} to {row.readout}" for one, row in rows if one.length is None
+            )
+            lines.append(f"  {listed(dict.fromkeys(pairs), 12)}; {correct} predicted correctly.")
+        if lengths:
+            shares = ", ".join(f"{length}: {right}/{all_}" for length, (right, all_) in lengths.items())
+            lines.append(f"Correct by path length in edges: {shares}.")
+        if reasons := [f"{reason} {count}" for reason, count in self.reasons.items() if count]:
+            lines.append(f"Wrong predictions by reason: {', '.join(reasons)}.")
+        return "\n".join(lines)
+
+    def headline(self) -> dict[str, Any]:
+        lengths = self._length_counts()
+        return {
+            "disconnected": self.disconnected,
+            "disconnected_correct": lengths.pop(None, (0, 0))[0],
+            "correct": self.validation.correct,
+            "total": self.validation.total,
+            "by_length": {length: {"correct": one[0], "total": one[1]} for length, one in lengths.items()},
+            "reasons": self.reasons,
+        }
+
+    def problems(self) -> list[str]:
+        rows = zip(self.routes, self.validation.experiments, strict=True)
+        undecided = [row.id for one, row in rows if one.sign_possible is None and row.observed != "no change"]
+        gave_up = f"The search for a path of the observed sign gave up among the loops: {listed(undecided)}."
+        return self.validation.problems() + [gave_up] * bool(undecided)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"experiments": self.table, "lengths": self.by_length, "disconnected": self.disconnected_pairs}
+
+    def plot(self) -> Figure:
+        """Right and wrong predictions by path length, and the reasons for the wrong ones."""
+        from netuq.plots.pathways import pathways_figure
+
+        return pathways_figure(self.by_length, self.reasons)
+
+    def _length_counts(self) -> dict[int | None, tuple[int, int]]:
+        totals = Counter(route.length for route in self.routes)
+        correct = Counter(route.length for route in self.routes if not route.reason)
+        return {
+            length: (correct[length], totals[length]) for length in sorted(totals, key=lambda one: one or 0)
+        }
