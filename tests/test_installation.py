@@ -7,6 +7,7 @@ import sys
 from importlib.metadata import version
 
 import numba
+import pytest
 from support import ROOT
 
 from netuq.engines.kinetic import native
@@ -50,18 +51,32 @@ def test_a_kernel_leaves_no_file_beside_its_source(tmp_path):
     assert list((tmp_path / "cache").rglob("*.nbc"))
 
 
-def test_a_cached_kernel_follows_a_changed_helper_in_another_file(tmp_path):
+@pytest.mark.parametrize("module", ["helpers.inner", "helpers"])
+def test_a_cached_kernel_follows_a_changed_helper_in_another_file(tmp_path, module):
     package = tmp_path / "netuq"
-    package.mkdir()
     shutil.copytree(ROOT / "netuq" / "jit", package / "jit")
+    shutil.copy(ROOT / "netuq" / "caches.py", package)
+    (package / "helpers").mkdir()
     (package / "__init__.py").touch()
-    imports = "from netuq.jit.compiling import kernel\nfrom netuq.inner import step\n"
+    (package / "helpers" / "__init__.py").write_text("from netuq.helpers.inner import step")
+    imports = f"from netuq.jit.compiling import kernel\nfrom netuq.{module} import step\n"
     (package / "outer.py").write_text(f"{imports}print(kernel(lambda x: step(x))(1))")
     for gain in (1, 1, 20):
-        (package / "inner.py").write_text(
+        (package / "helpers" / "inner.py").write_text(
             f"from netuq.jit.compiling import inlined\nstep = inlined(lambda x: x + {gain})"
         )
         assert int(python("-m", "netuq.outer", cwd=tmp_path, NUMBA_CACHE_DIR=str(tmp_path))) == 1 + gain
+
+
+def test_a_checkpoint_is_keyed_by_every_module(tmp_path):
+    package = shutil.copytree(
+        ROOT / "netuq", tmp_path / "netuq", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    code = "from netuq.runtime.checkpoints import work_hash; print(work_hash(1))"
+    before = python("-c", code, cwd=tmp_path)
+    with (package / "model" / "logic" / "gates.py").open("a") as file:
+        file.write("# changed")
+    assert python("-c", code, cwd=tmp_path) != before
 
 
 def test_machine_code_is_keyed_by_numbas_processor(monkeypatch):

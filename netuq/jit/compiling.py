@@ -70,6 +70,8 @@ def _source(file: Path) -> tuple[bytes, list[Path]]:
     text, imported = file.read_bytes(), []
     for module, names in _IMPORT.findall(text):
         place = _ROOT.joinpath(*module.decode().split("."))
-        members = [place / name for name in re.findall(r"\w+", names.decode())] if place.is_dir() else [place]
+        # A name in a package is one of its modules, or comes from its __init__.py.
+        inside = ["__init__", *re.findall(r"\w+", names.decode())]
+        members = [place / name for name in inside] if place.is_dir() else [place]
         imported += [one.with_suffix(".py") for one in members]
     return text, list(dict.fromkeys(filter(Path.is_file, imported)))

@@ -61,6 +61,20 @@ class Condition:
 
 
 ConditionLike = Condition | str | Mapping[str, float | str | Signal] | None
+Signals = Mapping[str, Signal | str | float] | None
+
+
+def with_signals(condition: ConditionLike, signals: Signals) -> Condition:
+    """The condition, and then the signals."""
+    if not signals:
+        return Condition.of(condition)
+    if not isinstance(signals, Mapping):
+        raise InputError(f"signals maps names to signals, as in {{'S': 'pulse(1, 2)'}}, not {signals!r:.80}.")
+    each = (
+        (name, given if isinstance(given, Signal) else parse_signal(str(given)))
+        for name, given in signals.items()
+    )
+    return Condition.of(condition) + Condition(tuple(each))
 
 
 def _assignment(text: str) -> tuple[str, float | Signal]:

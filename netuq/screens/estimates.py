@@ -8,9 +8,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-# A change below these may be the solver's own error, so it has no sign: at a steady state, and at a time.
-NOISE, COURSE_NOISE = 1e-6, 1e-5
-
 
 class Estimate(NamedTuple):
     """Arrays of one shape. An entry without a determined sample is NaN in all of them."""

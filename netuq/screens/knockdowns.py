@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from netuq.errors import require_count
 from netuq.model.base import Model
 from netuq.runtime.blocks import Arrays, resumable
-from netuq.screens.estimates import NOISE, Estimate, Floats
+from netuq.screens.estimates import Estimate, Floats
 from netuq.screens.perturbations import Names, Perturbation
 from netuq.screens.screen import SURE, Reference, Screen, ScreenOptions, ScreenResult, counted
+from netuq.validation.conventions import NOISE
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -23,12 +23,12 @@ from netuq.model.variation import Trained, Vary, design_of
 from netuq.results import Provenance, Result
 from netuq.runtime.blocks import Arrays, RunOptions, run_blocks, worker_count
 from netuq.sampling.designs import Design
-from netuq.screens.estimates import COURSE_NOISE, NOISE, Estimate, Floats
+from netuq.screens.estimates import Estimate, Floats
 from netuq.screens.perturbations import Intervention, Names, Perturbation, name_list
 from netuq.screens.runs import VALUES_PER_PART, Bench, Summarise
 from netuq.validation.assay import varies
 from netuq.validation.cautions import CAUSES, posterior_cautions
-from netuq.validation.conventions import Conventions, unit_of
+from netuq.validation.conventions import COURSE_NOISE, NOISE, Conventions, unit_of
 
 # A sign holds if it does in this share of the samples.
 SURE = 0.95

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -19,14 +19,12 @@ from netuq.engines.ties.logic import is_loop_free
 from netuq.engines.ties.nudging import TieCheck
 from netuq.errors import InputError, require_choice
 from netuq.model.base import Model, readout_names, require_model
-from netuq.model.conditions import Condition, ConditionLike
+from netuq.model.conditions import Condition, ConditionLike, Signals, with_signals
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.signals import Signal, parse_signal
 from netuq.model.times import POINTS, even_times, given_times, natural_end
 from netuq.results import Provenance
 from netuq.simulation.results import SteadyState, TimeCourse
 
-Signals = Mapping[str, Signal | str | float] | None
 _PUSH = 1e-5
 # Whether the run of each engine that `_prepare` keeps is tied.
 _verdicts: WeakKeyDictionary[Engine, bool] = WeakKeyDictionary()
@@ -137,18 +135,6 @@ def _facts(engine: Engine) -> dict[str, Any]:
         conventions["dialect"] = model.dialect
     provenance = Provenance(engine.name, conventions=conventions)
     return {"model": model, "condition": run.condition, "readouts": run.readouts, "provenance": provenance}
-
-
-def with_signals(condition: ConditionLike, signals: Signals) -> Condition:
-    """The condition, and then the signals."""
-    if not signals:
-        return Condition.of(condition)
-    if not isinstance(signals, Mapping):
-        raise InputError(f"signals maps names to signals, as in {{'S': 'pulse(1, 2)'}}, not {signals!r:.80}.")
-    each = (
-        (name, one if isinstance(one, Signal) else parse_signal(str(one))) for name, one in signals.items()
-    )
-    return Condition.of(condition) + Condition(tuple(each))
 
 
 def _is_tied(engine: Engine, values: NDArray[np.float64]) -> bool:

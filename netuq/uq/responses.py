@@ -13,13 +13,12 @@ from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import STEADY, Job, Run
 from netuq.errors import InputError, listed
 from netuq.model.base import Model, readout_names, require_model
-from netuq.model.conditions import ConditionLike
+from netuq.model.conditions import ConditionLike, Signals, with_signals
 from netuq.model.times import even_times, given_times
 from netuq.model.variation import Trained, Training
 from netuq.results import Provenance
 from netuq.runtime.blocks import RunOptions
 from netuq.sampling.designs import Floats
-from netuq.simulation.simulate import Signals, with_signals
 from netuq.uq.accuracy.scoring import Scorer, score
 from netuq.validation.assay import Assay
 

@@ -26,6 +26,8 @@ RULES = tuple(_DEFAULT_THRESHOLDS)
 ABSOLUTE, RELATIVE, FOLD = range(len(RULES))
 # The ratio of two levels closer than this says more about the solver than about the network.
 RESOLUTION = 1e-6
+# A change below these may be the solver's own error, so it has no sign: at a steady state, and at a time.
+NOISE, COURSE_NOISE = 1e-6, 1e-5
 # Under the relative rule a lower control counts as this.
 LEAST_CONTROL = 1e-3
 

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from netuq.errors import InputError, listed
 from netuq.model.logic.network import LogicNetwork
 from netuq.results import Result
-from netuq.screens.estimates import NOISE
-from netuq.validation.conventions import UNDETERMINED
+from netuq.validation.conventions import NOISE, UNDETERMINED
 from netuq.validation.shortest_paths import Contrast, UndecidedError
 from netuq.validation.validate import Validation
 

@@ -57,7 +57,7 @@ def test_cached_properties_and_the_place_of_a_file_do_not_count(tmp_path):
 
 
 def test_another_process_agrees():
-    code = "from netuq.runtime.fingerprints import fingerprint; print(fingerprint([set('abcdefgh'), {'k': 1.5}]))"
+    code = "from netuq.runtime.fingerprints import fingerprint as f; print(f([set('abcdefgh'), {'k': 1.5}]))"
     for hash_seed in "12":
         printed = subprocess.check_output(
             [sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": hash_seed}
