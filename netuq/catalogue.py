@@ -1,67 +1,72 @@
-"""The analyses that a study can run. All else about one is derived from its function's signature."""
+"""Every analysis, by its name in a study file. A line here also gives it a command."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from netuq.results import Result
+if TYPE_CHECKING:
+    from netuq.analysis import Analysis
+    from netuq.results import Result
 
 
-class Analysis(NamedTuple):
-    """Where a function is, and its default title in a report."""
+class Entry(NamedTuple):
+    """Its heading in `netuq --help`, where its function is, and its title there and in a report."""
 
+    purpose: str
     path: str
     title: str
+    has_command: bool = True
 
     @property
-    def function(self) -> Callable[..., Result]:
-        """The function or method, imported on first use."""
-        function: Callable[..., Result] = resolve_name(self.path)
-        return function
+    def declaration(self) -> type[Analysis[Result]]:
+        """The class that declares the analysis, imported on first use."""
+        declaration: type[Analysis[Result]] = resolve_name(self.path).declaration
+        return declaration
 
-    @property
-    def owner(self) -> type | None:
-        """The class of a method."""
-        owner = resolve_name(self.path.rpartition(".")[0]) if "." in self.path.partition(":")[2] else None
-        return owner if isinstance(owner, type) else None
 
+_LOOK = "Look at a model"
+_SCORE = "Score it against experiments"
+_SCREEN = "Perturb it"
+_TRUST = "Ask how far it can be trusted"
+_TRAIN = "Fit it to data"
+_USE = "Use what was fitted"
 
 ANALYSES = {
-    "info": Analysis("netuq:info", "The model"),
-    "simulate": Analysis("netuq:simulate", "Time course"),
-    "steady_state": Analysis("netuq:steady_state", "Steady state"),
-    "validate": Analysis("netuq:validate", "Validation"),
-    "pathways": Analysis("netuq:pathways", "Pathways"),
-    "knockdowns": Analysis("netuq:knockdowns", "Knockdown screen"),
-    "knockdown_pairs": Analysis("netuq:knockdown_pairs", "Pairs of knockdowns"),
-    "dose_response": Analysis("netuq:dose_response", "Dose response"),
-    "uq.parameters": Analysis("netuq.uq:parameters", "Uncertain parameters"),
-    "uq.gates": Analysis("netuq.uq:gates", "Uncertain logic"),
-    "uq.gate_combinations": Analysis("netuq.uq:gate_combinations", "Every combination of gates"),
-    "uq.gate_regression": Analysis("netuq.uq:gate_regression", "Gates that matter"),
-    "uq.edits": Analysis("netuq.uq:edits", "Single edits"),
-    "uq.data": Analysis("netuq.uq:data", "Uncertain data"),
-    "uq.combined": Analysis("netuq.uq:combined", "All sources of uncertainty"),
-    "uq.compare": Analysis("netuq.uq:compare", "Comparison"),
-    "uq.plane": Analysis("netuq.uq:plane", "Accuracy over two settings"),
-    "uq.sensitivity": Analysis("netuq.uq:sensitivity", "Parameters that matter"),
-    "uq.outputs": Analysis("netuq.uq:outputs", "Uncertain outputs"),
-    "uq.output_sensitivity": Analysis("netuq.uq:output_sensitivity", "Parameters that move the outputs"),
-    "likelihood": Analysis("netuq:likelihood", "Fit at the given values"),
-    "train": Analysis("netuq.training.mcmc.trainer:train", "Training"),
-    "train_outcomes": Analysis("netuq.training.train:train_outcomes", "Training on outcomes"),
-    "predict": Analysis("netuq:Posterior.predict", "Prediction"),
-    "predict_scaled": Analysis("netuq:Posterior.predict_scaled", "Prediction with scaled parameters"),
-    "stiff_directions": Analysis("netuq:Posterior.stiff_directions", "Stiff directions"),
-    "local_pca": Analysis("netuq:Posterior.local_pca", "Local principal components"),
-    "check": Analysis("netuq:Posterior.check", "Does the model fit?"),
-    "compare_posteriors": Analysis("netuq:compare_posteriors", "Posteriors compared"),
-    "suggest_measurements": Analysis(
-        "netuq.training.suggest.measurements:suggest_measurements", "The next measurement"
+    "info": Entry(_LOOK, "netuq:info", "The model"),
+    "simulate": Entry(_LOOK, "netuq:simulate", "Time course"),
+    "steady_state": Entry(_LOOK, "netuq:steady_state", "Steady state"),
+    "validate": Entry(_SCORE, "netuq:validate", "Validation"),
+    "pathways": Entry(_SCORE, "netuq:pathways", "Pathways"),
+    "knockdowns": Entry(_SCREEN, "netuq:knockdowns", "Knockdown screen"),
+    "knockdown_pairs": Entry(_SCREEN, "netuq:knockdown_pairs", "Pairs of knockdowns"),
+    "dose_response": Entry(_SCREEN, "netuq:dose_response", "Dose response"),
+    "uq.parameters": Entry(_TRUST, "netuq.uq:parameters", "Uncertain parameters"),
+    "uq.gates": Entry(_TRUST, "netuq.uq:gates", "Uncertain logic"),
+    "uq.gate_combinations": Entry(_TRUST, "netuq.uq:gate_combinations", "Every combination of gates"),
+    "uq.gate_regression": Entry(_TRUST, "netuq.uq:gate_regression", "Gates that matter"),
+    "uq.edits": Entry(_TRUST, "netuq.uq:edits", "Single edits"),
+    "uq.data": Entry(_TRUST, "netuq.uq:data", "Uncertain data"),
+    "uq.combined": Entry(_TRUST, "netuq.uq:combined", "All sources of uncertainty"),
+    "uq.compare": Entry(_TRUST, "netuq.uq:compare", "Comparison"),
+    "uq.plane": Entry(_TRUST, "netuq.uq:plane", "Accuracy over two settings"),
+    "uq.sensitivity": Entry(_TRUST, "netuq.uq:sensitivity", "Parameters that matter"),
+    "uq.outputs": Entry(_TRUST, "netuq.uq:outputs", "Uncertain outputs"),
+    "uq.output_sensitivity": Entry(_TRUST, "netuq.uq:output_sensitivity", "Parameters that move the outputs"),
+    "likelihood": Entry(_TRAIN, "netuq:likelihood", "Fit at the given values"),
+    "train": Entry(_TRAIN, "netuq:train", "Training"),
+    "train_outcomes": Entry(_TRAIN, "netuq.training.train:train_outcomes", "Training on outcomes", False),
+    "predict": Entry(_USE, "netuq:Posterior.predict", "Prediction"),
+    "predict_scaled": Entry(_USE, "netuq:Posterior.predict_scaled", "Prediction with scaled parameters"),
+    "stiff_directions": Entry(_USE, "netuq:Posterior.stiff_directions", "Stiff directions"),
+    "local_pca": Entry(_USE, "netuq:Posterior.local_pca", "Local principal components"),
+    "check": Entry(_USE, "netuq:Posterior.check", "Does the model fit?"),
+    "compare_posteriors": Entry(_USE, "netuq:compare_posteriors", "Posteriors compared"),
+    "suggest": Entry(_USE, "netuq:suggest", "The next experiment"),
+    "suggest_measurements": Entry(
+        _USE, "netuq.training.suggest.measurements:suggest_measurements", "The next measurement", False
     ),
-    "suggest_knockdowns": Analysis(
-        "netuq.training.suggest.knockdowns:suggest_knockdowns", "The next knockdown"
+    "suggest_knockdowns": Entry(
+        _USE, "netuq.training.suggest.knockdowns:suggest_knockdowns", "The next knockdown", False
     ),
 }

@@ -80,6 +80,14 @@ class Result(ABC):
     def plot(self) -> Figure:
         """The main figure."""
 
+    def finding(self) -> str:
+        """What a report says first, in plain words. Indented lines are a list."""
+        return self.summary()
+
+    def methods(self) -> str:
+        """The sentences of a paper's methods. A name in brackets, such as [Cao], cites that source."""
+        return ""
+
     def figures(self) -> dict[str, Figure]:
         """Every figure by name, the main one first."""
         return {"figure": self.plot()}

@@ -3,54 +3,69 @@
 import io
 import sys
 import warnings
-from importlib import import_module
-from typing import Annotated
+from itertools import groupby
+from pkgutil import resolve_name
 
-import typer
+import click
 
+from netuq.catalogue import ANALYSES, Entry
 from netuq.errors import NetuqError, NetuqWarning, SimulationError
 from netuq.overwriting import separate_command
 
-# Plain help text, because Rich's would double the start-up time.
-app = typer.Typer(
-    help="Logic-based Hill ODEs for signalling networks, and how far they can be trusted.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
-for _name in (
-    "inspecting",
-    "simulating",
-    "validating",
-    "uncertainty",
-    "screening",
-    "training",
-    "suggesting",
-    "studies",
-):
-    app.add_typer(import_module(f"netuq.cli.{_name}").app)
+# The commands that are not analyses.
+_TOOLS = {
+    "convert": Entry("Files and studies", "netuq.cli.models:convert", "Write a model in another format"),
+    "draw": Entry("Files and studies", "netuq.cli.models:draw", "Draw a network"),
+    "init": Entry("Files and studies", "netuq.cli.studies:init", "Start a study file"),
+    "run": Entry("Files and studies", "netuq.cli.studies:run", "Run a study file, and write its report"),
+}
+# By the words that are typed, such as "uq gate-combinations".
+COMMANDS = {
+    name.replace(".", " ").replace("_", "-"): entry
+    for name, entry in (ANALYSES | _TOOLS).items()
+    if entry.has_command
+}
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
+class _Commands(click.Group):
+    """Makes a command only when it is called, so that the list of them imports no analysis."""
 
-        typer.echo(f"netuq {version('netuq')}")
-        raise typer.Exit
+    @property
+    def _entries(self) -> dict[str, Entry]:
+        prefix = "" if self is app else f"{self.name} "
+        return {words.removeprefix(prefix): e for words, e in COMMANDS.items() if words.startswith(prefix)}
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(dict.fromkeys(words.split()[0] for words in self._entries))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        entry = self._entries.get(cmd_name)
+        if entry is None:
+            return _Commands(cmd_name) if cmd_name in self.list_commands(ctx) else None
+        if cmd_name in _TOOLS:
+            tool: click.Command = resolve_name(entry.path)
+            return tool
+        from netuq.cli.commands import command_for
+
+        return command_for(cmd_name, entry.declaration)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for purpose, entries in groupby(self._entries.items(), key=lambda item: item[1].purpose):
+            with formatter.section(purpose):
+                formatter.write_dl([(words, entry.title) for words, entry in entries])
 
 
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
+@click.group(cls=_Commands, context_settings={"max_content_width": 110})
+@click.version_option(package_name="netuq", message="netuq %(version)s")
+def app() -> None:
+    """Logic-based Hill ODEs and kinetic models of cell signalling, and how far they can be trusted.
+
+    Add --help to a command for its options.
+    """
 
 
 def _show_warning(message: Warning | str, *_place: object, **_more: object) -> None:
-    typer.echo(f"Warning: {message}", err=True)
+    click.echo(f"Warning: {message}", err=True)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -64,5 +79,5 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             app(arguments, prog_name="netuq")
         except NetuqError as error:
-            typer.echo(f"Error: {error}", err=True)
+            click.echo(f"Error: {error}", err=True)
             sys.exit(1 if isinstance(error, SimulationError) else 2)

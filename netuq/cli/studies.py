@@ -1,45 +1,40 @@
 """`netuq run` and `netuq init`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import netuq as nq
-from netuq.cli.groups import SchedulerOption, Subject, grouped, offering_to_resume
-from netuq.cli.options import JsonOption, WorkersOption
+from netuq.analysis import keywords
+from netuq.cli.commands import JSON, offering_to_resume
+from netuq.cli.inputs import DIALECT, SET
+from netuq.cli.texts import option_for, value_of
+from netuq.options import LongAnalysis
 
-app = typer.Typer()
+_RUNNING = {name: keywords(LongAnalysis)[name] for name in ("workers", "executor", "progress")}
 
 
-@app.command()
-def run(
-    study: Annotated[str, typer.Argument(metavar="STUDY", help="A study file, or a bundled name.")],
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="The result folder. Default: STUDY-results."),
-    ] = None,
-    seed: Annotated[int | None, typer.Option(help="The random seed, in place of the study's own.")] = None,
-    workers: WorkersOption = None,
-    scheduler: SchedulerOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Run a study and write its report. Run again, it resumes."""
-    folder = output or Path(f"{Path(study).stem}-results")
+@click.command(params=[*(option_for(*item) for item in _RUNNING.items()), JSON])
+@click.argument("study")
+@click.option("--output", "-o", type=Path, metavar="DIR", help="The result folder. Default: STUDY-results.")
+@click.option("--seed", type=int, metavar="N", help="The random seed, in place of the study's own.")
+def run(study: str, output: Path | None, seed: int | None, json: bool, **values: Any) -> None:
+    """Run a study file or a bundled study, and write its report. Run again, it resumes."""
+    running = {
+        name: value_of(name, _RUNNING[name], text) for name, text in values.items() if text is not None
+    }
     with offering_to_resume():
-        results = nq.run_study(study, folder, seed=seed, workers=workers, executor=scheduler)
-    typer.echo(results.to_json() if as_json else repr(results))
+        results = nq.run_study(study, output or f"{Path(study).stem}-results", seed=seed, **running)
+    click.echo(results.to_json() if json else repr(results))
 
 
-@app.command()
-@grouped
-def init(
-    subject: Subject,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")] = Path(),
-) -> None:
+@click.command(params=[SET, DIALECT])
+@click.argument("model")
+@click.option("--output", "-o", type=Path, default=".", metavar="DIR", help="Where to write.")
+def init(model: str, output: Path, set: tuple[str, ...], dialect: str | None) -> None:
     """Write a starter study for a model, and a template for its experiments."""
     from netuq.studies.file.starter import write_starter
 
-    settings = "; ".join(subject.settings or ())
-    study, experiments = write_starter(subject.model, output, settings=settings, dialect=subject.dialect)
-    typer.echo(f"Wrote {study} and {experiments}. Next: netuq run {study} -o {output / 'results'}")
+    study, experiments = write_starter(model, output, settings="; ".join(set), dialect=dialect)
+    click.echo(f"Wrote {study} and {experiments}. Next: netuq run {study} -o {output / 'results'}")

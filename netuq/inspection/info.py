@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
+from netuq.analysis import Analysis, analysis
 from netuq.errors import listed
 from netuq.inspection.checks import Finding, kinetic_findings, logic_findings
 from netuq.inspection.drawing import draw
@@ -16,6 +19,7 @@ from netuq.model.kinetic.model import KineticModel
 from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.maths import symbols
+from netuq.options import ModelInput
 from netuq.results import Provenance, Result
 
 if TYPE_CHECKING:
@@ -96,13 +100,21 @@ class ModelInfo(Result):
         return draw(self.model)
 
 
-def info(model: Model) -> ModelInfo:
+@dataclass
+class InfoAnalysis(Analysis[ModelInfo]):
     """Describe a logic network or a kinetic model, and check it for likely mistakes."""
-    require_model(model)
-    if isinstance(model, LogicNetwork):
-        return _logic_info(model)
-    assert isinstance(model, KineticModel)
-    return _kinetic_info(model)
+
+    model: ModelInput
+
+    def prepare(self) -> Callable[[], ModelInfo]:
+        require_model(self.model)
+        if isinstance(self.model, KineticModel):
+            return partial(_kinetic_info, self.model)
+        assert isinstance(self.model, LogicNetwork)
+        return partial(_logic_info, self.model)
+
+
+info = analysis(InfoAnalysis, "info")
 
 
 def _logic_info(network: LogicNetwork) -> ModelInfo:

@@ -1,6 +1,7 @@
 """The times at which a simulation is read."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Real
 
@@ -13,6 +14,7 @@ from netuq.model.base import Model
 from netuq.model.logic.network import LogicNetwork
 
 POINTS = 101
+Times = float | Sequence[float] | np.ndarray
 
 
 def natural_end(model: Model) -> float:

@@ -12,10 +12,10 @@ import numpy as np
 from netuq import limits
 from netuq.errors import InputError, require_choice, require_count
 from netuq.model.base import Model, require_model
-from netuq.model.parameters import Parameter, split_name
+from netuq.model.parameters import Names, Parameter, split_name
 from netuq.runtime.blocks import Arrays, resumable
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.perturbations import Names, Perturbation, name_list
+from netuq.screens.perturbations import Perturbation, name_list
 from netuq.screens.screen import Reference, Screen, ScreenOptions, ScreenResult
 
 if TYPE_CHECKING:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from netuq.errors import InputError, require_choice, require_count
 from netuq.model.base import Model
+from netuq.model.parameters import Names
 from netuq.runtime.blocks import Arrays, resumable
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.perturbations import Names, Perturbation
+from netuq.screens.perturbations import Perturbation
 from netuq.screens.screen import SURE, Reference, Screen, ScreenOptions, ScreenResult, counted
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ from netuq.errors import InputError, located
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Parameter, Range, split_name
+from netuq.model.parameters import Names, Parameter, Range, split_name
 
 # One name, or several.
-Names = str | Sequence[str]
 Scaled = tuple[tuple[Parameter, float], ...]
 
 

@@ -18,13 +18,13 @@ from netuq.model.base import Model, require_model
 from netuq.model.conditions import ConditionLike
 from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Range
+from netuq.model.parameters import Names, Range
 from netuq.model.variation import Trained, Vary, design_of
 from netuq.results import Provenance, Result
 from netuq.runtime.blocks import Arrays, RunOptions, run_blocks, worker_count
 from netuq.sampling.designs import Design
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.perturbations import Intervention, Names, Perturbation, name_list
+from netuq.screens.perturbations import Intervention, Perturbation, name_list
 from netuq.screens.runs import VALUES_PER_PART, Bench, Summarise
 from netuq.validation.assay import varies
 from netuq.validation.cautions import CAUSES, posterior_cautions

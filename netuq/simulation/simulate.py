@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import lru_cache, partial
+from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from netuq import limits
+from netuq.analysis import Analysis, Option, Outcome, analysis
 from netuq.engines.choice import ENGINES, choose_engine
 from netuq.engines.job import STEADY, Batch, Engine, Job, Run, Status
 from netuq.engines.roadrunner.engine import ATOL, RTOL, RoadRunnerEngine, ended
@@ -19,9 +20,10 @@ from netuq.engines.ties.logic import is_loop_free
 from netuq.engines.ties.nudging import TieCheck
 from netuq.errors import InputError, require_choice
 from netuq.model.base import Model, readout_names, require_model
-from netuq.model.conditions import Condition, ConditionLike, Signals, with_signals
+from netuq.model.conditions import Condition, with_signals
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.times import POINTS, even_times, given_times, natural_end
+from netuq.model.times import POINTS, Times, even_times, given_times, natural_end
+from netuq.options import ConditionOption, EngineOption, ModelInput, ReadoutsOption, SignalsOption
 from netuq.results import Provenance
 from netuq.simulation.results import SteadyState, TimeCourse
 
@@ -30,65 +32,84 @@ _PUSH = 1e-5
 _verdicts: WeakKeyDictionary[Engine, bool] = WeakKeyDictionary()
 
 
-def simulate(
-    model: Model,
-    until: float | None = None,
-    *,
-    points: int | None = None,
-    times: ArrayLike | None = None,
-    condition: ConditionLike = None,
-    signals: Signals = None,
-    readouts: Iterable[str] | None = None,
-    engine: str = "auto",
-    rtol: float = RTOL,
-    atol: float = ATOL,
-) -> TimeCourse:
-    """The time course from time 0: at `points` (101) even times up to `until`, or at the given `times`.
+@dataclass
+class SingleRun(Analysis[Outcome]):
+    """The options of one simulation."""
 
-    `condition` assigns values for this run, and `signals` maps a parameter or a species to a `Signal` or its
-    text. `readouts` are the species, unless given. `rtol` and `atol` are libRoadRunner's tolerances.
-    Without `until` or `times`, a logic network runs for 20 times its largest tau.
+    model: ModelInput
+    _: KW_ONLY
+    condition: ConditionOption = None
+    signals: SignalsOption = None
+    readouts: ReadoutsOption = None
+    engine: EngineOption = "auto"
+
+    def _engine_for(self, times: NDArray[np.float64], rtol: float = RTOL, atol: float = ATOL) -> Engine:
+        condition, readouts = with_signals(self.condition, self.signals), readout_names(self.readouts)
+        return _prepare(self.model, condition, readouts, times.tobytes(), self.engine, rtol, atol)
+
+
+@dataclass
+class TimeCourseAnalysis(SingleRun[TimeCourse]):
+    """Simulate a model from time 0.
+
+    Without -o or --json, the command prints the table as CSV.
     """
-    require_model(model)
-    if isinstance(until, list | tuple | np.ndarray):
-        raise InputError("until is one time, the last. Give a list of times as times=[...].")
-    if times is None:
-        grid = even_times(
-            natural_end(model) if until is None else until, POINTS if points is None else points
-        )
-    elif until is None and points is None:
-        grid = given_times(times)
-    else:
-        raise InputError("Give either times, or until and points.")
-    prepared = _prepare(
-        model, with_signals(condition, signals), readout_names(readouts), grid.tobytes(), engine, rtol, atol
+
+    prints_table = True
+
+    until: Annotated[
+        float | None,
+        Option("The end time. Default, for a logic network: 20 times its largest tau.", metavar="T"),
+    ] = None
+    _: KW_ONLY
+    points: Annotated[int | None, Option("How many even times to report, from 0. Default: 101.")] = None
+    times: Annotated[Times | None, Option("The times to report, in place of even ones.", flag="--time")] = (
+        None
     )
-    values = _values(prepared, engine == "auto")
-    return TimeCourse(times=grid.copy(), values=values, tied=_is_tied(prepared, values), **_facts(prepared))
+    rtol: Annotated[float, Option("libRoadRunner's relative tolerance.")] = RTOL
+    atol: Annotated[float, Option("libRoadRunner's absolute tolerance.")] = ATOL
+
+    def prepare(self) -> Callable[[], TimeCourse]:
+        require_model(self.model)
+        if isinstance(self.until, list | tuple | np.ndarray):
+            raise InputError("until is one time, the last. Give a list of times as times=[...].")
+        if self.times is None:
+            until = natural_end(self.model) if self.until is None else self.until
+            grid = even_times(until, POINTS if self.points is None else self.points)
+        elif self.until is None and self.points is None:
+            grid = given_times(self.times)
+        else:
+            raise InputError("Give either times, or until and points.")
+        return partial(_time_course, self._engine_for(grid, self.rtol, self.atol), grid)
 
 
-def steady_state(
-    model: Model,
-    *,
-    condition: ConditionLike = None,
-    signals: Signals = None,
-    readouts: Iterable[str] | None = None,
-    engine: str = "auto",
-) -> SteadyState:
-    """The state that the model reaches from its initial one, found by integration, and whether it is stable.
+@dataclass
+class SteadyStateAnalysis(SingleRun[SteadyState]):
+    """Find where a model comes to rest from its initial state, and whether that state is stable.
 
-    Raises `SimulationError` if the model does not settle. The options are those of `simulate`.
+    It is an error if the model does not settle.
     """
-    require_model(model)
-    times = np.array([STEADY]).tobytes()
-    prepared = _prepare(
-        model, with_signals(condition, signals), readout_names(readouts), times, engine, RTOL, ATOL
-    )
-    values, stable = _values(prepared, engine == "auto")[0], _is_stable(prepared)
-    tied = _is_tied(prepared, values)
+
+    def prepare(self) -> Callable[[], SteadyState]:
+        require_model(self.model)
+        return partial(_steady_state, self._engine_for(np.array([STEADY])))
+
+
+simulate = analysis(TimeCourseAnalysis, "simulate")
+steady_state = analysis(SteadyStateAnalysis, "steady_state")
+
+
+def _time_course(engine: Engine, times: NDArray[np.float64]) -> TimeCourse:
+    values = _values(engine)
+    return TimeCourse(times=times.copy(), values=values, tied=_is_tied(engine, values), **_facts(engine))
+
+
+def _steady_state(engine: Engine) -> SteadyState:
+    values, stable = _values(engine)[0], _is_stable(engine)
+    tied = _is_tied(engine, values)
     if tied and stable:
-        values = _on_the_saddle(prepared.job, values)
-    return SteadyState(values=values, stable=stable and not tied, tied=tied, **_facts(prepared))
+        values = _on_the_saddle(engine.job, values)
+    return SteadyState(values=values, stable=stable and not tied, tied=tied, **_facts(engine))
 
 
 @lru_cache(maxsize=4)

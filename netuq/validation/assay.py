@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,19 +12,7 @@ from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.experiments import OUTCOMES, Experiments
 from netuq.results import Provenance
-from netuq.runtime.blocks import RunOptions
-from netuq.validation.conventions import RULES_EXPLAINED, Conventions, ScoringOptions, unit_of
-
-
-class StudyOptions(ScoringOptions, RunOptions, total=False):
-    """The options of `validate`, and where a study runs."""
-
-
-def split_options(options: Mapping[str, Any]) -> tuple[ScoringOptions, RunOptions]:
-    """Part a study's options into those of scoring and the rest."""
-    scoring = {name: value for name, value in options.items() if name in ScoringOptions.__annotations__}
-    rest = {name: value for name, value in options.items() if name not in scoring}
-    return cast(ScoringOptions, scoring), cast(RunOptions, rest)
+from netuq.validation.conventions import RULES_EXPLAINED, Conventions, Scoring, unit_of
 
 
 def varies(vary: object) -> bool:
@@ -40,13 +27,13 @@ class Assay:
     """
 
     def __init__(
-        self, model: Model, experiments: Experiments, options: ScoringOptions, varied: Sequence[str] = ()
+        self, model: Model, experiments: Experiments, options: Scoring, varied: Sequence[str] = ()
     ) -> None:
         if not (isinstance(model, Model) and isinstance(experiments, Experiments)):
             raise InputError(
                 "Give a model from netuq.load, and then experiments from netuq.load_experiments."
             )
-        if experiments.needs_rule and not options.get("rule"):
+        if experiments.needs_rule and not options.rule:
             raise InputError(
                 f"{experiments.name} is a Netflux validation sheet, which does not say how a change is "
                 "scored, and the choice moves the result a lot. Give --rule (rule= in Python): "

@@ -4,16 +4,18 @@ import math
 import statistics
 from dataclasses import dataclass
 from numbers import Real
-from typing import TypedDict
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import Option
 from netuq.engines.job import STEADY
 from netuq.errors import InputError, require_choice
 from netuq.model.base import Model
 from netuq.model.experiments import OUTCOMES
 from netuq.model.parameters import Parameter, Range
+from netuq.options import ProtocolOption, UntilOption
 from netuq.sampling.designs import Floats
 
 # In arrays, a call is its position here.
@@ -38,14 +40,20 @@ RULES_EXPLAINED = (
 )
 
 
-class ScoringOptions(TypedDict, total=False):
-    """How experiments are simulated and scored. `validate` explains each option."""
+@dataclass(kw_only=True)
+class Scoring:
+    """The options of whatever scores experiments."""
 
-    rule: str | None
-    threshold: float | None
-    until: float | None
-    protocol: str
-    engine: str
+    rule: Annotated[
+        str | None,
+        Option(
+            f"What counts as a change: {RULES_EXPLAINED}. Default: absolute, but a Netflux sheet needs it.",
+            metavar="|".join(RULES),
+        ),
+    ] = None
+    threshold: Annotated[float | None, Option("The threshold of the rule.")] = None
+    until: UntilOption = None
+    protocol: ProtocolOption = "fresh"
 
 
 @dataclass(frozen=True)
@@ -58,15 +66,15 @@ class Conventions:
     protocol: str
 
     @classmethod
-    def of(cls, options: ScoringOptions) -> "Conventions":
+    def of(cls, options: Scoring) -> "Conventions":
         """The conventions that some options ask for, with defaults for the rest."""
-        rule = options.get("rule") or "absolute"
+        rule = options.rule or "absolute"
         require_choice("rule", rule, RULES)
-        threshold, until = options.get("threshold"), options.get("until")
+        threshold, until = options.threshold, options.until
         for name, value in (("threshold", threshold), ("until", until)):
             if not isinstance(value, Real | None):
                 raise InputError(f"{name} must be a number, not {value!r}.")
-        protocol = options.get("protocol", "fresh")
+        protocol = options.protocol
         require_choice("protocol", protocol, PROTOCOLS)
         if until is not None and not 0 < until < math.inf:
             raise InputError(f"until must be a time above 0, not {until}. Leave it out for the steady state.")

@@ -2,60 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import Analysis, analysis
 from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import Status
 from netuq.model.base import Model
 from netuq.model.experiments import OUTCOMES, Experiments
+from netuq.options import EngineOption, ExperimentsInput, ModelInput
 from netuq.results import Result
 from netuq.validation.assay import Assay
 from netuq.validation.cautions import CAUSES
-from netuq.validation.conventions import CALLS, UNDETERMINED, ScoringOptions
+from netuq.validation.conventions import CALLS, UNDETERMINED, Scoring
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-
-def validate(
-    model: Model,
-    experiments: Experiments,
-    *,
-    rule: str | None = None,
-    threshold: float | None = None,
-    until: float | None = None,
-    protocol: str = "fresh",
-    engine: str = "auto",
-) -> Validation:
-    """Predict each experiment as treatment against control, and count those that match the observation.
-
-    `rule` says what counts as a change, for a threshold t: `absolute` (the default; a difference of at least
-    t, 0.05), `relative` (a difference above t times the control and above t / 1000; 0.001) or `fold` (a
-    ratio above t or below 1 / t; 2). Runs are read at time `until`, or else at their steady state. Under the
-    `fresh` protocol both start from the initial values; under `continued` the treatment starts where the
-    control ended. An experiment whose run fails, does not settle or hangs on rounding is undetermined, and
-    not correct.
-    """
-    options = ScoringOptions(rule=rule, threshold=threshold, until=until, protocol=protocol)
-    assay = Assay(model, experiments, options)
-    ensemble = Ensemble(assay.job, engine=engine)
-    ensemble.check()
-    batch = ensemble.run()
-    control, treatment = (levels[:, 0] for levels in assay.levels(batch))
-    return Validation(
-        provenance=assay.provenance(ensemble.engine.name),
-        assay=assay,
-        control=control,
-        treatment=treatment,
-        calls=assay.calls(ensemble.samples(0, 1), batch)[:, 0],
-        status=batch.status[assay.runs, 0].max(axis=0),
-    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -173,3 +141,37 @@ class Validation(Result):
             one: (int(self.matches[groups == one].sum()), int((groups == one).sum()))
             for one in self.experiments.groups
         }
+
+
+@dataclass
+class ValidationAnalysis(Scoring, Analysis[Validation]):
+    """Predict each experiment as treatment against control, and count those that match the observation.
+
+    An experiment whose run fails, does not settle or hangs on rounding is undetermined, and not correct.
+    """
+
+    model: ModelInput
+    experiments: ExperimentsInput
+    _: KW_ONLY
+    engine: EngineOption = "auto"
+
+    def prepare(self) -> Callable[[], Validation]:
+        assay = Assay(self.model, self.experiments, self)
+        return partial(_validate, assay, Ensemble(assay.job, engine=self.engine))
+
+
+def _validate(assay: Assay, ensemble: Ensemble) -> Validation:
+    ensemble.check()
+    batch = ensemble.run()
+    control, treatment = (levels[:, 0] for levels in assay.levels(batch))
+    return Validation(
+        provenance=assay.provenance(ensemble.engine.name),
+        assay=assay,
+        control=control,
+        treatment=treatment,
+        calls=assay.calls(ensemble.samples(0, 1), batch)[:, 0],
+        status=batch.status[assay.runs, 0].max(axis=0),
+    )
+
+
+validate = analysis(ValidationAnalysis, "validate")

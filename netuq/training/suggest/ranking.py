@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from netuq.engines.job import NOT_OK
 from netuq.errors import InputError, SimulationError, listed
 from netuq.model.conditions import ConditionLike
+from netuq.model.parameters import Names
 from netuq.results import Result
 from netuq.runtime.blocks import RunOptions
-from netuq.screens.perturbations import Names
 from netuq.screens.screen import counted
 
 if TYPE_CHECKING:
