@@ -47,6 +47,11 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def joined(texts: Sequence[str], word: str = "and") -> str:
+    """As in 'a, b and c'."""
+    return f" {word} ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest ones."""
     by_folded: dict[str, list[str]] = {}

@@ -12,15 +12,13 @@ from functools import partial, wraps
 from typing import Any, ParamSpec, TypedDict, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from netuq.errors import SimulationError, require_count
 from netuq.files import PathLike
 from netuq.runtime.checkpoints import Checkpoint, open_checkpoint
+from netuq.runtime.workers import Arrays as Arrays
 from netuq.runtime.workers import computed, connected
 
-# Plain arrays, so that a block can cross to another machine or be stored without pickle.
-Arrays = dict[str, NDArray[Any]]
 Block = TypeVar("Block")
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")

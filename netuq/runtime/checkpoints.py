@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from netuq.errors import InputError
 from netuq.files import PathLike, read_text, write_text
 from netuq.results import package_versions
 from netuq.runtime.fingerprints import fingerprint, source_hash
-
-if TYPE_CHECKING:
-    from netuq.runtime.blocks import Arrays
+from netuq.runtime.workers import Arrays
 
 LOCK = ".netuq-lock"
 _SEED = "netuq-seed"
@@ -121,8 +119,11 @@ def _encoded(block: Arrays) -> bytes:
     arrays = {name: np.asarray(array) for name, array in block.items()}
     if any(array.dtype.hasobject or array.dtype.names for array in arrays.values()):
         raise TypeError("A block holds plain arrays of numbers or text")
-    index = [(name, one.dtype.str, one.shape, "CF"[one.flags.fnc]) for name, one in arrays.items()]
-    return b"".join([json.dumps(index).encode(), b"\n", *(one.tobytes("A") for one in arrays.values())])
+    index = [
+        (name, array.dtype.str, array.shape, "F" if array.flags.fnc else "C")
+        for name, array in arrays.items()
+    ]
+    return b"".join([json.dumps(index).encode(), b"\n", *(array.tobytes("A") for array in arrays.values())])
 
 
 class Checkpoint:

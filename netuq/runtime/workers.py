@@ -17,15 +17,16 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from netuq.errors import InputError, MissingExtraError, SimulationError, warn
 from netuq.runtime.fingerprints import source_hash
 
-if TYPE_CHECKING:
-    from netuq.runtime.blocks import Arrays
-
-Task = Callable[[Any], "Arrays"]
+# Plain arrays, so that a block can cross to another machine or be stored without pickle.
+Arrays = dict[str, NDArray[Any]]
+Task = Callable[[Any], Arrays]
 
 _CONNECT_SECONDS = 4
 _BATCH_BYTES = 2**23
