@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from netuq import limits
-from netuq.engines.choice import ENGINES, choose_engine
+from netuq.engines.choice import choose_engine
 from netuq.engines.job import Engine, Job, Status, UnsupportedError
 from netuq.engines.referee import cross_check as referee
 from netuq.engines.referee.contrasts import branches, contrasting
 from netuq.engines.ties.nudging import TieCheck, tied
-from netuq.errors import InputError, require_choice
+from netuq.errors import InputError
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.measurements import Measurement
 from netuq.sampling.metropolis import Floats
@@ -53,9 +53,6 @@ def choose_target(
     problem: Problem, engine: str, tolerance: float | None = None, refuse_ties: bool = False
 ) -> tuple[Target, str]:
     """The quickest target that the choice of engine allows, and its engine's name."""
-    require_choice("engine", engine, ENGINES)
-    if tolerance is not None and not (isinstance(tolerance, float) and 1e-12 <= tolerance <= 1e-2):
-        raise InputError(f"The tolerance must lie between 1e-12 and 0.01, not {tolerance}.")
     if (
         isinstance(problem.model, KineticModel)
         and engine != "roadrunner"

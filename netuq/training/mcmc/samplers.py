@@ -182,6 +182,3 @@ def _pool_shapes(chains: Chains) -> None:
         # The triangle of a QR decomposition is the Cholesky factor of the sum, and exists however thin it is.
         stacked = np.concatenate(walkers.factor[:, rung]) / math.sqrt(chains.count)
         walkers.factor[:, rung] = np.linalg.qr(stacked, mode="r")
-
-
-SAMPLERS = {kind.name: kind for kind in (AdaptiveMetropolis, Metropolis, ParallelTempering)}

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Unpack
 
 import numpy as np
 
 from netuq import limits
 from netuq.engines.job import NOT_OK, NOT_OK_REMEDY, TIE_REMEDY
-from netuq.errors import InputError, listed, require_choice, require_count
+from netuq.errors import InputError, listed
 from netuq.model.conditions import Condition
 from netuq.results import Provenance
-from netuq.runtime.blocks import RunOptions, block_generator, choose_seed, worker_count
+from netuq.runtime.blocks import RunOptions, block_generator
 from netuq.sampling.metropolis import Floats
 from netuq.training.likelihood.targets import choose_target, cross_check, impossible_measurements, meets_ties
 from netuq.training.mcmc.chains import Chains
 from netuq.training.mcmc.componentwise import Componentwise
 from netuq.training.mcmc.convergence import (
-    ESS_WANTED,
     RHAT_BELOW,
     Sample,
     sample_for,
@@ -26,7 +24,8 @@ from netuq.training.mcmc.convergence import (
     start_chains,
 )
 from netuq.training.mcmc.random_walk import Target
-from netuq.training.mcmc.samplers import SAMPLERS, Sampler
+from netuq.training.mcmc.samplers import Sampler
+from netuq.training.mcmc.settings import Sampling
 from netuq.training.posterior.posterior import Posterior
 from netuq.training.problem.problem import Problem
 
@@ -36,36 +35,14 @@ _TRIES_PER_CHAIN = 256
 _POINTS_NUDGED = 64
 
 
-def train(
-    problem: Problem,
-    *,
-    sampler: str | Sampler | None = None,
-    chains: int | None = None,
-    steps: int | None = None,
-    warmup: int | None = None,
-    thin: int | None = None,
-    ess: int = ESS_WANTED,
-    budget: int | None = None,
-    start: str | Mapping[str, float] | None = None,
-    tolerance: float | None = None,
-    seed: int | None = None,
-    engine: str = "auto",
-    **options: Unpack[RunOptions],
-) -> Posterior:
-    """Sample the posterior of a problem. `netuq.train` explains the options."""
-    counts = {"chains": chains, "steps": steps, "thin": thin, "ess": ess, "budget": budget, "warmup": warmup}
-    for name, value in counts.items():
-        if value is not None:
-            require_count(name, value, least=0 if name == "warmup" else 1)
-    if not isinstance(problem, Problem):
-        raise InputError(f"train needs a problem, not {problem!r}. Read one with netuq.load_problem().")
-    if not problem.names:
-        raise InputError(f"{problem.name} has no parameter to estimate. Give at least one a prior.")
-    seed = choose_seed(seed)
+def sample_posterior(problem: Problem, settings: Sampling, seed: int, options: RunOptions) -> Posterior:
+    """Sample the posterior of a problem, with settings that have been checked."""
+    chains, steps, warmup, thin = settings.chains, settings.steps, settings.warmup, settings.thin
+    ess, budget, start, engine = settings.ess, settings.budget, settings.start, settings.engine
     trial = problem.prior.quantile(block_generator(0).random((_POINTS_NUDGED, len(problem.names))))
     # Looking for ties makes each run three, so it waits until one is met, in the prior or in the draws.
     for refuse_ties in (meets_ties(problem, trial, engine), True):
-        method, target, engine_name = _method_and_target(problem, sampler, engine, tolerance, refuse_ties)
+        method, target, engine_name = _method_and_target(problem, settings, refuse_ties)
         rungs = len(method.betas())
         chains = chains or (16 if engine_name == "compiled" and rungs == 1 else 4)
         limits.require_within("The number of chains", chains * rungs, _MOST_WALKERS)
@@ -92,7 +69,6 @@ def train(
 
         spread = (problem.prior.quantile(0.84) - problem.prior.quantile(0.16)) / 2
         first_steps = method.first_steps(problem.names, spread)
-        worker_count(options)
         running = start_chains(target, method, points, first_steps, seed, options)
         if steps is None or warmup is None:
             sample = sample_until_converged(running, method, most_steps, warmup, thin, ess)
@@ -105,15 +81,15 @@ def train(
         cross_check(problem, sample.draws[:, -1], sample.log_likelihood[:, -1])
 
     lengths = {"chains": len(points), "steps": running.steps, "warmup": sample.warmup, "thin": sample.thin}
-    settings = method.settings() | {name: int(count) for name, count in lengths.items()}
+    conventions = method.settings() | {name: int(count) for name, count in lengths.items()}
     if problem.outcomes:
-        settings = {
+        conventions = {
             **problem.outcomes.settings(),
             **problem.assay.provenance(engine_name).conventions,
-            **settings,
+            **conventions,
         }
     return Posterior(
-        provenance=Provenance(engine_name, seed, settings),
+        provenance=Provenance(engine_name, seed, conventions),
         problem=problem,
         samples=sample.draws,
         log_likelihood=sample.log_likelihood,
@@ -127,24 +103,19 @@ def train(
 
 
 def _method_and_target(
-    problem: Problem, sampler: str | Sampler | None, engine: str, tolerance: float | None, refuse_ties: bool
+    problem: Problem, settings: Sampling, refuse_ties: bool
 ) -> tuple[Sampler, Target, str]:
     """The sampler, its target, and the name of that one's engine."""
-    gates = problem.prior.switch.any()
-    sampler = sampler or ("componentwise" if gates or (problem.outcomes and not problem.data) else "adaptive")
-    if not isinstance(sampler, Sampler):
-        require_choice("sampler", sampler, [*SAMPLERS, Componentwise.name])
-    if sampler == Componentwise.name or isinstance(sampler, Componentwise):
-        from netuq.training.mcmc.sweeps import SweptTarget
+    sampler = settings.sampler_for(problem)
+    if not isinstance(sampler, Componentwise):
+        return sampler, *choose_target(problem, settings.engine, settings.tolerance, refuse_ties)
+    from netuq.training.mcmc.sweeps import SweptTarget
 
-        target = SweptTarget(problem, engine, refuse_ties)
+    target = SweptTarget(problem, settings.engine, refuse_ties)
+    if not (target.sliced or settings.temperatures or sampler is settings.sampler):
         # Without a tape, each further temperature costs as much as a chain.
-        usual = Componentwise() if target.sliced else Componentwise(temperatures=1)
-        return sampler if isinstance(sampler, Sampler) else usual, target, target.likelihood.engine.name
-    if gates:
-        raise InputError("Only the sampler 'componentwise' switches gates. Use it, or leave the sampler out.")
-    method = sampler if isinstance(sampler, Sampler) else SAMPLERS[sampler]()
-    return method, *choose_target(problem, engine, tolerance, refuse_ties)
+        sampler = Componentwise(temperatures=1)
+    return sampler, target, target.likelihood.engine.name
 
 
 def _draws(steps: int, warmup: int, thin: int | None) -> int:
@@ -164,11 +135,8 @@ def _starting_points(
     prior = problem.prior
     nominal = {one.name: one.nominal for one in problem.estimated}
     if isinstance(start, Mapping):
-        for name in start:
-            require_choice("estimated parameter", name, problem.names)
         candidates = prior.scaled([list((nominal | Condition.of(start).constants).values())])
     else:
-        require_choice("start", start, ("prior", "median", "nominal"))
         candidates = prior.quantile([[0.5]]) if start == "median" else prior.scaled([list(nominal.values())])
     found = np.empty((0, len(nominal)))
     generator = block_generator(seed, 0, 0)

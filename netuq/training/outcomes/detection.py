@@ -12,7 +12,15 @@ from netuq.engines.logic.instructions import LANES, Floats, load, store
 from netuq.jit.compiling import inlined, kernel
 from netuq.jit.simd import Vector, exp2, log2, maximum, minimum, where
 from netuq.model.experiments import ALPHA, BETA
-from netuq.validation.conventions import FOLD, LEAST_CONTROL, RELATIVE, RESOLUTION, RULES, Conventions
+from netuq.validation.conventions import (
+    FOLD,
+    LEAST_CONTROL,
+    RELATIVE,
+    RESOLUTION,
+    RULES,
+    Conventions,
+    Scoring,
+)
 
 # A change of twice the threshold is then real with probability 16/17, and one of half of it with 1/17.
 WIDTH = 0.25
@@ -65,7 +73,8 @@ def outcome_probabilities(
 
 def report_terms(observed: ArrayLike, alpha: Floats, beta: Floats) -> Floats:
     """For each experiment, the probability of its report after a real decrease, none, and a real increase."""
-    certain = outcome_probabilities(0.0, [[-1e9], [0.0], [1e9]], Conventions.of({}), alpha=alpha, beta=beta)
+    absolute = Conventions.of(Scoring())
+    certain = outcome_probabilities(0.0, [[-1e9], [0.0], [1e9]], absolute, alpha=alpha, beta=beta)
     return np.ascontiguousarray(certain[np.asarray(observed), :, np.arange(len(alpha))])
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from netuq.model.experiments import ALPHA, BETA, Experiment, Experiments
 from netuq.sampling.metropolis import Floats
 from netuq.training.outcomes.detection import WIDTH, outcome_probabilities
 from netuq.validation.assay import Assay
-from netuq.validation.conventions import Conventions, ScoringOptions
+from netuq.validation.conventions import Conventions, Scoring
 
 
 @dataclass(frozen=True)
@@ -118,9 +118,8 @@ class Outcomes:
         return cls(Experiments(rows, record["name"], control=record["control"]), **record["settings"])
 
     @property
-    def _scoring(self) -> ScoringOptions:
-        names = ("rule", "threshold", "until", "protocol")
-        return cast(ScoringOptions, {name: getattr(self, name) for name in names})
+    def _scoring(self) -> Scoring:
+        return Scoring(rule=self.rule, threshold=self.threshold, until=self.until, protocol=self.protocol)
 
 
 def contradictions(assay: Assay) -> list[list[Experiment]]:
