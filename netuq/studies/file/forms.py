@@ -1,4 +1,4 @@
-"""Derives from a function's signature what a study file may say for each of its parameters."""
+"""From the type of an option to what a study file may say for it."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ from pydantic import (
 )
 
 from netuq import limits
+from netuq.analysis import Keyword, derives, keywords, members_of
 from netuq.errors import InputError, Problems, require_choice
 from netuq.formats.yaml import Section
 from netuq.model.signals import Signal, parse_signal
 from netuq.results import Result
 from netuq.sampling.distributions import Distribution
 from netuq.sampling.draws import HasDraws
-from netuq.studies.file.signatures import Slot, derives, keys_of, members_of, slots
 from netuq.training.mcmc.samplers import SAMPLERS, Sampler
 
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
@@ -71,16 +71,16 @@ def supplies(kind: type, wanted: type) -> bool:
 
 
 def checked_options(
-    section: Section, wanted: Mapping[str, Slot], context: Context, problems: Problems
+    section: Section, wanted: Mapping[str, Keyword], context: Context, problems: Problems
 ) -> dict[str, Any]:
     """Those of a section's values that are `wanted`, as their function takes them."""
     options = {}
-    for key, slot in wanted.items():
+    for key, keyword in wanted.items():
         try:
             with problems.at(section.place(key)):
                 if key in section:
-                    options[key] = _checked(key, section[key], slot, context)
-                elif slot.required:
+                    options[key] = _checked(key, section[key], keyword, context)
+                elif keyword.required:
                     raise InputError(f"'{key}' is missing.")
         except _InnerFaultsError as faults:
             problems.messages += faults.args
@@ -91,9 +91,9 @@ class _InnerFaultsError(Exception):
     """Faults within an option, which name their own lines."""
 
 
-def _checked(key: str, value: object, slot: Slot, context: Context) -> Any:
+def _checked(key: str, value: object, keyword: Keyword, context: Context) -> Any:
     """A value of the file as the function takes it. A path becomes a `Path`, and a result a `Reference`."""
-    form = _union(slot.types, context)
+    form = _form_of(keyword, context)
     if form is None:
         raise InputError(f"{key} can be given only from Python.")
     try:
@@ -124,7 +124,7 @@ def _spread(value: Any) -> Any:
         return value
     span = _Span.model_validate(value)
     # Rounded, so that 0.1 to 0.9 holds 0.3 and not its neighbour.
-    return [float(f"{one:.14g}") for one in np.linspace(span.start, span.to, span.points)]
+    return [float(f"{number:.14g}") for number in np.linspace(span.start, span.to, span.points)]
 
 
 _NUMBERS = _Form(
@@ -132,21 +132,28 @@ _NUMBERS = _Form(
 )
 
 
+def _form_of(keyword: Keyword, context: Context) -> _Form | None:
+    if keyword.option.nested:
+        options = _options(keyword.option.nested(), context)
+        return _Form(types.GenericAlias(dict, (str, options.type)), "names, each with its options")
+    return _union(keyword.types, context)
+
+
 def _union(members: tuple[Any, ...], context: Context) -> _Form | None:
     """What YAML can say of a union. Text stands for the path, distribution or signal beside it."""
-    origins = {get_origin(one) or one for one in members}
+    origins = {get_origin(member) or member for member in members}
     if origins & {os.PathLike, Path, Distribution}:
-        members = tuple(one for one in members if one is not str)
-    if np.ndarray in origins:
-        members = (list[float], float, *(one for one in members if one is type(None)))
+        members = tuple(member for member in members if member is not str)
     if str in origins:
-        members = tuple(one for one in members if one is not Signal)
-    forms = [form for one in members if (form := _form(one, context))]
+        members = tuple(member for member in members if member is not Signal)
+    forms = [form for member in members if (form := _form(member, context))]
     # A name of an earlier analysis wins over a file of that name.
     forms.sort(key=lambda form: "earlier" not in form.words)
     if not forms:
         return None
-    union = reduce(or_, [form.type for form in forms] + [None] * (type(None) in members))
+    union = reduce(or_, [form.type for form in forms])
+    if type(None) in members:
+        union |= None
     return _Form(union, " or ".join(dict.fromkeys(form.words for form in forms)))
 
 
@@ -170,13 +177,11 @@ def _form(hint: Any, context: Context) -> _Form | None:
         return _text(parse_signal, "a signal such as pulse(1, 2)")
     if hint is HasDraws or derives(hint, Result):
         return _reference(hint, context.supplying(hint))
-    if hasattr(hint, "__required_keys__"):
-        return _options(keys_of(hint), context)
     if origin in (dict, abc.Mapping):
-        keys, values = (_union(members_of(one), context) for one in arguments)
+        keys, values = (_union(members_of(argument), context) for argument in arguments)
         return keys and values and _Form(dict[keys.type, values.type], f"names, each with {values.words}")  # type: ignore[name-defined]
     if origin is tuple and arguments[-1] is not Ellipsis:
-        parts = [_union(members_of(one), context) for one in arguments]
+        parts = [_union(members_of(argument), context) for argument in arguments]
         fixed = types.GenericAlias(tuple, tuple(part.type for part in parts if part))
         return _Form(fixed, f"a list of {len(parts)} values") if all(parts) else None
     if origin is tuple or origin in _LISTS:
@@ -189,7 +194,7 @@ def _form(hint: Any, context: Context) -> _Form | None:
     return None
 
 
-def _options(wanted: dict[str, Slot], context: Context) -> _Form:
+def _options(wanted: Mapping[str, Keyword], context: Context) -> _Form:
     def check(value: Any) -> dict[str, Any]:
         if not isinstance(value, Section | None):
             raise ValueError
@@ -207,7 +212,7 @@ def _sampler(context: Context) -> _Form:
     def make(given: dict[str, Any]) -> Sampler:
         ((name, settings),) = given.items()
         require_choice("sampler", name, list(SAMPLERS))
-        form = _options(slots(SAMPLERS[name]), context)
+        form = _options(keywords(SAMPLERS[name]), context)
         sampler: Sampler = SAMPLERS[name](**TypeAdapter(form.type).validate_python(settings))
         return sampler
 
@@ -217,13 +222,13 @@ def _sampler(context: Context) -> _Form:
 
 
 def _list(item: _Form | None) -> _Form | None:
-    def one_or_more(value: Any) -> Any:
+    def as_list(value: Any) -> Any:
         return [value] if isinstance(value, str) else value
 
     if item is None:
         return None
     items: Any = types.GenericAlias(list, item.type)
-    return _Form(Annotated[items, BeforeValidator(one_or_more)], f"a list, each item {item.words}")
+    return _Form(Annotated[items, BeforeValidator(as_list)], f"a list, each item {item.words}")
 
 
 def _no_truth(value: Any) -> Any:

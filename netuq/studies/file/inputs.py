@@ -8,19 +8,23 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import netuq as nq
+from netuq.analysis import keywords
 from netuq.errors import InputError, Problems, located
+from netuq.files import PathLike
 from netuq.formats.yaml import Section
 from netuq.model.base import Model
 from netuq.model.conditions import ConditionLike
 from netuq.runtime.fingerprints import file_hash, fingerprint
 from netuq.studies.file.forms import Context, checked_options
-from netuq.studies.file.signatures import slots
-from netuq.studies.folder.manifest import Input
-from netuq.studies.report.wording import assignments
+from netuq.studies.folder.manifest import Input, assignments
 
 
 def _changed(model: Model, *, set: ConditionLike = None) -> Model:
     return model.set(set)
+
+
+def _experiments(source: PathLike, *, control: str | None = None) -> nq.Experiments:
+    return nq.load_experiments(source, control=control)
 
 
 def _selected(experiments: nq.Experiments, *, groups: list[str] | None = None) -> nq.Experiments:
@@ -32,17 +36,17 @@ def _as_it_is(problem: nq.Problem) -> nq.Problem:
 
 
 class _Role(NamedTuple):
-    """An input's type, the public function that reads it, and what a study may then do to it."""
+    """An input's type, the function that reads it, and what a study may then do to it."""
 
     type: type
-    reader: str
+    read: Callable[..., Any]
     edit: Callable[..., Any]
 
 
 ROLES = {
-    "model": _Role(Model, "load", _changed),
-    "experiments": _Role(nq.Experiments, "load_experiments", _selected),
-    "problem": _Role(nq.Problem, "load_problem", _as_it_is),
+    "model": _Role(Model, nq.load, _changed),
+    "experiments": _Role(nq.Experiments, _experiments, _selected),
+    "problem": _Role(nq.Problem, nq.load_problem, _as_it_is),
 }
 
 
@@ -75,23 +79,24 @@ class Inputs:
             else str(path),
             sha256=file_hash(Path(path)) if is_file else None,
             content=None if value is None else fingerprint(value),
-            description=_described(value) + f" with {settings}" * bool(settings),
+            description=f"{_described(value)} with {settings}" if settings else _described(value),
         )
         if record not in self.records:
             self.records.append(record)
 
     def _loaded(self, role: str, given: Section) -> Any:
-        reader, edit = getattr(nq, ROLES[role].reader), ROLES[role].edit
-        reading, editing = (dict(list(slots(function).items())[1:]) for function in (reader, edit))
+        _, read, edit = ROLES[role]
+        reading, editing = (dict(list(keywords(function).items())[1:]) for function in (read, edit))
         problems = Problems()
         given.refuse_unknown(["file", *reading, *editing], f"key of the {role}:", problems)
-        options, edits = (checked_options(given, one, self._context, problems) for one in (reading, editing))
+        options = checked_options(given, reading, self._context, problems)
+        edits = checked_options(given, editing, self._context, problems)
         problems.raise_if_any()
         with located(given.place("file")):
             if not isinstance(given.get("file"), str):
                 raise InputError(f"Name the {role}, here or at the top of the study: '{role}: FILE'.")
             source = self._source(given["file"])
-            value = reader(source, **options)
+            value = read(source, **options)
         with located(given.place(next(iter(edits), "file"))):
             value = edit(value, **edits)
         self.note(role, source, value, assignments(given.get("set")))

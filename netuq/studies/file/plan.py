@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from netuq.analysis import Analysis, Keyword, keywords, result_type
 from netuq.bundled import file_or_bundled
 from netuq.catalogue import ANALYSES
 from netuq.errors import InputError, Problems, located, require_choice, require_count
 from netuq.files import PathLike, read_text
 from netuq.formats.yaml import Section, parse
+from netuq.options import LongAnalysis
 from netuq.results import Result
-from netuq.runtime.blocks import RunOptions
 from netuq.studies.file.forms import Context, Reference, checked_options
 from netuq.studies.file.inputs import ROLES, Inputs
-from netuq.studies.file.signatures import Slot, hints_of, slots
 from netuq.studies.folder.manifest import Input
 from netuq.studies.folder.saving import Kept
 
 _NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][\w-]{0,63}", re.ASCII | re.IGNORECASE)
-# The keys of every entry, beside the options of its function.
-_WORDS = dict.fromkeys(("run", "name", "title", "note", "section"), Slot((str,), False))
-_ENTRY_KEYS = _WORDS | {"figures": Slot((tuple[str, ...],), False), "arrays": Slot((bool,), False)}
+# The keys of every entry, beside the options of its analysis.
+_WORDS = dict.fromkeys(("run", "name", "title", "note", "section"), Keyword((str,), None))
+_ENTRY_KEYS = _WORDS | {"figures": Keyword((tuple[str, ...],), None), "arrays": Keyword((bool,), True)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Step:
-    """One analysis. `arguments` are ready for its function, but for each `Reference` among them."""
+    """One analysis. `arguments` are ready for its declaration, but for each `Reference` among them."""
 
     name: str
     run: str
@@ -54,14 +54,14 @@ class Step:
     written: Mapping[str, Any]
 
     @property
-    def function(self) -> Callable[..., Result]:
-        """The function that does the analysis."""
-        return ANALYSES[self.run].function
+    def declaration(self) -> type[Analysis[Result]]:
+        """The class that declares the analysis."""
+        return ANALYSES[self.run].declaration
 
     @property
     def needs(self) -> list[str]:
         """The earlier analyses whose results it takes."""
-        return [one.name for one in leaves(self.arguments) if isinstance(one, Reference)]
+        return [value.name for value in leaves(self.arguments) if isinstance(value, Reference)]
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ def load_study(source: PathLike) -> Study:
     text = read_text(file)
     top = parse(text, str(source), "It is not a study file. `netuq init MODEL` writes one to start from.")
     problems, folder = Problems(), file.absolute().parent
-    top.refuse_unknown([*slots(Heading), *ROLES, "defaults", "analyses"], "key", problems)
-    heading = Heading(**checked_options(top, slots(Heading), Context(folder, {}), problems))
+    top.refuse_unknown([*keywords(Heading), *ROLES, "defaults", "analyses"], "key", problems)
+    heading = Heading(**checked_options(top, keywords(Heading), Context(folder, {}), problems))
     with problems.at(top.place("seed")):
         require_count("The seed", heading.seed or 0, least=0)
     problems.raise_if_any()
@@ -149,14 +149,14 @@ class _Planner:
         with located(entry.place("run")):
             require_choice("analysis", entry["run"], list(ANALYSES))
         run, analysis = entry["run"], ANALYSES[entry["run"]]
-        wanted = parameters_of(run)
-        for key in entry.keys() & RunOptions.__annotations__.keys():
+        wanted = options_of(run)
+        for key in entry.keys() & keywords(LongAnalysis).keys():
             raise InputError(
                 f"{entry.place(key)}: a study does not say where it runs. Give that to `netuq run`."
             )
         entry.refuse_unknown([*_ENTRY_KEYS, *wanted], f"key of {run}:", self.problems)
         supplied = self._supplied(entry, wanted)
-        plain = {key: slot for key, slot in wanted.items() if key not in supplied}
+        plain = {key: keyword for key, keyword in wanted.items() if key not in supplied}
         self.offered.update(plain)
         given = entry.over(self.defaults, only=plain)
         context = Context(self.folder, self.types)
@@ -168,26 +168,20 @@ class _Planner:
         with located(entry.place("name")):
             name = self._name(words.get("name"), run)
         section = words.get("section", self.steps[-1].section if self.steps else "")
-        title = words.get("title") or analysis.title + (f": {name}" if "name" in words else "")
+        title = words.get("title") or (f"{analysis.title}: {name}" if "name" in words else analysis.title)
         written = {key: value for key, value in given.items() if key not in _WORDS}
-        labels = (
-            name,
-            run,
-            title,
-            words.get("note", ""),
-            section,
-            Kept(words.get("figures"), words.get("arrays", True)),
-        )
-        self.steps.append(Step(*labels, entry.start, supplied | options, written))
-        self.types[name] = hints_of(analysis.function)["return"]
+        kept = Kept(words.get("figures"), words.get("arrays", True))
+        labels = name, run, title, words.get("note", ""), section
+        self.steps.append(Step(*labels, kept, entry.start, supplied | options, written))
+        self.types[name] = result_type(analysis.declaration)
         return name
 
     def _name(self, name: str | None, run: str) -> str:
-        taken = {one.lower() for one in self.types}
+        taken = {earlier.lower() for earlier in self.types}
         if name is None:
             stem = re.sub(r"[._]", "-", run)
             names = (stem if count == 1 else f"{stem}-{count}" for count in range(1, len(taken) + 2))
-            return next(one for one in names if one not in taken)
+            return next(free for free in names if free not in taken)
         if not _NAME.fullmatch(name):
             raise InputError(
                 f"'{name[:80]}' must name a folder. Use letters, digits, '-' and '_', or a title."
@@ -196,14 +190,14 @@ class _Planner:
             raise InputError(f"An earlier analysis is named '{name}' too. Give each its own name.")
         return name
 
-    def _supplied(self, entry: Section, wanted: Mapping[str, Slot]) -> dict[str, Any]:
+    def _supplied(self, entry: Section, wanted: Mapping[str, Keyword]) -> dict[str, Any]:
         """The arguments that are inputs, and the earlier results that the entry leaves unsaid."""
         supplied = {}
-        for key, slot in wanted.items():
-            roles = [role for role in ROLES if slot.classes(ROLES[role].type)]
-            if roles and (key in entry or slot.required):
+        for key, keyword in wanted.items():
+            roles = [role for role in ROLES if keyword.classes(ROLES[role].type)]
+            if roles and (key in entry or keyword.required):
                 supplied[key] = self._input(key if key in roles else roles[0], entry, key)
-            elif slot.required and key not in entry and (kinds := slot.classes(Result)):
+            elif keyword.required and key not in entry and (kinds := keyword.classes(Result)):
                 supplied[key] = Reference(self._latest(kinds[0], entry, key))
         return supplied
 
@@ -228,13 +222,7 @@ def _bare(run: object, place: str) -> Section:
     return entry
 
 
-def parameters_of(run: str) -> dict[str, Slot]:
-    """What a study may give an analysis. A method's first parameter is named after its class."""
-    analysis = ANALYSES[run]
-    found = {
-        key: slot for key, slot in slots(analysis.function).items() if key not in RunOptions.__annotations__
-    }
-    if analysis.owner is None:
-        return found
-    first = found.pop("self")._replace(types=(analysis.owner,))
-    return {analysis.owner.__name__.lower(): first} | found
+def options_of(run: str) -> dict[str, Keyword]:
+    """What a study may give an analysis: all but where it runs."""
+    declared = keywords(ANALYSES[run].declaration)
+    return {key: keyword for key, keyword in declared.items() if key not in keywords(LongAnalysis)}

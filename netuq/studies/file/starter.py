@@ -76,7 +76,7 @@ def _stimulus(model: Model) -> str:
 
     if not isinstance(model, nq.LogicNetwork):
         return ""
-    inputs = [at for at, one in enumerate(model.reactions) if one.is_input]
+    inputs = [at for at, reaction in enumerate(model.reactions) if reaction.is_input]
     if not inputs or any(model.reactions[at].w for at in inputs):
         return ""
     graph = model.graph()
@@ -110,18 +110,19 @@ def _example_rows(model: Model) -> list[list[str]]:
     if not ids:
         return []
     readout = (facts.outputs or ids[::-1])[0]
-    inner = [one for one in ids if one not in facts.inputs and one != readout][:_EXAMPLES]
+    inner = [name for name in ids if name not in facts.inputs and name != readout][:_EXAMPLES]
     if not isinstance(model, nq.LogicNetwork):
-        rows = [["knockdown", "", f"clamp({one})=0", readout] for one in inner]
+        rows = [["knockdown", "", f"clamp({name})=0", readout] for name in inner]
     else:
         inputs = sorted(
-            (at for at, one in enumerate(model.reactions) if one.is_input),
+            (at for at, reaction in enumerate(model.reactions) if reaction.is_input),
             key=lambda at: -model.reactions[at].w,
         )
         weights = [(_weight_name(model, at), model.reactions[at].w or 1) for at in inputs[:_EXAMPLES]]
         rows = [["stimulation", f"{name}=0", f"{name}={value:g}", readout] for name, value in weights]
         on = rows[0][2] if rows else ""
-        rows += [["knockdown", on, "; ".join(filter(None, [on, f"ymax({one})=0"])), readout] for one in inner]
+        for name in inner:
+            rows.append(["knockdown", on, "; ".join(filter(None, [on, f"ymax({name})=0"])), readout])
     return [[f"e{number}", *row, ""] for number, row in enumerate(rows, start=1)]
 
 

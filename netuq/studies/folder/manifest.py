@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field, ValidationError
 
 from netuq.errors import InputError
 from netuq.files import read_text
-from netuq.studies.report.wording import assignments
 
 FORMAT = "netuq-results"
 FORMAT_VERSION = 1
@@ -54,6 +53,7 @@ class Record(BaseModel):
     status: Literal["done", "failed", "left out"] = "done"
     finding: str = ""
     summary: str = ""
+    methods: str = ""
     headline: dict[str, Any] = {}
     problems: list[str] = []
     engine: str | None = None
@@ -89,6 +89,13 @@ class Manifest(BaseModel):
     report: str | None = None
     analyses: list[Record] = []
     earlier: list[Record] = []
+
+
+def assignments(settings: object) -> str:
+    """What a study gives under `set`, as text."""
+    if isinstance(settings, dict):
+        return "; ".join(f"{name}={value}" for name, value in settings.items())
+    return str(settings or "")
 
 
 def read_manifest(folder: Path) -> Manifest:

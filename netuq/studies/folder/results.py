@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -17,7 +18,6 @@ from netuq.errors import InputError, unknown, warn
 from netuq.files import PathLike, unguard_cell
 from netuq.results import Provenance, to_json
 from netuq.studies.folder.manifest import MANIFEST, REPORT, Manifest, Record, Table, read_manifest
-from netuq.studies.report.findings import line_kind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,6 +56,10 @@ class SavedResult:
     def finding(self) -> str:
         """What the report says first: the summary, or something plainer."""
         return self.record.finding or self.record.summary
+
+    def methods(self) -> str:
+        """The sentences of a paper's methods. An older folder has them only in its report."""
+        return self.record.methods
 
     def headline(self) -> dict[str, Any]:
         """The main figures as plain values."""
@@ -103,7 +107,7 @@ class SavedResult:
         return load_posterior(self.folder / self.record.arrays)
 
     def best_model(self, *, condition: str | None = None) -> Model:
-        """The fitted model of a training. Where its data have several conditions, name one."""
+        """The fitted model of a training. Where its data have several conditions, name saved."""
         from netuq.formats.registry import load
 
         if not self._is_training:
@@ -126,12 +130,10 @@ class StudyResults(Mapping[str, SavedResult]):
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest = folder, manifest
-        self._saved = {
-            one.name: SavedResult(
-                folder / one.name, one, Provenance(one.engine, one.seed, one.conventions, manifest.versions)
-            )
-            for one in manifest.analyses
-        }
+        self._saved: dict[str, SavedResult] = {}
+        for record in manifest.analyses:
+            provenance = Provenance(record.engine, record.seed, record.conventions, manifest.versions)
+            self._saved[record.name] = SavedResult(folder / record.name, record, provenance)
 
     @property
     def report(self) -> Path:
@@ -152,24 +154,32 @@ class StudyResults(Mapping[str, SavedResult]):
     def to_json(self) -> str:
         """Where the report is, and each analysis' headline figures and problems, as one JSON object."""
         analyses = {
-            name: one.headline() | {"status": one.record.status, "problems": one.problems()}
-            for name, one in self.items()
+            name: saved.headline() | {"status": saved.record.status, "problems": saved.problems()}
+            for name, saved in self.items()
         }
         return to_json({"report": str(self.report), "seed": self.manifest.seed, "analyses": analyses})
 
     def __repr__(self) -> str:
         parts = [f"{self.manifest.title}\n{'=' * len(self.manifest.title)}"]
-        for section, results in groupby(self.values(), lambda one: one.record.section):
-            parts += [f"{section}\n{'-' * len(section)}"] * bool(section)
-            for one in results:
-                lines = [*one.finding().splitlines(), *(f"Caution: {text}" for text in one.problems())]
-                parts.append("\n".join([one.record.title, *map(_wrapped, lines)]))
+        for section, results in groupby(self.values(), lambda saved: saved.record.section):
+            if section:
+                parts.append(f"{section}\n{'-' * len(section)}")
+            for saved in results:
+                lines = [*saved.finding().splitlines(), *(f"Caution: {text}" for text in saved.problems())]
+                parts.append("\n".join([saved.record.title, *map(_wrapped, lines)]))
         return "\n\n".join(
             [*parts, f"The figures and tables are in {self.report} (seed {self.manifest.seed})."]
         )
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def line_kind(line: str) -> str:
+    """Whether a line of a finding or a summary is text, one of some items, or columns aligned by spaces."""
+    if re.search(r"\S {2,}", line):
+        return "columns"
+    return "items" if line.startswith(" ") else "text"
 
 
 def _wrapped(line: str) -> str:
@@ -185,7 +195,7 @@ def _read_table(path: Path, facts: Table, rows: int | None) -> pd.DataFrame:
 
     if not facts.types:
         return pd.DataFrame()
-    # Only an empty cell is missing, so that a species called NA stays one.
+    # Only an empty cell is missing, so that a species called NA stays saved.
     plainly = {"header": None, "keep_default_na": False, "skip_blank_lines": False}
     # Before pandas 3.1, the default parser may miss a number's last digit.
     exactly = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from netuq.analysis import Analysis, result_type
 from netuq.errors import MissingExtraError, NetuqWarning, SimulationError, located
 from netuq.files import PathLike
+from netuq.options import LongAnalysis
 from netuq.results import Result, package_versions
-from netuq.runtime.blocks import RunOptions, checkpointed, choose_seed, rehearsal, worker_count
+from netuq.runtime.blocks import RunOptions, checkpointed, choose_seed, worker_count
 from netuq.runtime.checkpoints import locked, work_hash, writing_to
 from netuq.runtime.fingerprints import file_hash
 from netuq.runtime.workers import WorkersLostError, connected
 from netuq.sampling.draws import HasDraws
 from netuq.studies.file.forms import Reference, supplies
-from netuq.studies.file.plan import Step, Study, leaves, load_study, parameters_of
-from netuq.studies.file.signatures import hints_of, slots
+from netuq.studies.file.plan import Step, Study, leaves, load_study, options_of
 from netuq.studies.folder.manifest import Manifest, Record
 from netuq.studies.folder.results import StudyResults
 from netuq.studies.folder.saving import save_result
@@ -54,16 +54,16 @@ def run_study(
     with connected(executor) as options["executor"], writing_to(folder):
         former = former_manifest(folder, names)
         seeds = (seed, plan.heading.seed, former.seed if former else None)
-        given = next((one for one in seeds if one is not None), None)
+        given = next((candidate for candidate in seeds if candidate is not None), None)
         run = _Run(plan, folder, choose_seed(given), former, options, cautions)
         # Before the folder is made, so that a study with a fault leaves nothing behind.
-        run.rehearse()
+        run.check()
         with locked(folder):
             if (latest := former_manifest(folder, names)) != former:
                 run = _Run(plan, folder, run.seed, latest, options, cautions)
             results = run.complete()
-    if failed := [one.record for one in results.values() if one.record.status == "failed"]:
-        causes = "".join(f"\n  {one.name}: {one.problems[0]}" for one in failed)
+    if failed := [record for record in results.manifest.analyses if record.status == "failed"]:
+        causes = "".join(f"\n  {record.name}: {record.problems[0]}" for record in failed)
         raise SimulationError(f"Some analyses failed. The rest are in {results.report}.{causes}")
     return results
 
@@ -108,12 +108,15 @@ class _Run:
             wanted.update(step.needs if step.name in wanted else ())
         self.to_run = [step for step in plan.steps if step.name in wanted]
 
-    def rehearse(self) -> None:
-        """Run the short analyses, and let each long one check its input, so that none fails after hours."""
+    def check(self) -> None:
+        """Run the short analyses, and prepare each long one, so that no bad input shows only after hours."""
         for step in self.to_run:
-            if all(name in self.results for name in step.needs):
-                with rehearsal():
-                    self._call(step)
+            with suppress(_NoResultError), self._within(step):
+                analysis = self._analysis(step)
+                if isinstance(analysis, LongAnalysis):
+                    analysis.prepare()
+                else:
+                    self.results[step.name] = analysis.run()
 
     def complete(self) -> StudyResults:
         manifest = self.space.manifest
@@ -133,7 +136,8 @@ class _Run:
         try:
             with checkpointed(self.space.checkpoint(record.key), keep=record.key in self._kept_keys()):
                 if step.name not in self.results:
-                    self._call(step)
+                    with self._within(step):
+                        self.results[step.name] = self._analysis(step).run()
                 if step.name not in self.reused:
                     self._save(step, record)
         except _NoResultError as error:
@@ -143,40 +147,47 @@ class _Run:
                 )
 
     def _save(self, step: Step, record: Record) -> None:
-        with _recording_warnings(self.cautions[step.name]), _as_step(step):
-            record = save_result(
-                self.results[step.name],
-                record,
-                self.space.stage(),
-                step.kept,
-                self.plan.heading.figure_formats,
-            )
-        record.problems += [one for one in self.cautions[step.name] if one not in record.problems]
+        result, formats = self.results[step.name], self.plan.heading.figure_formats
+        with self._within(step):
+            record = save_result(result, record, self.space.stage(), step.kept, formats)
+        record.problems += [text for text in self.cautions[step.name] if text not in record.problems]
         self.space.commit(record)
 
-    def _call(self, step: Step) -> None:
-        def result_of(value: Any) -> Any:
-            if not isinstance(value, Reference):
-                return value
-            if value.name not in self.results:
-                raise _NoResultError("left out", f"It needs {value.name}, which gave no result.")
-            result: Any = self.results[value.name]
-            if not value.fitted:
-                return result
-            # Of several conditions none is chosen, since the entry gives its own.
-            return result.best_model() if result.has_one_protocol else result.best_model(condition="")
+    @contextmanager
+    def _within(self, step: Step) -> Iterator[None]:
+        """Bad input names the step's line. It and lost workers stop the study, a failed run only the step."""
+        with _recording_warnings(self.cautions[step.name]), located(f"{step.place} ({step.name})"):
+            try:
+                yield
+            except (WorkersLostError, _NoResultError):
+                raise
+            except MissingExtraError as error:
+                raise _NoResultError("left out", str(error)) from None
+            except SimulationError as error:
+                raise _NoResultError("failed", str(error)) from None
 
-        keywords, first = _mapped(self._arguments(step), result_of), []
-        for key, slot in parameters_of(step.run).items():
-            if slot.required and slot.kind is not inspect.Parameter.KEYWORD_ONLY:
-                first.append(keywords.pop(key))
-        keywords |= {key: value for key, value in self.options.items() if key in slots(step.function)}
-        with _recording_warnings(self.cautions[step.name]), _as_step(step):
-            self.results[step.name] = step.function(*first, **keywords)
+    def _analysis(self, step: Step) -> Analysis[Result]:
+        arguments = _mapped(self._arguments(step), self._resolved)
+        if issubclass(step.declaration, LongAnalysis):
+            arguments |= self.options
+        return step.declaration(**arguments)
 
     def _arguments(self, step: Step) -> dict[str, Any]:
-        seeded = {"seed": self.seed} if "seed" in parameters_of(step.run) else {}
-        return seeded | {key: one for key, one in step.arguments.items() if key != "seed" or one is not None}
+        arguments = dict(step.arguments)
+        if "seed" in options_of(step.run) and arguments.get("seed") is None:
+            arguments["seed"] = self.seed
+        return arguments
+
+    def _resolved(self, value: Any) -> Any:
+        if not isinstance(value, Reference):
+            return value
+        if value.name not in self.results:
+            raise _NoResultError("left out", f"It needs {value.name}, which gave no result.")
+        result: Any = self.results[value.name]
+        if not value.fitted:
+            return result
+        # Of several conditions none is chosen, since the entry gives its own.
+        return result.best_model() if result.has_one_protocol else result.best_model(condition="")
 
     def _identity(self, value: Any) -> Any:
         if isinstance(value, Reference):
@@ -187,7 +198,7 @@ class _Run:
         """The analyses whose blocks outlast them: those that others take, trainings, and any that failed."""
         steps, manifest = self.plan.steps, self.space.manifest
         names = {name for step in steps for name in step.needs}
-        names |= {step.name for step in steps if supplies(hints_of(step.function)["return"], HasDraws)}
+        names |= {step.name for step in steps if supplies(result_type(step.declaration), HasDraws)}
         names |= {record.name for record in manifest.analyses if record.status == "failed"}
         return {self.keys[name] for name in names}
 
@@ -207,30 +218,15 @@ class _NoResultError(SimulationError):
         self.status = status
 
 
-@contextmanager
-def _as_step(step: Step) -> Iterator[None]:
-    """Bad input names the step's line. It and lost workers stop the study, a failed run only this step."""
-    with located(f"{step.place} ({step.name})"):
-        try:
-            yield
-        except WorkersLostError:
-            raise
-        except MissingExtraError as error:
-            raise _NoResultError("left out", str(error)) from None
-        except SimulationError as error:
-            raise _NoResultError("failed", str(error)) from None
-
-
 def _optional_versions(*steps: Step) -> dict[str, str]:
     """That of chaospy, if they use it. Without it chaos cases are left out, so installing it is a change."""
-    asks = any(isinstance(one, str) and one == "chaos" for one in leaves([step.arguments for step in steps]))
+    asks = "chaos" in (value for step in steps for value in leaves(step.arguments) if isinstance(value, str))
     return {"chaospy": version("chaospy")} if asks and find_spec("chaospy") else {}
 
 
 def _labels(step: Step) -> dict[str, Any]:
-    return {key: getattr(step, key) for key in ("run", "title", "note", "section")} | {
-        "options": step.written
-    }
+    words = {key: getattr(step, key) for key in ("run", "title", "note", "section")}
+    return words | {"options": step.written}
 
 
 def _has_files(record: Record, step: Step, formats: tuple[str, ...]) -> bool:
@@ -243,11 +239,9 @@ def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     """Nested lists and mappings with each of their values changed."""
     if isinstance(value, dict):
         return {key: _mapped(item, change) for key, item in value.items()}
-    return (
-        type(value)(_mapped(item, change) for item in value)
-        if type(value) in (list, tuple)
-        else change(value)
-    )
+    if type(value) in (list, tuple):
+        return type(value)(_mapped(item, change) for item in value)
+    return change(value)
 
 
 @contextmanager
@@ -257,9 +251,11 @@ def _recording_warnings(texts: list[str]) -> Iterator[None]:
         show = warnings.showwarning
 
         def record(message: Any, category: type[Warning], *place: Any) -> None:
-            if str(message) not in texts:
-                texts.extend([str(message)] * issubclass(category, NetuqWarning))
-                show(message, category, *place)
+            if str(message) in texts:
+                return
+            if issubclass(category, NetuqWarning):
+                texts.append(str(message))
+            show(message, category, *place)
 
         warnings.simplefilter("always", NetuqWarning)
         warnings.showwarning = record  # type: ignore[assignment]

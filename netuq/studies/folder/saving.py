@@ -14,7 +14,6 @@ from netuq.files import flat_table, write_table
 from netuq.results import Result, to_json
 from netuq.runtime.fingerprints import file_hash
 from netuq.studies.folder.manifest import Record, Table
-from netuq.studies.report.findings import finding_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,8 +40,10 @@ def save_result(result: Result, record: Record, folder: Path, kept: Kept, format
 
     facts = {"headline": result.headline(), **asdict(result.provenance)}
     facts = record.model_dump() | json.loads(to_json(facts))
-    words = {"finding": finding_of(record, result), "summary": result.summary()}
+    words = {"finding": result.finding(), "summary": result.summary(), "methods": result.methods()}
     record = Record.model_validate(facts | words | {"problems": result.problems()})
+    if record.settings:
+        record.finding += f"\nFor this analysis the model was set to {record.settings}."
     for name, table in result.tables().items():
         record.tables[name] = _save_table(table, _free_path(folder, name, ".csv"))
     for name, figure in _figures(result, kept.figures, record.problems).items():

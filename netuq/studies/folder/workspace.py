@@ -21,7 +21,7 @@ def former_manifest(folder: Path, names: Iterable[str]) -> Manifest | None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Choose a folder for the results.")
     former = read_manifest(folder) if (folder / MANIFEST).exists() else None
-    ours = {REPORT, *(one.name for one in former.analyses + former.earlier)} if former else set()
+    ours = {REPORT, *(earlier.name for earlier in former.analyses + former.earlier)} if former else set()
     for path in (folder / name for name in (REPORT, *names) if name not in ours):
         if path.is_symlink() or (
             any(path.iterdir()) if path.is_dir() and path.name != REPORT else path.exists()
@@ -52,7 +52,9 @@ class Workspace:
         _clear(self.folder / REPORT, self.manifest.report)
         names = {record.name for record in reused}
         self.manifest.report, self.manifest.analyses = None, reused
-        self.manifest.earlier = [one for one in self.manifest.earlier if one.name not in names and one.files]
+        self.manifest.earlier = [
+            earlier for earlier in self.manifest.earlier if earlier.name not in names and earlier.files
+        ]
         self._save()
 
     def checkpoint(self, key: str) -> Path:
@@ -69,11 +71,11 @@ class Workspace:
     def commit(self, record: Record) -> None:
         """Put the staged files of an analysis in the place of its earlier ones."""
         target, manifest = self.folder / record.name, self.manifest
-        replaced = [one for one in manifest.earlier if one.name == record.name]
-        known = {file: hash_ for one in replaced for file, hash_ in one.files.items()}
+        replaced = [earlier for earlier in manifest.earlier if earlier.name == record.name]
+        known = {file: hash_ for earlier in replaced for file, hash_ in earlier.files.items()}
         for file in known | record.files:
             _clear(target / file, known.get(file))
-        manifest.earlier = [one for one in manifest.earlier if one.name != record.name]
+        manifest.earlier = [earlier for earlier in manifest.earlier if earlier.name != record.name]
         manifest.analyses.append(record)
         self._save()
         for file in record.files:

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from netuq.files import flat_table
-from netuq.studies.folder.results import SavedResult, StudyResults
-from netuq.studies.report.findings import line_kind
+from netuq.studies.folder.results import SavedResult, StudyResults, line_kind
 from netuq.studies.report.methods import methods_of
 
 _PAGE = Path(__file__).parent
@@ -49,7 +48,7 @@ def render_report(results: StudyResults) -> str:
     )
     environment.filters |= {"paragraphs": _paragraphs, "blocks": _blocks, "words": _words, "plain": _plain}
     template, style, script = (
-        (_PAGE / f"report.{suffix}").read_text(encoding="utf-8") for suffix in ("jinja", "css", "js")
+        (_PAGE / f"page.{suffix}").read_text(encoding="utf-8") for suffix in ("jinja", "css", "js")
     )
     methods, references = methods_of(results.manifest)
     return environment.from_string(template).render(
