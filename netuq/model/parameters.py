@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from netuq.errors import InputError
 
@@ -43,18 +44,48 @@ class Range:
             raise InputError(f"{name} must be {self}, not {value:g}.")
 
 
-REACTION_KINDS = ("w", "n", "EC50")
-SPECIES_KINDS = ("ymax", "tau", "y0")
-LOGIC_RANGES = {
-    "w": Range(0, 1),
-    "n": Range(0, open=True),
-    "EC50": Range(0, 1, open=True),
-    "ymax": Range(0),
-    "tau": Range(0, open=True),
-    "y0": Range(0),
-    "clamp": Range(0),
-    "switch": Range(0, 1, binary=True),
+class Kind(StrEnum):
+    """The kinds of parameter, each spelled as in a name such as `ymax(Akt)`."""
+
+    W = "w"
+    N = "n"
+    EC50 = "EC50"
+    YMAX = "ymax"
+    TAU = "tau"
+    Y0 = "y0"
+    CLAMP = "clamp"
+    SWITCH = "switch"
+    # Only in a kinetic model, where the name is the bare ID.
+    PARAMETER = "parameter"
+    SIZE = "size"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+    def of(self, owner: str) -> str:
+        """The name of this parameter of a species, a reaction or a gate."""
+        return f"{self}({owner})"
+
+
+# The kinds that a logic network has. A new one starts here.
+LOGIC_RANGES: dict[str, Range] = {
+    Kind.W: Range(0, 1),
+    Kind.N: Range(0, open=True),
+    Kind.EC50: Range(0, 1, open=True),
+    Kind.YMAX: Range(0),
+    Kind.TAU: Range(0, open=True),
+    Kind.Y0: Range(0),
+    Kind.CLAMP: Range(0),
+    Kind.SWITCH: Range(0, 1, binary=True),
 }
+REACTION_KINDS = (Kind.W, Kind.N, Kind.EC50)
+# Every species has these. A clamp is optional.
+SPECIES_KINDS = (Kind.YMAX, Kind.TAU, Kind.Y0)
+SPECIES_KINDS_AND_CLAMP = (*SPECIES_KINDS, Kind.CLAMP)
+# The constants of a species' equation.
+EQUATION_KINDS = (Kind.YMAX, Kind.TAU)
+# What sets the level of a species, in a kinetic model too.
+LEVEL_KINDS = (Kind.Y0, Kind.CLAMP)
 
 
 @dataclass(frozen=True)
@@ -77,3 +108,23 @@ def split_name(name: str) -> tuple[str, str] | None:
     """`w(r5)` as `w` and `r5`, or None for a name of another form."""
     match = _CALL.fullmatch(name)
     return None if match is None else (match[1], match[2].strip())
+
+
+def kind_of(name: str) -> str:
+    """The `w` of a `Parameter.name` such as `w(r5)`. It is empty for a bare ID."""
+    kind, bracket, _ = name.partition("(")
+    return kind if bracket else ""
+
+
+def owner_of(name: str) -> str:
+    """The `r5` of a `Parameter.name` such as `w(r5)`. A bare ID is its own owner."""
+    _, bracket, rest = name.partition("(")
+    return rest.removesuffix(")") if bracket else name
+
+
+def name_list(what: str, names: Names) -> list[str]:
+    """One name or several as a list, which may not be empty."""
+    found = [names] if isinstance(names, str) or not hasattr(names, "__iter__") else list(names)
+    if not found:
+        raise InputError(f"The list of {what} is empty. Leave it out to take every species.")
+    return [str(name).strip() for name in found]

@@ -2,111 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
 from netuq import limits
+from netuq.analysis import Option, analysis
 from netuq.errors import InputError, require_choice, require_count
-from netuq.model.base import Model, require_model
-from netuq.model.parameters import Names, Parameter, split_name
-from netuq.runtime.blocks import Arrays, resumable
+from netuq.model.base import require_model
+from netuq.model.parameters import Names, Parameter, name_list, split_name
+from netuq.model.perturbations import Perturbation
+from netuq.options import LongAnalysis, ModelInput
+from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.perturbations import Perturbation, name_list
-from netuq.screens.screen import Reference, Screen, ScreenOptions, ScreenResult
+from netuq.screens.screen import Reference, Screen, ScreenOptions, ScreenResult, counted
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 _MOST_CURVES = 12
+_LISTED_DOSES = 6
 # A curve that falls back by less than this share of its largest change still counts as one-way.
 _RIPPLE = 1e-3
-
-
-@resumable
-def dose_response(
-    model: Model,
-    parameter: str,
-    *,
-    doses: Sequence[float] | None = None,
-    low: float | None = None,
-    high: float | None = None,
-    points: int | None = None,
-    log: bool = False,
-    **options: Unpack[ScreenOptions],
-) -> DoseResponse:
-    """Set one `parameter` to each dose, and report each readout's level and its change from the lowest dose.
-
-    A species' name stands for the weight of its input reaction, or else for the value at which it is clamped.
-    Give the `doses`, or 21 `points` are spread from `low` to `high`, evenly or on a `log` scale. In a logic
-    network, a weight, `ymax`, `y0` or clamp runs from 0 to 1 by default. The other options are those of
-    `knockdowns`.
-    """
-    require_model(model)
-    name = str(parameter).strip()
-    is_parameter = split_name(name) is not None and name not in model.species_ids
-    dosed = model.parameter(name) if is_parameter else model.signal_target(name)
-    screen = Screen(model, options, [dosed.name])
-    if doses is None:
-        values = _spread(dosed, model.kind == "logic", low, high, points, log)
-    elif (low, high, points) != (None, None, None):
-        raise InputError("Give the doses, or `low`, `high` and `points`, but not both.")
-    else:
-        values = _given(doses, log)
-    screen.require_room(len(values))
-    perturbations = [Perturbation(model.resolve({dosed.name: dose})) for dose in values.tolist()]
-    lowest = screen.begin(perturbations)
-    summarise = partial(_summarise, lowest)
-    parts = [summarise(lowest.levels[None], slice(1)), *screen.summaries(perturbations[1:], summarise)]
-    return DoseResponse(
-        **screen.record(),
-        # w(Stretch) says more than w(r1).
-        parameter=dosed.name if dosed.kind != "w" else name if is_parameter else f"w({name})",
-        doses=values,
-        log=log,
-        level=Estimate.joined(part["level"] for part in parts),
-        change=Estimate.joined(part["change"] for part in parts),
-    )
-
-
-def _summarise(lowest: Reference, levels: Floats, _place: slice) -> Arrays:
-    return {"level": lowest.estimate(levels), "change": lowest.estimate(levels - lowest.levels)}
-
-
-def _given(doses: Sequence[float], log: bool) -> Floats:
-    try:
-        values = np.unique(np.asarray(doses, dtype=float))
-    except (TypeError, ValueError):
-        raise InputError("The doses must be a list of numbers, such as [0, 0.5, 1].") from None
-    if len(values) < 2 or (log and values[0] <= 0):
-        raise InputError(f"A curve needs at least two different doses{', all above 0' * log}.")
-    return values
-
-
-def _spread(
-    dosed: Parameter, logic: bool, low: float | None, high: float | None, points: int | None, log: bool
-) -> Floats:
-    points = 21 if points is None else points
-    require_count("points", points, least=2)
-    limits.require_within("The number of doses", points, limits.SCREENED)
-    if high is None and logic and dosed.kind in ("w", "ymax", "y0", "clamp"):
-        high = dosed.value if dosed.value > 1 else 1.0
-    if high is None or (low is None and dosed.range.open):
-        raise InputError(f"{dosed.name} has no natural range. Give `low` and `high`, or the doses.")
-    low = (high / 1000 if log else 0.0) if low is None else low
-    for end in (low, high):
-        dosed.range.require(dosed.name, end)
-    if low >= high or (log and low <= 0):
-        raise InputError(
-            f"`low` must lie below `high`{' and above 0' * log}, but they are {low:g} and {high:g}."
-        )
-    spread = np.geomspace(low, high, points) if log else np.linspace(low, high, points)
-    # Rounded, so that a table can be looked up at 0.15.
-    return np.array([float(f"{dose:.15g}") for dose in spread])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -165,6 +86,34 @@ class DoseResponse(ScreenResult):
             lines.append(f"  {row.Index}: {self._entry(self.change, at)} at dose {row.at_dose:g}{half}")
         return "\n".join(lines)
 
+    def finding(self) -> str:
+        responding = self._responding()
+        lines = [
+            f"{len(responding):,} of {counted(len(self.readouts), 'readout')} respond to {self.parameter}."
+        ]
+        for row in responding.head(3).itertuples():
+            half = (
+                ""
+                if np.isnan(row.half_dose)
+                else f", and makes half of that change by dose {row.half_dose:.3g}"
+            )
+            name = self._labels.get(row.Index, row.Index)
+            lines.append(f"  {name} changes by up to {row.largest_change:+.3g}{half}")
+        return "\n".join(lines)
+
+    def methods(self) -> str:
+        doses = ", ".join(f"{dose:g}" for dose in self.doses)
+        if len(self.doses) > _LISTED_DOSES:
+            scale = np.log(self.doses) if self.log else self.doses
+            if np.allclose(np.diff(scale), scale[1] - scale[0], atol=0):
+                spacing = "logarithmically" if self.log else "evenly"
+                span = f"from {self.doses[0]:g} to {self.doses[-1]:g}"
+                doses = f"{len(self.doses):,} {spacing} spaced values {span}"
+        return (
+            f"We set {self.parameter} to {doses}, and compared each readout with its level at the lowest "
+            f"dose. {self._protocol_text}"
+        )
+
     def headline(self) -> dict[str, Any]:
         top = {"most_responsive": self._responding().head(5).to_dict("index")}
         return {"parameter": self.parameter, "doses": self.doses.tolist()} | super().headline() | top
@@ -206,3 +155,98 @@ class DoseResponse(ScreenResult):
         half = below * (above / below) ** step if self.log else below + step * (above - below)
         shape = ("rises" if change[peak] > 0 else "falls") if monotonic else "turns"
         return shape, change[peak], self.doses[peak], half
+
+
+@dataclass
+class DoseResponseAnalysis(ScreenOptions, LongAnalysis[DoseResponse]):
+    """Read the model over a range of one input or parameter.
+
+    Each readout has a level at each dose, and a change from the lowest dose. A species' name stands for the
+    weight of its input reaction, or else for the value at which it is clamped. In a logic network, a weight,
+    ymax, y0 or clamp runs from 0 to 1 by default.
+    """
+
+    model: ModelInput
+    parameter: Annotated[str, Option("An input or a parameter, as in 'w(Stretch)'.")]
+    _: KW_ONLY
+    doses: Annotated[Sequence[float] | None, Option("The doses, in place of a range.", flag="--dose")] = None
+    low: Annotated[float | None, Option("The lowest dose of a range.")] = None
+    high: Annotated[float | None, Option("The highest dose of a range.")] = None
+    points: Annotated[int | None, Option("How many doses the range has. Default: 21.")] = None
+    log: Annotated[bool, Option("Spread the doses on a log scale.")] = False
+
+    def prepare(self) -> Callable[[], DoseResponse]:
+        model, name = self.model, str(self.parameter).strip()
+        require_model(model)
+        is_parameter = split_name(name) is not None and name not in model.species_ids
+        dosed = model.parameter(name) if is_parameter else model.signal_target(name)
+        screen = Screen(model, self, self.running, [dosed.name])
+        if self.doses is None:
+            doses = _spread(dosed, model.kind == "logic", self.low, self.high, self.points, self.log)
+        elif (self.low, self.high, self.points) != (None, None, None):
+            raise InputError("Give the doses, or `low`, `high` and `points`, but not both.")
+        else:
+            doses = _given(self.doses, self.log)
+        screen.require_room(len(doses))
+        perturbations = [Perturbation(model.resolve({dosed.name: dose})) for dose in doses.tolist()]
+        screen.prepare(perturbations)
+        label = dosed.name
+        if dosed.kind == "w":
+            # w(Stretch) says more than w(r1).
+            label = name if is_parameter else f"w({name})"
+        return partial(_dose_response, screen, perturbations, label, doses, self.log)
+
+
+dose_response = analysis(DoseResponseAnalysis, "dose_response")
+
+
+def _dose_response(
+    screen: Screen, perturbations: list[Perturbation], parameter: str, doses: Floats, log: bool
+) -> DoseResponse:
+    lowest = screen.reference()
+    summarise = partial(_summarise, lowest)
+    parts = [summarise(lowest.levels[None], slice(1)), *screen.summaries(perturbations[1:], summarise)]
+    return DoseResponse(
+        **screen.record(),
+        parameter=parameter,
+        doses=doses,
+        log=log,
+        level=Estimate.joined(part["level"] for part in parts),
+        change=Estimate.joined(part["change"] for part in parts),
+    )
+
+
+def _summarise(lowest: Reference, levels: Floats, _place: slice) -> Arrays:
+    return {"level": lowest.estimate(levels), "change": lowest.estimate(levels - lowest.levels)}
+
+
+def _given(doses: Sequence[float], log: bool) -> Floats:
+    try:
+        values = np.unique(np.asarray(doses, dtype=float))
+    except (TypeError, ValueError):
+        raise InputError("The doses must be a list of numbers, such as [0, 0.5, 1].") from None
+    if len(values) < 2 or (log and values[0] <= 0):
+        raise InputError(f"A curve needs at least two different doses{', all above 0' if log else ''}.")
+    return values
+
+
+def _spread(
+    dosed: Parameter, logic: bool, low: float | None, high: float | None, points: int | None, log: bool
+) -> Floats:
+    points = 21 if points is None else points
+    require_count("points", points, least=2)
+    limits.require_within("The number of doses", points, limits.SCREENED)
+    if high is None and logic and dosed.kind in ("w", "ymax", "y0", "clamp"):
+        high = dosed.value if dosed.value > 1 else 1.0
+    if high is None or (low is None and dosed.range.open):
+        raise InputError(f"{dosed.name} has no natural range. Give `low` and `high`, or the doses.")
+    low = (high / 1000 if log else 0.0) if low is None else low
+    for end in (low, high):
+        dosed.range.require(dosed.name, end)
+    if low >= high or (log and low <= 0):
+        raise InputError(
+            f"`low` must lie below `high`{' and above 0' if log else ''}, but they are {low:g} and {high:g}."
+        )
+    spread = np.geomspace(low, high, points) if log else np.linspace(low, high, points)
+    # Rounded, so that a table can be looked up at 0.15.
+    return np.array([float(f"{dose:.15g}") for dose in spread])

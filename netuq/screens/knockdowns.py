@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import analysis
 from netuq.errors import require_count
-from netuq.model.base import Model
-from netuq.model.parameters import Names
-from netuq.runtime.blocks import Arrays, resumable
+from netuq.model.perturbations import Perturbation
+from netuq.options import LongAnalysis, ModelInput
+from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.perturbations import Perturbation
 from netuq.screens.screen import SURE, Reference, Screen, ScreenOptions, ScreenResult, counted
+from netuq.screens.targets import Intervention, Targeting
 from netuq.validation.conventions import NOISE
 
 if TYPE_CHECKING:
@@ -23,78 +25,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@resumable
-def knockdowns(
-    model: Model,
-    *,
-    targets: Names | None = None,
-    scale: float | None = None,
-    clamp: float | None = None,
-    **options: Unpack[ScreenOptions],
-) -> Knockdowns:
-    """Knock down each of the `targets`, and report each of the `readouts` minus its control.
-
-    Both default to every species. A knockdown multiplies a species' `ymax`, or the value at which it
-    is clamped, by `scale`: 0 by default, 0.5 to leave half, 2 to over-express. `clamp` holds each target at a
-    value instead, whatever its regulators do. A target may also be a parameter, such as `w(r5)`.
-
-    `background` is a condition of every run. Runs are read at time `until`, or else at their steady state.
-    Under the `continued` `protocol`, the control and each knockdown start where the background's run ended.
-
-    `vary` gives distributions, of which 1,000 `samples` are drawn by default, or a posterior. Each entry is
-    then a mean, with a central `interval` (0.95) and the probability of its sign.
-    """
-    screen = Screen(model, options)
-    intervention = screen.intervention(scale, clamp)
-    chosen = intervention.on(targets)
-    screen.require_room(len(chosen))
-    row_of = {name: at for at, name in enumerate(screen.readouts)}
-    perturbations = list(chosen.values())
-    control = screen.begin([Perturbation(), *perturbations])
-    summarise = partial(_summarise, control, [row_of.get(target) for target in chosen])
-    parts, totals, determined = (
-        [],
-        np.zeros_like(control.levels),
-        np.zeros(control.levels.shape[1], dtype=bool),
-    )
-    for part in screen.summaries(perturbations, summarise):
-        totals += part.pop("totals")
-        determined |= part.pop("determined")
-        parts.append(part)
-    return Knockdowns(
-        **screen.record(intervention=intervention.name),
-        targets=tuple(chosen),
-        control=Estimate(*control.estimate(control.levels)),
-        change=Estimate.joined(part["change"] for part in parts),
-        by_target=Estimate.joined(part["influence"] for part in parts),
-        by_readout=Estimate.of(np.where(determined, totals, np.nan), screen.interval, 0.0),
-    )
-
-
-def _summarise(control: Reference, own_rows: list[int | None], levels: Floats, place: slice) -> Arrays:
-    changes = np.subtract(levels, control.levels, out=levels)
-    change = control.estimate(changes)
-    sizes = np.abs(changes, out=changes)
-    # Multiplying by 0 keeps the NaN of a run that is not OK.
-    sizes *= sizes > control.noise
-    for size, own in zip(sizes, own_rows[place], strict=True):
-        if own is not None:
-            size[own] *= 0
-    influence = sizes.sum(axis=1)
-    known = ~np.isnan(influence)
-    return {
-        "change": change,
-        "influence": np.stack(Estimate.of(influence, control.interval, 0.0)),
-        "totals": sizes.sum(axis=0, where=known[:, None]),
-        "determined": known.any(axis=0),
-    }
-
-
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Knockdowns(ScreenResult):
     """A knockdown screen. The arrays of `change` have a row per target; the tables have one per readout."""
 
     targets: tuple[str, ...]
+    method: str
     control: Estimate
     change: Estimate
     by_target: Estimate
@@ -159,6 +95,24 @@ class Knockdowns(ScreenResult):
             lines.append("Every readout is 0 in the control. Switch an input on, with `background` or --set.")
         return "\n".join(lines)
 
+    def finding(self) -> str:
+        influential, sensitive = (
+            [self._labels.get(name, name) for name in self._leaders(axis)][:3] for axis in (0, 1)
+        )
+        if not (influential and sensitive):
+            return self.summary()
+        return (
+            f"{self._title} of {counted(len(self.targets), 'target')}, on {self._scope}.\n"
+            f"  The targets that change the readouts most: {', '.join(influential)}\n"
+            f"  The readouts that change most: {', '.join(sensitive)}"
+        )
+
+    def methods(self) -> str:
+        return (
+            f"We perturbed {counted(len(self.targets), 'target')}, one at a time, and compared each readout "
+            f"with its control. {self.method} {self._protocol_text}"
+        )
+
     def headline(self) -> dict[str, Any]:
         leaders = {"most_influential": self._leaders(0), "most_sensitive": self._leaders(1)}
         return {"targets": len(self.targets)} | super().headline() | leaders
@@ -166,7 +120,7 @@ class Knockdowns(ScreenResult):
     def tables(self) -> dict[str, pd.DataFrame]:
         spread = ("low", "high", "sign_probability") if self.sampled else ()
         return {"changes": self.table} | {
-            one: getattr(self, one) for one in (*spread, "influence", "sensitivity")
+            name: getattr(self, name) for name in (*spread, "influence", "sensitivity")
         }
 
     def plot(self, *, most: int = 120) -> Figure:
@@ -196,7 +150,7 @@ class Knockdowns(ScreenResult):
     def figures(self) -> dict[str, Figure]:
         from netuq.plots.screens import rankings_figure
 
-        rankings = (one.rename(index=self._labels) for one in (self.influence, self.sensitivity))
+        rankings = (table.rename(index=self._labels) for table in (self.influence, self.sensitivity))
         return {"heat_map": self.plot(), "rankings": rankings_figure(*rankings)}
 
     @property
@@ -224,3 +178,65 @@ class Knockdowns(ScreenResult):
         return pd.DataFrame(columns, pd.Index(names, name=of)).sort_values(
             name, ascending=False, kind="stable"
         )
+
+
+@dataclass
+class KnockdownAnalysis(Targeting, ScreenOptions, LongAnalysis[Knockdowns]):
+    """Knock down each species in turn.
+
+    The table holds knockdown minus control, with a row per readout and a column per target. Where parameters
+    are varied it holds means, and the other tables hold their intervals and the probabilities of their signs.
+    """
+
+    model: ModelInput
+
+    def prepare(self) -> Callable[[], Knockdowns]:
+        screen = Screen(self.model, self, self.running)
+        intervention = screen.intervention(self)
+        chosen = intervention.on(self.targets)
+        screen.require_room(len(chosen))
+        screen.prepare([Perturbation(), *chosen.values()])
+        return partial(_knockdowns, screen, intervention, chosen)
+
+
+knockdowns = analysis(KnockdownAnalysis, "knockdowns")
+
+
+def _knockdowns(screen: Screen, intervention: Intervention, chosen: dict[str, Perturbation]) -> Knockdowns:
+    control = screen.reference()
+    row_of = {name: at for at, name in enumerate(screen.readouts)}
+    summarise = partial(_summarise, control, [row_of.get(target) for target in chosen])
+    parts, totals = [], np.zeros_like(control.levels)
+    determined = np.zeros(control.levels.shape[1], dtype=bool)
+    for part in screen.summaries(list(chosen.values()), summarise):
+        totals += part.pop("totals")
+        determined |= part.pop("determined")
+        parts.append(part)
+    return Knockdowns(
+        **screen.record(intervention=intervention.name),
+        targets=tuple(chosen),
+        method=intervention.method,
+        control=Estimate(*control.estimate(control.levels)),
+        change=Estimate.joined(part["change"] for part in parts),
+        by_target=Estimate.joined(part["influence"] for part in parts),
+        by_readout=Estimate.of(np.where(determined, totals, np.nan), screen.interval, 0.0),
+    )
+
+
+def _summarise(control: Reference, own_rows: list[int | None], levels: Floats, place: slice) -> Arrays:
+    changes = np.subtract(levels, control.levels, out=levels)
+    change = control.estimate(changes)
+    sizes = np.abs(changes, out=changes)
+    # Multiplying by 0 keeps the NaN of a run that is not OK.
+    sizes *= sizes > control.noise
+    for size, own in zip(sizes, own_rows[place], strict=True):
+        if own is not None:
+            size[own] *= 0
+    influence = sizes.sum(axis=1)
+    known = ~np.isnan(influence)
+    return {
+        "change": change,
+        "influence": np.stack(Estimate.of(influence, control.interval, 0.0)),
+        "totals": sizes.sum(axis=0, where=known[:, None]),
+        "determined": known.any(axis=0),
+    }

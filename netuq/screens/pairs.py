@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import Option, analysis
 from netuq.errors import InputError, require_choice, require_count
-from netuq.model.base import Model
 from netuq.model.parameters import Names
-from netuq.runtime.blocks import Arrays, resumable
+from netuq.model.perturbations import Perturbation
+from netuq.options import LongAnalysis, ModelInput
+from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.perturbations import Perturbation
 from netuq.screens.screen import SURE, Reference, Screen, ScreenOptions, ScreenResult, counted
+from netuq.screens.targets import Intervention, Targeting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,64 +26,6 @@ if TYPE_CHECKING:
 
 KINDS = ("additive", "synergy", "antagonism", "undetermined")
 _TITLES = {"synergy": "Strongest synergies", "antagonism": "Strongest antagonisms"}
-
-
-@resumable
-def knockdown_pairs(
-    model: Model,
-    *,
-    targets: Names | None = None,
-    partners: Names | None = None,
-    scale: float | None = None,
-    clamp: float | None = None,
-    **options: Unpack[ScreenOptions],
-) -> KnockdownPairs:
-    """Knock down every pair of `targets`, or each of them with each of the `partners`.
-
-    With changes measured from the control, `interaction = change(A and B) - change(A) - change(B)`, within
-    each sample. It is a synergy if both together change a readout more than that sum does, and an antagonism
-    if less, as when they lie on one pathway. The other options are those of `knockdowns`.
-    """
-    screen = Screen(model, options)
-    intervention = screen.intervention(scale, clamp)
-    firsts = intervention.on(targets)
-    seconds = firsts if partners is None else intervention.on(partners)
-    chosen, shared = firsts | seconds, len(firsts.keys() & seconds.keys())
-    count = len(firsts) * len(seconds) - shared * (shared + 1) // 2
-    if not count:
-        raise InputError("A pair needs two different targets. Name more targets, or partners.")
-    screen.require_room(len(chosen) + count, kept=len(chosen))
-    place = {name: at for at, name in enumerate(chosen)}
-    pairs = [
-        (place[first], place[second])
-        for first in firsts
-        for second in seconds
-        if place[first] < place[second] or first not in seconds
-    ]
-    alone = list(chosen.values())
-    together = [alone[first].together_with(alone[second]) for first, second in pairs]
-    control = screen.begin([Perturbation(), *alone, *together])
-    singles = screen.levels(alone)
-    singles -= control.levels
-    parts = list(screen.summaries(together, partial(_summarise, control, singles, np.array(pairs))))
-    return KnockdownPairs(
-        **screen.record(intervention=intervention.name),
-        targets=tuple(chosen),
-        pairs=np.array(pairs),
-        alone=Estimate.joined(control.estimate(single[None]) for single in singles),
-        change=Estimate.joined(part["change"] for part in parts),
-        interaction=Estimate.joined(part["interaction"] for part in parts),
-    )
-
-
-def _summarise(
-    control: Reference, singles: Floats, pairs: NDArray[np.int_], levels: Floats, place: slice
-) -> Arrays:
-    changes = np.subtract(levels, control.levels, out=levels)
-    change = control.estimate(changes)
-    for each in pairs[place].T:
-        changes -= singles[each]
-    return {"change": change, "interaction": control.estimate(changes)}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -91,6 +36,7 @@ class KnockdownPairs(ScreenResult):
     """
 
     targets: tuple[str, ...]
+    method: str
     pairs: NDArray[np.int_]
     alone: Estimate
     change: Estimate
@@ -118,7 +64,7 @@ class KnockdownPairs(ScreenResult):
             "change": self.change,
             "interaction": self.interaction,
         }
-        columns = (one.columns(name, sampled=self.sampled) for name, one in estimates.items())
+        columns = (estimate.columns(name, sampled=self.sampled) for name, estimate in estimates.items())
         return pd.DataFrame(
             {name: values for some in columns for name, values in some.items()}, index
         ).assign(kind=pd.Categorical.from_codes(self._kinds.ravel(), KINDS))
@@ -144,11 +90,27 @@ class KnockdownPairs(ScreenResult):
             ]
         return "\n".join(lines)
 
+    def finding(self) -> str:
+        lines = [f"{counted(len(self.pairs), 'pair')} of {len(self.targets):,} targets, on {self._scope}."]
+        for kind, word in (("synergy", "more"), ("antagonism", "less")):
+            lines += [
+                f"  Strongest {kind}: {self._pair_name(pair)} together change {self.readouts[at]} {word} "
+                "than the sum of each alone"
+                for pair, at in self._strongest(kind, most=1)
+            ]
+        return "\n".join(lines) if len(lines) > 1 else self.summary()
+
+    def methods(self) -> str:
+        return (
+            f"We perturbed {counted(len(self.pairs), 'pair')} of targets, and took their interaction as the "
+            f"joint change minus the two single changes. {self.method} {self._protocol_text}"
+        )
+
     def headline(self) -> dict[str, Any]:
         strongest = {
             f"strongest_{kind}": [
                 {
-                    "pair": [self.targets[one] for one in self.pairs[pair]],
+                    "pair": [self.targets[target] for target in self.pairs[pair]],
                     "readout": self.readouts[at],
                     "interaction": float(self.interaction.mean[pair, at]),
                 }
@@ -178,7 +140,7 @@ class KnockdownPairs(ScreenResult):
             rows = columns = np.arange(len(self.targets))
         sizes = np.nansum(np.abs(table.to_numpy()), axis=0)
         cut = max(len(rows), len(columns)) > most
-        rows, columns = sorted((one[leading(sizes[one], most)] for one in (rows, columns)), key=len)
+        rows, columns = sorted((axis[leading(sizes[axis], most)] for axis in (rows, columns)), key=len)
         probability = self._square(getattr(self, of).sign_probability[:, column])
         name = labels.get(self.readouts[column], self.readouts[column])
         return heat_map(
@@ -202,16 +164,15 @@ class KnockdownPairs(ScreenResult):
         ]
         return np.select(
             cases,
-            [KINDS.index(one) for one in ("undetermined", "additive", "synergy")],
+            [KINDS.index(kind) for kind in ("undetermined", "additive", "synergy")],
             KINDS.index("antagonism"),
         )
 
     def _strongest(self, kind: str, most: int = 3) -> list[tuple[int, int]]:
         """The pairs with the largest interaction of a kind on a readout that is neither of their targets."""
         sizes = np.where(self._kinds == KINDS.index(kind), np.abs(self.interaction.mean), 0)
-        own = np.array([self.readouts.index(one) if one in self.readouts else -1 for one in self.targets])[
-            self.pairs
-        ]
+        columns = [self.readouts.index(name) if name in self.readouts else -1 for name in self.targets]
+        own = np.array(columns)[self.pairs]
         sizes[np.nonzero(own >= 0)[0], own[own >= 0]] = 0
         top = np.argsort(-sizes.max(axis=1), kind="stable")[:most].tolist()
         return [(pair, int(sizes[pair].argmax())) for pair in top if sizes[pair].any()]
@@ -226,4 +187,77 @@ class KnockdownPairs(ScreenResult):
         return self.readouts.index(name)
 
     def _pair_name(self, pair: int) -> str:
-        return " + ".join(self.targets[one] for one in self.pairs[pair])
+        return " + ".join(self.targets[target] for target in self.pairs[pair])
+
+
+@dataclass
+class KnockdownPairAnalysis(Targeting, ScreenOptions, LongAnalysis[KnockdownPairs]):
+    """Knock down two species at once, and measure their interaction.
+
+    With changes measured from the control, `interaction = change(A and B) - change(A) - change(B)`, within
+    each sample. It is a synergy if both together change a readout more than that sum does, and an antagonism
+    if less, as when they lie on one pathway.
+    """
+
+    model: ModelInput
+    _: KW_ONLY
+    partners: Annotated[
+        Names | None, Option("Pair each target with this. Default: with each other.", flag="--partner")
+    ] = None
+
+    def prepare(self) -> Callable[[], KnockdownPairs]:
+        screen = Screen(self.model, self, self.running)
+        intervention = screen.intervention(self)
+        firsts = intervention.on(self.targets)
+        seconds = firsts if self.partners is None else intervention.on(self.partners)
+        chosen, shared = firsts | seconds, len(firsts.keys() & seconds.keys())
+        count = len(firsts) * len(seconds) - shared * (shared + 1) // 2
+        if not count:
+            raise InputError("A pair needs two different targets. Name more targets, or partners.")
+        screen.require_room(len(chosen) + count, kept=len(chosen))
+        place = {name: at for at, name in enumerate(chosen)}
+        pairs = [
+            (place[first], place[second])
+            for first in firsts
+            for second in seconds
+            if place[first] < place[second] or first not in seconds
+        ]
+        alone = list(chosen.values())
+        together = [alone[first] + alone[second] for first, second in pairs]
+        screen.prepare([Perturbation(), *alone, *together])
+        return partial(_knockdown_pairs, screen, intervention, chosen, np.array(pairs), together)
+
+
+knockdown_pairs = analysis(KnockdownPairAnalysis, "knockdown_pairs")
+
+
+def _knockdown_pairs(
+    screen: Screen,
+    intervention: Intervention,
+    chosen: dict[str, Perturbation],
+    pairs: NDArray[np.int_],
+    together: list[Perturbation],
+) -> KnockdownPairs:
+    control = screen.reference()
+    singles = screen.levels(list(chosen.values()))
+    singles -= control.levels
+    parts = list(screen.summaries(together, partial(_summarise, control, singles, pairs)))
+    return KnockdownPairs(
+        **screen.record(intervention=intervention.name),
+        targets=tuple(chosen),
+        method=intervention.method,
+        pairs=pairs,
+        alone=Estimate.joined(control.estimate(single[None]) for single in singles),
+        change=Estimate.joined(part["change"] for part in parts),
+        interaction=Estimate.joined(part["interaction"] for part in parts),
+    )
+
+
+def _summarise(
+    control: Reference, singles: Floats, pairs: NDArray[np.int_], levels: Floats, place: slice
+) -> Arrays:
+    changes = np.subtract(levels, control.levels, out=levels)
+    change = control.estimate(changes)
+    for each in pairs[place].T:
+        changes -= singles[each]
+    return {"change": change, "interaction": control.estimate(changes)}

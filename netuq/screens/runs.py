@@ -11,10 +11,10 @@ from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import Batch, Job, Run, Status
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
+from netuq.model.perturbations import Perturbation
 from netuq.runtime.blocks import Arrays
 from netuq.sampling.designs import PAGE, Design
 from netuq.screens.estimates import Floats
-from netuq.screens.perturbations import Perturbation
 
 VALUES_PER_PART = 2**23
 _MOST_PER_PART = 1024
@@ -32,7 +32,7 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bench:
+class ScreenRuns:
     """All that the runs of a screen share. The engine is chosen for their `total`, and not for a part."""
 
     model: Model
@@ -54,10 +54,10 @@ class Bench:
         times, background, lead = (self.time,), self.background, []
         if self.continued:
             lead = [Run(background, self.readouts[:1], times)]
-            background = Condition(tuple(one for one in background if not one[0].startswith("y0(")))
+            background = Condition(tuple(pair for pair in background if not pair[0].startswith("y0(")))
         runs = (
-            Run(background + one.condition, self.readouts, times, 0 if lead else None)
-            for one in perturbations
+            Run(background + perturbation.condition, self.readouts, times, 0 if lead else None)
+            for perturbation in perturbations
         )
         job = Job(self.model, (*lead, *runs), () if self.design is None else self.design.names)
         return Ensemble(job, self.design, self.engine, total_runs=self.total)
@@ -67,7 +67,7 @@ class Bench:
         worthwhile = max(len(perturbations) // _PARTS_TO_SHARE, (4096 if compiled else 256) // self.count)
         size = max(1, min(worthwhile, _MOST_PER_PART, VALUES_PER_PART // (len(self.readouts) * self.count)))
         start = 0
-        for _, group in groupby(perturbations, key=lambda one: one.scaled):
+        for _, group in groupby(perturbations, key=lambda perturbation: perturbation.scaled):
             alike = list(group)
             yield from (Part(start + at, alike[at : at + size]) for at in range(0, len(alike), size))
             start += len(alike)
@@ -80,7 +80,7 @@ class Bench:
         for start in range(0, self.count, PAGE):
             values, status = self._batch(ensemble, part.perturbations[0], start)
             levels[:, start : start + PAGE] = values[-len(levels) :]
-            tally += np.column_stack([(status[-size:] == one).sum(axis=1) for one in Status])
+            tally += np.column_stack([(status[-size:] == code).sum(axis=1) for code in Status])
         place = slice(part.start, part.start + size)
         return summarise(levels.reshape(size, -1, self.count), place) | {"tally": tally}
 

@@ -75,6 +75,14 @@ class Assay:
         thresholds = samples[-1] if self._varies_threshold else None
         return self.conventions.calls(batch.values, self.rows, thresholds, self.unit)
 
+    def methods(self) -> str:
+        """How the experiments are scored, as sentences of a paper's methods."""
+        return (
+            "Each experiment was simulated under its control and its treatment, and counted as correct if "
+            "the predicted increase, decrease or lack of change matched the observed one. "
+            f"{self.conventions.method}"
+        )
+
     def provenance(self, engine: str, seed: int | None = None, **more: object) -> Provenance:
         """Every convention on which a score depends."""
         conventions = {

@@ -24,6 +24,11 @@ UNDETERMINED = CALLS.index("undetermined")
 PROTOCOLS = ("fresh", "continued")
 _DEFAULT_THRESHOLDS = {"absolute": 0.05, "relative": 0.001, "fold": 2.0}
 RULES = tuple(_DEFAULT_THRESHOLDS)
+_CHANGES = {
+    "absolute": "at least {:g}",
+    "relative": "more than {:g} times its control",
+    "fold": "more than {:g}-fold",
+}
 # In compiled code, a rule is its position there.
 ABSOLUTE, RELATIVE, FOLD = range(len(RULES))
 # The ratio of two levels closer than this says more about the solver than about the network.
@@ -90,6 +95,16 @@ class Conventions:
     def time(self) -> float:
         """When runs are read."""
         return STEADY if self.until is None else float(self.until)
+
+    @property
+    def method(self) -> str:
+        """These conventions, as sentences of a paper's methods."""
+        when = "the steady state" if self.until is None else f"time {self.until:g}"
+        start = "where its control ended" if self.protocol == "continued" else "from the initial state"
+        change = _CHANGES[self.rule].format(self.threshold)
+        return (
+            f"A readout counted as changed if it moved by {change}, at {when}. Treated runs started {start}."
+        )
 
     @property
     def threshold_parameter(self) -> Parameter:

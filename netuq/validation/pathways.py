@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
+from netuq.analysis import Analysis, Option, analysis
 from netuq.errors import InputError, listed
 from netuq.model.logic.network import LogicNetwork
 from netuq.results import Result
@@ -18,7 +20,13 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-REASONS = ("no path", "wrong sign", "below threshold", "unobserved change", "undetermined")
+REASONS = {
+    "no path": "no path to the readout",
+    "wrong sign": "a response in the wrong direction",
+    "below threshold": "a response too weak to count",
+    "unobserved change": "a change that was not observed",
+    "undetermined": "a run that failed or did not settle",
+}
 
 
 class Route(NamedTuple):
@@ -30,54 +38,6 @@ class Route(NamedTuple):
     sign_possible: bool | None
     signed_route: str
     reason: str
-
-
-def pathways(validation: Validation) -> Pathways:
-    """Trace each experiment to its readout (Cao et al. 2020, doi:10.1098/rsta.2019.0336).
-
-    The perturbed species are those whose parameters or reactions differ between control and treatment. A path
-    starts at any of them, and passes no species twice, none that is clamped or knocked out, and no reaction
-    of weight 0. Its length counts edges. Each wrong prediction gets one of `REASONS`.
-    """
-    if not isinstance(validation, Validation):
-        raise InputError("Give the result of netuq.validate(network, experiments).")
-    network = validation.model
-    if not isinstance(network, LogicNetwork):
-        raise InputError(f"Pathways need a logic network, and {network.name} is a kinetic model.")
-    graph, resolved = network.graph(), validation.assay.resolved
-    contrasts = {pair: Contrast(network, graph, *pair) for pair in {row[:2] for row in resolved}}
-    routes = (_route(validation, at, contrasts[row[:2]], row[2]) for at, row in enumerate(resolved))
-    return Pathways(provenance=validation.provenance, validation=validation, routes=tuple(routes))
-
-
-def _route(validation: Validation, at: int, contrast: Contrast, readout: str) -> Route:
-    observed, call = int(validation.assay.observed[at]) - 1, int(validation.calls[at])
-    shortest, signed, possible = contrast.shortest(readout), None, None
-    if observed:
-        try:
-            signed = contrast.signed(readout, observed)
-            possible = signed is not None
-        except UndecidedError:
-            pass
-    if call == UNDETERMINED:
-        reason = "undetermined"
-    elif call - 1 == observed:
-        reason = ""
-    elif not observed:
-        reason = "unobserved change"
-    elif shortest is None:
-        reason = "no path"
-    else:
-        opposed = observed * (validation.treatment[at] - validation.control[at]) < -NOISE
-        reason = "wrong sign" if opposed or call != 1 or possible is False else "below threshold"
-    return Route(
-        perturbed=", ".join(contrast.pushes),
-        length=len(shortest) - 1 if shortest else None,
-        route=contrast.text(shortest) if shortest else "",
-        sign_possible=possible,
-        signed_route=contrast.text(signed) if signed else "",
-        reason=reason,
-    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -145,7 +105,9 @@ class Pathways(Result):
         if total:
             rows = zip(self.routes, self.validation.experiments, strict=True)
             pairs = (
-                f"{one.perturbed or 'nothing'} to {row.readout}" for one, row in rows if one.length is None
+                f"{route.perturbed or 'nothing'} to {row.readout}"
+                for route, row in rows
+                if route.length is None
             )
             lines.append(f"  {listed(dict.fromkeys(pairs), 12)}; {correct} predicted correctly.")
         if lengths:
@@ -155,6 +117,33 @@ class Pathways(Result):
             lines.append(f"Wrong predictions by reason: {', '.join(reasons)}.")
         return "\n".join(lines)
 
+    def finding(self) -> str:
+        lines, table = [], self.table.dropna(subset="length")
+        if table["length"].nunique() > 1:
+            # Split at the median, so that the outcomes play no part in where the line is drawn.
+            split = int(min(table["length"].median(), table["length"].max() - 1))
+            near, far = table["correct"][table["length"] <= split], table["correct"][table["length"] > split]
+            steps = "1 step" if split == 1 else f"{split} steps"
+            lines.append(
+                f"Where the path from perturbation to readout has up to {steps}, "
+                f"{near.sum()} of {len(near)} predictions are correct ({near.mean():.0%}). "
+                f"Where it is longer, {far.sum()} of {len(far)} are ({far.mean():.0%})."
+            )
+        lines.append(f"{self.disconnected} of {len(self.routes)} experiments have no path to their readout.")
+        reason, count = max(self.reasons.items(), key=lambda item: item[1])
+        if count:
+            wrong = sum(self.reasons.values())
+            lines.append(
+                f"The commonest cause of a wrong prediction is {REASONS[reason]}: {count} of {wrong}."
+            )
+        return "\n".join(lines)
+
+    def methods(self) -> str:
+        return (
+            "For each experiment, the shortest path from the perturbed species to the readout was traced in "
+            "the signed graph [Cao]."
+        )
+
     def headline(self) -> dict[str, Any]:
         lengths = self._length_counts()
         return {
@@ -162,15 +151,21 @@ class Pathways(Result):
             "disconnected_correct": lengths.pop(None, (0, 0))[0],
             "correct": self.validation.correct,
             "total": self.validation.total,
-            "by_length": {length: {"correct": one[0], "total": one[1]} for length, one in lengths.items()},
+            "by_length": {
+                length: {"correct": right, "total": total} for length, (right, total) in lengths.items()
+            },
             "reasons": self.reasons,
         }
 
     def problems(self) -> list[str]:
         rows = zip(self.routes, self.validation.experiments, strict=True)
-        undecided = [row.id for one, row in rows if one.sign_possible is None and row.observed != "no change"]
+        undecided = [
+            row.id for route, row in rows if route.sign_possible is None and row.observed != "no change"
+        ]
+        if not undecided:
+            return self.validation.problems()
         gave_up = f"The search for a path of the observed sign gave up among the loops: {listed(undecided)}."
-        return self.validation.problems() + [gave_up] * bool(undecided)
+        return [*self.validation.problems(), gave_up]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"experiments": self.table, "lengths": self.by_length, "disconnected": self.disconnected_pairs}
@@ -185,5 +180,66 @@ class Pathways(Result):
         totals = Counter(route.length for route in self.routes)
         correct = Counter(route.length for route in self.routes if not route.reason)
         return {
-            length: (correct[length], totals[length]) for length in sorted(totals, key=lambda one: one or 0)
+            length: (correct[length], totals[length])
+            for length in sorted(totals, key=lambda length: length or 0)
         }
+
+
+@dataclass
+class PathwayAnalysis(Analysis[Pathways]):
+    """Trace each experiment through the network, and say why a wrong prediction is wrong.
+
+    The perturbed species are those whose parameters or reactions differ between control and treatment. A path
+    starts at any of them, and passes no species twice, none that is clamped or knocked out, and no reaction
+    of weight 0. Its length counts edges. See Cao et al. 2020, doi:10.1098/rsta.2019.0336.
+    """
+
+    validation: Annotated[Validation, Option("The result of `validate`, on a logic network.")]
+
+    def prepare(self) -> Callable[[], Pathways]:
+        if not isinstance(self.validation, Validation):
+            raise InputError("Give the result of netuq.validate(network, experiments).")
+        network = self.validation.model
+        if not isinstance(network, LogicNetwork):
+            raise InputError(f"Pathways need a logic network, and {network.name} is a kinetic model.")
+        return partial(_pathways, self.validation, network)
+
+
+pathways = analysis(PathwayAnalysis, "pathways")
+
+
+def _pathways(validation: Validation, network: LogicNetwork) -> Pathways:
+    graph, resolved = network.graph(), validation.assay.resolved
+    contrasts = {pair: Contrast(network, graph, *pair) for pair in {row[:2] for row in resolved}}
+    routes = (_route(validation, at, contrasts[row[:2]], row[2]) for at, row in enumerate(resolved))
+    return Pathways(provenance=validation.provenance, validation=validation, routes=tuple(routes))
+
+
+def _route(validation: Validation, at: int, contrast: Contrast, readout: str) -> Route:
+    observed, call = int(validation.assay.observed[at]) - 1, int(validation.calls[at])
+    shortest, signed, possible = contrast.shortest(readout), None, None
+    if observed:
+        try:
+            signed = contrast.signed(readout, observed)
+            possible = signed is not None
+        except UndecidedError:
+            pass
+    if call == UNDETERMINED:
+        reason = "undetermined"
+    elif call - 1 == observed:
+        reason = ""
+    elif not observed:
+        reason = "unobserved change"
+    elif shortest is None:
+        reason = "no path"
+    else:
+        opposed = observed * (validation.treatment[at] - validation.control[at]) < -NOISE
+        reason = "wrong sign" if opposed or call != 1 or possible is False else "below threshold"
+    return Route(
+        perturbed=", ".join(contrast.pushes),
+        length=len(shortest) - 1 if shortest else None,
+        route=contrast.text(shortest) if shortest else "",
+        sign_possible=possible,
+        signed_route=contrast.text(signed) if signed else "",
+        reason=reason,
+    )

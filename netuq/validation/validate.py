@@ -106,6 +106,9 @@ class Validation(Result):
             lines.append(f"Rows skipped for having no outcome: {self.experiments.skipped}.")
         return "\n".join(lines)
 
+    def methods(self) -> str:
+        return self.assay.methods()
+
     def headline(self) -> dict[str, Any]:
         groups = {
             group: {"correct": correct, "total": total}
@@ -138,8 +141,8 @@ class Validation(Result):
         # Without pandas, whose import would take a third of the command's time.
         groups = np.array([row.group for row in self.experiments])
         return {
-            one: (int(self.matches[groups == one].sum()), int((groups == one).sum()))
-            for one in self.experiments.groups
+            group: (int(self.matches[groups == group].sum()), int((groups == group).sum()))
+            for group in self.experiments.groups
         }
 
 

@@ -158,7 +158,7 @@ def test_an_interrupted_screen_resumes_with_its_own_seed(monkeypatch, tmp_path):
         "workers": 1,
         "checkpoint": tmp_path / "held",
     }
-    batch, made = screen_runs.Bench._batch, []
+    batch, made = screen_runs.ScreenRuns._batch, []
 
     def interrupted(bench, engine, perturbation, start):
         made.append(str(perturbation.condition))
@@ -166,7 +166,7 @@ def test_an_interrupted_screen_resumes_with_its_own_seed(monkeypatch, tmp_path):
             raise KeyboardInterrupt
         return batch(bench, engine, perturbation, start)
 
-    monkeypatch.setattr(screen_runs.Bench, "_batch", interrupted)
+    monkeypatch.setattr(screen_runs.ScreenRuns, "_batch", interrupted)
     with pytest.raises(KeyboardInterrupt):
         nq.knockdowns(CHAIN, **options)
     resumed = nq.knockdowns(CHAIN, **options)

@@ -3,35 +3,38 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated
 
+from netuq.analysis import Option
 from netuq.errors import InputError, located
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Names, Parameter, Range, split_name
-
-# One name, or several.
-Scaled = tuple[tuple[Parameter, float], ...]
+from netuq.model.parameters import Names, Parameter, Range, name_list, split_name
+from netuq.model.perturbations import Perturbation
 
 
-class Perturbation(NamedTuple):
-    """Assignments, and the sampled parameters that are each multiplied by a factor."""
+@dataclass(kw_only=True)
+class Targeting:
+    """The options that say what is knocked down, and how."""
 
-    condition: Condition = Condition()
-    scaled: Scaled = ()
-
-    def together_with(self, other: "Perturbation") -> "Perturbation":
-        """Both at once."""
-        return Perturbation(self.condition + other.condition, self.scaled + other.scaled)
-
-
-def name_list(what: str, names: Names) -> list[str]:
-    """One name or several as a list, which may not be empty."""
-    found = [names] if isinstance(names, str) or not hasattr(names, "__iter__") else list(names)
-    if not found:
-        raise InputError(f"The list of {what} is empty. Leave it out to take every species.")
-    return [str(name).strip() for name in found]
+    targets: Annotated[
+        Names | None,
+        Option(
+            "A species to knock down, or a parameter such as w(r5). Default: every species.", flag="--target"
+        ),
+    ] = None
+    scale: Annotated[
+        float | None,
+        Option(
+            "Multiply each target's ymax, or the value at which it is clamped, by this: "
+            "0 (default), 0.5 to leave half, 2 to over-express."
+        ),
+    ] = None
+    clamp: Annotated[
+        float | None,
+        Option("Hold each target at this level instead, whatever its regulators do. 1 is fully active."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,18 @@ class Intervention:
         if self.factor > 1:
             return f"{self.factor:g}-fold over-expression"
         return f"knockdown to {100 * self.factor:g}%" if self.factor else "knockdown"
+
+    @property
+    def method(self) -> str:
+        """What is done, as a sentence of a paper's methods."""
+        if self.clamp is not None:
+            return f"Each target was held at {self.clamp:g}, whatever its regulators did."
+        if isinstance(self.model, LogicNetwork):
+            return (
+                f"A target's ymax was multiplied by {self.factor:g}, "
+                "or its value if it was a clamped species or a parameter."
+            )
+        return f"A target was held at {self.factor:g} times its value."
 
     def on(self, targets: Names | None) -> dict[str, Perturbation]:
         """The perturbation of each species or parameter, by its one spelling. None means every species."""
@@ -112,9 +127,9 @@ class Intervention:
                         f"{self.factor:g}. Use the fresh protocol, or leave it out of what is varied."
                     )
                 scaled.append((parameter, self.factor))
+            elif self.factor:
+                values[name] = self.factor * self.background.constants.get(name, parameter.value)
             else:
-                values[name] = self.factor and self.factor * self.background.constants.get(
-                    name, parameter.value
-                )
+                values[name] = 0.0
         with located(f"Scaling by {self.factor:g}"):
             return Perturbation(self.model.resolve(values), tuple(scaled))
