@@ -15,11 +15,11 @@ from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import OUTCOMES, Experiment, Experiments
 from netuq.model.labels import species_labels
-from netuq.model.parameters import Names
+from netuq.model.parameters import Names, name_list
+from netuq.model.perturbations import Perturbation
 from netuq.model.variation import Vary
 from netuq.runtime.blocks import Arrays, resumable
 from netuq.sampling.designs import Floats
-from netuq.screens.perturbations import Perturbation, name_list
 from netuq.screens.screen import Screen
 from netuq.training.outcomes.outcomes import Outcomes
 from netuq.training.posterior.posterior import Posterior

@@ -17,13 +17,13 @@ from netuq.engines.ensemble import Ensemble
 from netuq.errors import InputError, require_count, unknown
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.measurements import Measurement, Observable
+from netuq.model.parameters import name_list
 from netuq.model.signals import Signal
 from netuq.model.variation import sample_count
 from netuq.results import Provenance
 from netuq.runtime.blocks import Arrays, block_generator, choose_seed, resumable, run_blocks
 from netuq.sampling.designs import Floats, GivenDesign
 from netuq.sampling.draws import Draws
-from netuq.screens.perturbations import name_list
 from netuq.training.likelihood.batched import predicted
 from netuq.training.posterior.posterior import Posterior
 from netuq.training.problem.plan import Setting, allowing_gaps, make_plan
