@@ -40,6 +40,8 @@ _MOST_RETRIES_AHEAD, _MOST_RETRIES_IN_A_STEP = 20_000, 40
 # A switch that flips so often in a row, with a gap that the solver cannot tell from 0, is noise or chatter.
 _FAINT_FLIPS = 12
 _MOST_STALLED_STEPS = 200
+# The share of each state by which rounding may move it to and fro.
+_ROUNDING = 2e-14
 
 
 class SwitchingSimulator(KineticSimulator):
@@ -90,6 +92,8 @@ class SwitchingSimulator(KineticSimulator):
         for column, _ in self._waves:
             self._slack[self._watched[column]] = math.inf
         self._crossed: dict[int, tuple[float, float, float]] = {}
+        # How far below and above its range each gap that has just crossed may fall back by rounding.
+        self._guards: dict[int, tuple[float, float]] = {}
         self._time, self._instants, self._is_leaving = 0.0, 0, False
         self._visited: list[Vector] | None = None
         self._outputs: deque[float] = deque()
@@ -185,9 +189,11 @@ class SwitchingSimulator(KineticSimulator):
         self._crossed = {}
 
     def _assign(self, values: dict[str, float]) -> None:
+        guarded = {at: self._gap(at) for at in self._guards}
         # A compartment that changes its size keeps the amounts in it, also those that were just assigned.
         for symbol in sorted(values, key=self._compartments.__contains__):
             self.model.setValue(self.selection.get(symbol, symbol), values[symbol])
+        self._guards = {at: self._guards[at] for at, gap in guarded.items() if self._gap(at) == gap}
         self._peaks = np.fmax(self._peaks, np.abs(self.state_vector()))
         if self._visited is not None:
             self._visited.append(self._settling_values())
@@ -227,7 +233,21 @@ class SwitchingSimulator(KineticSimulator):
         return float(self._positions_now[at]) if low <= gap <= high else position_of(gap, periodic)
 
     def _range(self, at: int) -> tuple[float, float]:
-        return allowed(self._positions_now[at], self._switches[at].periodic, self._slack[at])
+        low, high = allowed(self._positions_now[at], self._switches[at].periodic, self._slack[at])
+        below, above = self._guards.get(at, (0.0, 0.0))
+        return low - below, high + above
+
+    def _gap(self, at: int) -> float:
+        return float(self.model.getGlobalParameterValues(self._gap_rows[at : at + 1])[0])
+
+    def _drop_guards(self, gaps: Gaps, ranges: list[tuple[float, float]]) -> None:
+        """Give its exact range back to each watched gap that has got clear of where it crossed."""
+        for at, (below, above) in list(self._guards.items()):
+            column = self._watched.index(at)
+            low, high = ranges[column]
+            if low + 2 * below <= gaps[column] <= high - 2 * above:
+                del self._guards[at]
+                ranges[column] = self._range(at)
 
     def _set_end(self, time: float) -> None:
         """Make the model's clock stand still from a time on."""
@@ -323,6 +343,8 @@ class SwitchingSimulator(KineticSimulator):
             crossing = scan.first_crossing(reached, _MOST_RETRIES_IN_A_STEP)
             if crossing is None:
                 self._read_before(reached)
+                if self._guards:
+                    self._drop_guards(scan.gaps, ranges)
             elif crossing.after - start > 2 * max(finest, _FIRST_TIME) and self._overshot(
                 crossing, gaps, reached
             ):
@@ -370,10 +392,12 @@ class SwitchingSimulator(KineticSimulator):
 
     def _note_crossing(self, crossing: Crossing) -> None:
         self._read_before(crossing.after)
-        gaps = self._watched_gaps(crossing.after)
+        gaps, roundings = self._watched_gaps(crossing.after), self._shifts(_ROUNDING, 0.0)
         for column in crossing.which:
-            at, gap = self._watched[column], gaps[column]
-            self._crossed[at] = gap, self._positions_now[at], position_of(gap, self._switches[at].periodic)
+            at, gap, rounding = self._watched[column], gaps[column], roundings[column]
+            before, after = self._positions_now[at], position_of(gap, self._switches[at].periodic)
+            self._crossed[at] = gap, before, after
+            self._guards[at] = (rounding, 0.0) if after > before else (0.0, rounding)
             self._crossings[at] += 1
             for state in self._compared[at]:
                 level = abs(self.model.getValue(self.states[state]))
@@ -403,16 +427,19 @@ class SwitchingSimulator(KineticSimulator):
     def _resolutions(self) -> Gaps:
         """How far the solver's own error could move each watched gap."""
         assert self._tolerances
-        rtol, atol, _ = self._tolerances
+        return self._shifts(self._tolerances.rtol, self._tolerances.atol)
+
+    def _shifts(self, rtol: float, atol: float) -> Gaps:
+        """How far an error of this size in every state could move each watched gap."""
         gaps = self.model.getGlobalParameterValues(self._watched_rows)
         total = np.zeros(len(gaps))
         for sid, scale in zip(self.states, self.run_scales, strict=True):
             value = self.model.getValue(sid)
             self.model.setValue(sid, value + rtol * abs(value) + atol * scale)
-            total += np.nan_to_num(np.abs(self.model.getGlobalParameterValues(self._watched_rows) - gaps))
+            total += np.fmax(np.abs(self.model.getGlobalParameterValues(self._watched_rows) - gaps), 0.0)
             self.model.setValue(sid, value)
-        resolutions: Gaps = total.tolist()
-        return resolutions
+        shifts: Gaps = np.where(total < math.inf, total, 0.0).tolist()
+        return shifts
 
     def _cross_where_stuck(self, time: float) -> bool:
         """Flip the switches that the solver has all but reached, as a branch like `sqrt(x)` ends there."""
