@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from netuq.cli.app import app
 from netuq.model.logic.expression import combined, negated
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction, Species
@@ -11,6 +12,14 @@ from netuq.model.logic.parts import Reaction, Species
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 CORPUS = SHARED / "corpus"
+
+
+def command(words):
+    """The click command that some words name, such as "uq gates"."""
+    found = app
+    for word in words.split():
+        found = found.get_command(None, word)
+    return found
 
 
 def hill(x, n=1.4, ec50=0.5):

@@ -16,13 +16,12 @@ from functools import cache
 from urllib.parse import unquote, urlsplit
 
 import pytest
-import typer
 from markdown_it import MarkdownIt
-from support import ROOT
+from support import ROOT, command
 
 import netuq as nq
 from netuq import limits
-from netuq.cli.app import app
+from netuq.cli.app import COMMANDS
 
 pytestmark = pytest.mark.docs
 
@@ -76,14 +75,7 @@ def commands_in(script):
 @cache
 def commands():
     """Each command by its words, such as ("uq", "gates")."""
-
-    def below(command, words):
-        if not hasattr(command, "commands"):
-            yield words, command
-        for name, child in getattr(command, "commands", {}).items():
-            yield from below(child, (*words, name))
-
-    return dict(below(typer.main.get_command(app), ()))
+    return {tuple(words.split()): command(words) for words in COMMANDS}
 
 
 def public_names():
@@ -94,8 +86,8 @@ def public_names():
     }
 
 
-def options_of(command):
-    return {"--help"} | {name for one in command.params for name in (*one.opts, *one.secondary_opts)}
+def options_of(found):
+    return {"--help"} | {name for option in found.params for name in (*option.opts, *option.secondary_opts)}
 
 
 def assert_shown(printed, shown, place):
@@ -142,9 +134,9 @@ def test_examples_that_do_not_run_parse(page):
         for arguments in commands_in(block.content if block.info != "text" else ""):
             assert block.info == "bash", f"Line {block.map[0] + 1}: commands go in an sh or a bash block."
             if arguments != ["--help"]:
-                command = commands().get(tuple(arguments[:2])) or commands()[arguments[0],]
+                found = commands().get(tuple(arguments[:2])) or commands()[arguments[0],]
                 given = {word.partition("=")[0] for word in arguments if re.match(r"--?[a-zA-Z]", word)}
-                assert given <= options_of(command), arguments
+                assert given <= options_of(found), arguments
 
 
 @each_page
@@ -177,7 +169,7 @@ def test_public_names_and_commands_have_docstrings():
         for name, value in public_names().items()
         if not value.__doc__ or value.__doc__.startswith(f"{value.__name__}(")
     ]
-    assert bare + [words for words, command in commands().items() if not command.help] == []
+    assert bare + [words for words, found in commands().items() if not found.help] == []
 
 
 @each_page

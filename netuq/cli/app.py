@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 import click
 
 from netuq.catalogue import ANALYSES, Entry
-from netuq.errors import NetuqError, NetuqWarning, SimulationError
+from netuq.errors import NetuqError, NetuqWarning, SimulationError, unknown
 from netuq.overwriting import separate_command
 
 # The commands that are not analyses.
@@ -33,7 +33,7 @@ class _Commands(click.Group):
     @property
     def _entries(self) -> dict[str, Entry]:
         prefix = "" if self is app else f"{self.name} "
-        return {words.removeprefix(prefix): e for words, e in COMMANDS.items() if words.startswith(prefix)}
+        return {words.removeprefix(prefix): COMMANDS[words] for words in COMMANDS if words.startswith(prefix)}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(dict.fromkeys(words.split()[0] for words in self._entries))
@@ -48,6 +48,20 @@ class _Commands(click.Group):
         from netuq.cli.commands import command_for
 
         return command_for(cmd_name, entry.declaration)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.list_commands(ctx):
+            raise unknown("command", args[0], [*self.list_commands(ctx), *self._entries])
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            # As shells expect. Click would exit with 1, which means a failed simulation.
+            ctx.exit(130)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for purpose, entries in groupby(self._entries.items(), key=lambda item: item[1].purpose):

@@ -47,8 +47,16 @@ def command_for(name: str, declaration: type[Analysis[Result]]) -> click.Command
         name,
         params=list(parameters.values()),
         callback=partial(_run, declaration),
-        help=cleandoc(declaration.__doc__ or ""),
+        help="\n\n".join([cleandoc(declaration.__doc__ or ""), *_arguments_explained(declaration)]),
     )
+
+
+def _arguments_explained(declaration: type[Analysis[Result]]) -> Iterator[str]:
+    for name, keyword in keywords(declaration).items():
+        if earlier := _earlier_analysis(keyword):
+            yield from _arguments_explained(earlier)
+        elif keyword.required and keyword.positional:
+            yield f"{keyword.option.metavar or name.upper()}: {keyword.option.help}"
 
 
 def _parameters(declaration: type[Analysis[Result]]) -> Iterator[click.Parameter]:
@@ -159,4 +167,4 @@ def offering_to_resume() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         click.echo("Interrupted. Run the same command to resume.", err=True)
-        sys.exit(130)
+        raise

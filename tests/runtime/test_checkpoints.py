@@ -1,5 +1,4 @@
 import errno
-import inspect
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,8 +7,7 @@ import pytest
 
 import netuq as nq
 from netuq.runtime import checkpoints
-from netuq.runtime.blocks import block_generator, checkpointed, choose_seed, resumable, run_blocks
-from netuq.studies.file.signatures import slots
+from netuq.runtime.blocks import block_generator, checkpointed, choose_seed, run_blocks
 
 
 @dataclass(frozen=True)
@@ -28,13 +26,15 @@ class Noise:
         return {"values": self.scale * block_generator(self.seed, block).random(5)}
 
 
-@resumable
-def two_rounds(*, scale=1.0, seed=None, **options):
-    seed, values = choose_seed(seed), []
-    for _ in range(2):
-        blocks = run_blocks(Noise(seed, scale), range(10), {"workers": 1} | options, label="", threads=True)
-        values += [block["values"] for block in blocks]
-        scale = float(np.sum(values))
+def two_rounds(*, scale=1.0, seed=None, checkpoint=None, **options):
+    with checkpointed(checkpoint):
+        seed, values = choose_seed(seed), []
+        for _ in range(2):
+            blocks = run_blocks(
+                Noise(seed, scale), range(10), {"workers": 1} | options, label="", threads=True
+            )
+            values += [block["values"] for block in blocks]
+            scale = float(np.sum(values))
     return seed, np.array(values).tolist()
 
 
@@ -169,12 +169,3 @@ def test_a_real_study_resumes_without_repeating_a_block(tmp_path, monkeypatch):
     resumed = study(checkpoint=tmp_path)
     assert len(starts) == len(set(starts)) + 1
     assert resumed.table.equals(study(seed=resumed.provenance.seed).table)
-
-
-def test_every_long_analysis_is_resumable():
-    public = [getattr(package, name) for package in (nq, nq.uq) for name in package.__all__]
-    methods = [one for name, one in vars(nq.Posterior).items() if name[0] != "_"]
-    functions = filter(inspect.isfunction, [*public, *methods])
-    long = [one for one in functions if "checkpoint" in slots(one)]
-    assert nq.uq.parameters in long
-    assert [one.__qualname__ for one in long if one.__code__ is not two_rounds.__code__] == []

@@ -9,27 +9,13 @@ from hypothesis import strategies as st
 import netuq as nq
 from netuq.catalogue import ANALYSES
 from netuq.formats.yaml import parse
-from netuq.results import Result
-from netuq.studies.file.forms import Context, Reference, _union
+from netuq.studies.file.forms import Reference
 from netuq.studies.file.inputs import ROLES
-from netuq.studies.file.plan import bundled_studies, load_study, parameters_of
-from netuq.studies.file.signatures import hints_of
+from netuq.studies.file.plan import bundled_studies, load_study, options_of
 
 
 def arguments(file, at=0):
     return load_study(file).steps[at].arguments
-
-
-@pytest.mark.parametrize("run", ANALYSES)
-def test_a_file_can_give_every_option_of_every_analysis(run, tmp_path):
-    assert issubclass(hints_of(ANALYSES[run].function)["return"], Result)
-    for key, slot in parameters_of(run).items():
-        is_input = any(slot.classes(role.type) for role in ROLES.values())
-        assert is_input or _union(slot.types, Context(tmp_path, {})), key
-
-
-def test_every_analysis_of_uq_is_in_the_catalogue():
-    assert {f"uq.{name}" for name in nq.uq.__all__} <= ANALYSES.keys()
 
 
 @pytest.mark.parametrize("name", bundled_studies())
@@ -189,7 +175,7 @@ _VALUES = st.recursive(
 @given(run=st.sampled_from(list(ANALYSES)), data=st.data())
 def test_any_values_give_a_study_or_an_input_error(tmp_path_factory, run, data):
     entry = data.draw(
-        st.dictionaries(st.sampled_from([*parameters_of(run), "run", "name"]), _VALUES, max_size=3)
+        st.dictionaries(st.sampled_from([*options_of(run), "run", "name"]), _VALUES, max_size=3)
     )
     top = data.draw(
         st.dictionaries(

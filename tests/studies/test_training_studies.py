@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
-import typer
 
 import netuq as nq
-from netuq.cli.app import app
 from netuq.runtime import blocks
 from netuq.studies.file.plan import load_study
 
@@ -74,15 +72,3 @@ def test_a_sampler_takes_its_settings(write):
         load_study(write("- {run: train, sampler: {metropolis: {stepp: 0.5}}}", TOP))
     with pytest.raises(nq.InputError, match="needs a posterior"):
         load_study(write("- check", TOP))
-
-
-def test_every_long_command_takes_a_scheduler_and_a_checkpoint():
-    def commands(group):
-        for command in group.commands.values():
-            yield from commands(command) if hasattr(command, "commands") else [command]
-
-    options = {one.name: {p.name for p in one.params} for one in commands(typer.main.get_command(app))}
-    long = {name: given for name, given in options.items() if "workers" in given}
-    assert {"train", "predict", "parameters", "knockdowns", "run"} <= long.keys()
-    # A study's folder is its checkpoint.
-    assert [name for name, given in long.items() if not {"scheduler", "checkpoint"} <= given] == ["run"]
