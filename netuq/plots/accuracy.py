@@ -29,14 +29,8 @@ def validation_figure(groups: pd.DataFrame, confusion: pd.DataFrame) -> Figure:
     counts = confusion.to_numpy()
     right.imshow(counts, cmap="Blues", vmin=0)
     for (row, column), count in np.ndenumerate(counts):
-        right.text(
-            column,
-            row,
-            count,
-            ha="center",
-            va="center",
-            color="white" if count > counts.max() / 2 else "black",
-        )
+        shade = "white" if count > counts.max() / 2 else "black"
+        right.text(column, row, count, ha="center", va="center", color=shade)
     right.set_xticks(range(counts.shape[1]), confusion.columns)
     right.set_yticks(range(counts.shape[0]), confusion.index)
     right.set(xlabel="Predicted", ylabel="Observed", title="Experiments by outcome")
@@ -101,24 +95,11 @@ def data_figure(distribution: pd.DataFrame, nominal: float, title: str) -> Figur
         "probability": ("Both", GREEN),
     }
     rows = distribution.iloc[_seen(distribution[list(exact)].max(axis=1).to_numpy(), nominal)]
-    axes.bar(
-        rows["accuracy"],
-        rows["share"],
-        0.9 / (len(distribution) - 1),
-        color=GREEN,
-        alpha=0.3,
-        label="Both, resampled",
-    )
+    accuracy, width = rows["accuracy"], 0.9 / (len(distribution) - 1)
+    axes.bar(accuracy, rows["share"], width, color=GREEN, alpha=0.3, label="Both, resampled")
     for column, (label, shade) in exact.items():
         mean = distribution["accuracy"] @ distribution[column]
-        axes.plot(
-            rows["accuracy"],
-            rows[column],
-            "o-",
-            color=shade,
-            markersize=3,
-            label=f"{label}: mean {mean:.1%}",
-        )
+        axes.plot(accuracy, rows[column], "o-", color=shade, markersize=3, label=f"{label}: mean {mean:.1%}")
     _draw_nominal(axes, nominal).set_label(f"As reported: {nominal:.1%}")
     axes.set(xlabel="Validation accuracy", ylabel="Probability", title=title)
     _percent_axes(axes)
@@ -158,7 +139,7 @@ def _percent_axes(axes: Axes) -> None:
 def _seen(share: np.ndarray, *nominal: float) -> np.ndarray:
     """The numbers correct that a figure should span: all but the farthest tails, and a margin."""
     total = len(share) - 1
-    seen = [*np.flatnonzero(share > 1e-4), *(round(one * total) for one in nominal)]
+    seen = [*np.flatnonzero(share > 1e-4), *(round(accuracy * total) for accuracy in nominal)]
     return np.arange(max(0, min(seen) - 2), min(total, max(seen) + 2) + 1)
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from netuq.plots.panels import name_rows
 from netuq.plots.style import BLUE, GREEN, GREY, RED, new_figure, styled
 
 _MOST_ROWS = 30
@@ -25,16 +26,11 @@ def regression_figure(table: pd.DataFrame, samples: int, rate: float) -> Figure:
             100 * rows["effect"], rows.index, xerr=error, fmt="o", markersize=4, color=colour, label=label
         )
     axes.axvline(0, color="black", linewidth=0.8)
-    axes.set_yticks(shown.index, [f"{row.gate}: {SWITCHES[row.kind]}" for row in shown.itertuples()])
-    axes.set(
-        ylim=(len(shown) - 0.4, -0.6),
-        xlabel="Change in accuracy when switched (percentage points, 95% interval)",
-    )
-    cut = (
-        f"The largest {len(shown)} effects of {len(table)}"
-        if len(shown) < len(table)
-        else "Effects of the switches"
-    )
+    name_rows(axes, [f"{row.gate}: {SWITCHES[row.kind]}" for row in shown.itertuples()])
+    axes.set_xlabel("Change in accuracy when switched (percentage points, 95% interval)")
+    cut = "Effects of the switches"
+    if len(shown) < len(table):
+        cut = f"The largest {len(shown)} effects of {len(table)}"
     axes.set_title(f"{cut}, from {samples:,} samples")
     figure.legend(loc="outside lower center", ncols=2)
     return figure
@@ -58,13 +54,10 @@ def edits_figure(table: pd.DataFrame, nominal: int, total: int) -> Figure:
     axes.axvline(0, color="black", linewidth=0.8)
     if cut:
         axes.axhline(_MOST_ROWS // 2 - 0.5, color=GREY, linestyle=":", linewidth=0.8)
-    axes.set_yticks(rows, labels, fontsize=8)
+    name_rows(axes, labels, 8)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    axes.set(ylim=(len(moving) - 0.4, -0.6), xlabel=f"Correct predictions, against {nominal} of {total}")
-    axes.set_title(
-        f"The best and the worst of {len(table)} single edits"
-        if len(moving)
-        else "No edit changes a prediction"
-    )
+    axes.set_xlabel(f"Correct predictions, against {nominal} of {total}")
+    title = f"The best and the worst of {len(table)} single edits"
+    axes.set_title(title if len(moving) else "No edit changes a prediction")
     figure.legend(loc="outside lower right", ncols=3)
     return figure

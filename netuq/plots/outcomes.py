@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from netuq.plots.gates import SWITCHES
+from netuq.plots.panels import name_rows
 from netuq.plots.style import BLUE, GREY, RED, new_figure, styled
 
 _MOST_GATES = 20
@@ -30,10 +31,10 @@ def _scores(axes: Axes, scores: pd.DataFrame, /) -> None:
         bars = axes.barh(rows, 100 * scores[column], 0.38, color=colour, label=label)
         axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=8)
     names = scores.rename(index={"commonest": "commonest outcome"}).index
-    axes.set_yticks(range(len(scores)), [name.capitalize() for name in names])
+    name_rows(axes, [name.capitalize() for name in names])
     held_out = "held out" in scores.index
     title = f"{scores['total'].iloc[0]} rows, {'held out' if held_out else 'none held out'}"
-    axes.set(xlim=(0, 108), ylim=(len(scores) - 0.5, -0.5), xlabel="Predicted correctly (%)", title=title)
+    axes.set(xlim=(0, 108), xlabel="Predicted correctly (%)", title=title)
 
 
 def _gates(axes: Axes, gates: pd.DataFrame) -> None:
@@ -41,6 +42,6 @@ def _gates(axes: Axes, gates: pd.DataFrame) -> None:
     rows = range(len(shown))
     axes.barh(rows, shown["probability"], 0.7, color=BLUE, label="Posterior")
     axes.plot(shown["prior"], rows, "|", color=RED, markersize=9, markeredgewidth=1.5, label="Prior")
-    axes.set_yticks(rows, [f"{row.Index}: {SWITCHES[row.kind]}" for row in shown.itertuples()], fontsize=8)
+    name_rows(axes, [f"{row.Index}: {SWITCHES[row.kind]}" for row in shown.itertuples()], 8)
     title = f"The likeliest {len(shown)} of {len(gates)} switches" if len(shown) < len(gates) else "Switches"
-    axes.set(xlim=(0, 1), ylim=(len(shown) - 0.5, -0.5), xlabel="Probability of the switch", title=title)
+    axes.set(xlim=(0, 1), xlabel="Probability of the switch", title=title)

@@ -1,7 +1,7 @@
 """Figures that are a grid of small panels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -46,6 +46,12 @@ def titled(figure: Figure, title: str) -> Figure:
     """The figure with a title, in front of what it says about panels left out."""
     figure.suptitle(". ".join(filter(None, (title, figure.get_suptitle()))), fontsize=10)
     return figure
+
+
+def name_rows(axes: Axes, names: Collection[str], fontsize: float = 9) -> None:
+    """Label the rows at 0, 1, 2 and so on, with the first at the top."""
+    axes.set_yticks(range(len(names)), names, fontsize=fontsize)
+    axes.set_ylim(len(names) - 0.4, -0.6)
 
 
 def legend_below(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:

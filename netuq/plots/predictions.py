@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from netuq.plots.panels import colour, legend_below, panel_grid, titled
+from netuq.plots.panels import colour, legend_below, name_rows, panel_grid, titled
 from netuq.plots.style import BLUE, GREY, RED, styled
 
 _REFERENCE: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 1.3}
@@ -33,7 +33,7 @@ def prediction_figure(
     if table["time"].nunique() == 1:
         return _levels(table, level)
     panels = list(table.groupby(["readout", "parameter"] if scaled else ["readout"], sort=False))
-    count = len(panels) + bool(signals)
+    count = len(panels) + 1 if signals else len(panels)
     stacked = count <= 5
     size = (5.2, 1.25) if stacked else (2.6, 1.6)
     figure, grid = panel_grid(count, columns=1 if stacked else None, size=size, sharex=True)
@@ -86,11 +86,11 @@ def _levels(table: pd.DataFrame, level: float) -> Figure:
     axes.plot(shown["median"], rows, "o", color=BLUE, markersize=4)
     if "reference" in shown:
         axes.plot(shown["reference"], rows, "k|")
-    axes.set_yticks(rows, names, fontsize=8)
+    name_rows(axes, names, 8)
     time = table["time"].iloc[0]
     when = "At the steady state" if math.isinf(time) else f"At time {time:g}"
     cut = f" (the first {len(shown)} of {len(table)})" if len(shown) < len(table) else ""
-    axes.set(ylim=(len(shown) - 0.5, -0.5), title=when + cut, xlabel=f"median and {level:.0%} band")
+    axes.set(title=when + cut, xlabel=f"median and {level:.0%} band")
     return figure
 
 
@@ -112,7 +112,7 @@ def fit_panels(
     shades = {name: colour(at) for at, name in enumerate(conditions[timed].unique())}
     figure, grid = panel_grid(len(panels), size=(2.9, 2.1))
     for axes, ((heading, _, over_time), part) in zip(grid, panels, strict=False):
-        axes.set_title(heading + ", steady state" * bool(np.isinf(part["time"]).all()), loc="left")
+        axes.set_title(f"{heading}, steady state" if np.isinf(part["time"]).all() else heading, loc="left")
         if not over_time:
             _against_prediction(axes, part)
             continue

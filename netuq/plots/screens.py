@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from netuq.plots.panels import name_rows
 from netuq.plots.style import BLUE, DIVERGING, new_figure, styled
 
 _UNDETERMINED = "#8C8C8C"
@@ -72,10 +73,13 @@ def heat_map(
     visible = np.abs(values) >= 0.01 * reach
     if numbered:
         _number(axes, values, visible, reach)
-    keys: list[Artist] = [Patch(color=_UNDETERMINED, label="Undetermined")] * bool(np.isnan(values).any())
+    keys: list[Artist] = []
+    if np.isnan(values).any():
+        keys.append(Patch(color=_UNDETERMINED, label="Undetermined"))
     if probability is not None and (doubtful := visible & (probability < sure)).any():
-        y, x = np.nonzero(doubtful) + np.array([[-0.33], [0.33]]) * numbered
-        axes.plot(x, y, "o", color="black", markersize=min(3, 18 * cell), markeredgewidth=0)
+        y, x = np.nonzero(doubtful)
+        aside = 0.33 if numbered else 0
+        axes.plot(x + aside, y - aside, "o", color="black", markersize=min(3, 18 * cell), markeredgewidth=0)
         label = f"Sign holds in under {sure:.0%} of samples"
         keys.append(Line2D([], [], marker="o", linestyle="", color="black", markersize=3, label=label))
     if keys:
@@ -101,12 +105,13 @@ def rankings_figure(*rankings: pd.DataFrame) -> Figure:
     figure = new_figure(4.2 * len(rankings), 1.2 + 0.2 * min(_MOST_RANKED, max(map(len, rankings))))
     for axes, ranking in zip(figure.subplots(1, len(rankings), squeeze=False)[0], rankings, strict=True):
         top, name = ranking.head(_MOST_RANKED), ranking.columns[0]
-        axes.barh(range(len(top)), top[name], height=0.7, color=BLUE, tick_label=_short(top.index))
+        axes.barh(range(len(top)), top[name], height=0.7, color=BLUE)
+        name_rows(axes, _short(top.index))
         if f"{name}_low" in top:
             axes.hlines(range(len(top)), top[f"{name}_low"], top[f"{name}_high"], color="black", linewidth=1)
         part = f": the top {len(top)} of {len(ranking):,}" if len(top) < len(ranking) else ""
         axes.set(title=f"{name.capitalize()} of {top.index.name}s{part}", xlabel="Sum of absolute changes")
-        axes.set(ylim=(len(top) - 0.4, -0.6), xlim=(0, None))
+        axes.set_xlim(left=0)
     return figure
 
 

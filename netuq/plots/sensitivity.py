@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from netuq.plots.accuracy import draw_histogram
-from netuq.plots.panels import MOST_TIME_PANELS, time_panels
+from netuq.plots.panels import MOST_TIME_PANELS, name_rows, time_panels
 from netuq.plots.style import BLUE, COLOURS, RED, new_figure, styled
 
 _MOST_FACTORS = 20
@@ -27,8 +27,9 @@ def notice(text: str) -> Figure:
 def ranking_figure(ranking: pd.DataFrame, measure: str, label: str, output: str) -> Figure:
     """The most influential factors on one output. Morris's effects also stand against their spread."""
     shown, morris = ranking.head(_MOST_FACTORS), "sigma" in ranking and ranking["sigma"].notna().any()
-    figure = new_figure(9.0 if morris else 6.0, max(3.5 * morris, 1.6 + 0.2 * len(shown), 2.4))
-    axes, *others = figure.subplots(1, 1 + morris, squeeze=False)[0]
+    width, least_height = (9.0, 3.5) if morris else (6.0, 2.4)
+    figure = new_figure(width, max(least_height, 1.6 + 0.2 * len(shown)))
+    axes, *others = figure.subplots(1, 2 if morris else 1, squeeze=False)[0]
     if "first" in shown:
         _draw_shares(axes, shown)
     elif "correlation" in shown:
@@ -37,26 +38,15 @@ def ranking_figure(ranking: pd.DataFrame, measure: str, label: str, output: str)
             axes.barh(rows, shown[measure].iloc[rows], color=colour, label=name if len(rows) else None)
         axes.legend(loc="lower right")
     else:
-        axes.barh(
-            range(len(shown)),
-            shown[measure],
-            xerr=shown[f"{measure}_error"],
-            color=BLUE,
-            error_kw={"linewidth": 0.8},
-        )
-    _name_rows(axes, shown.index)
+        errors = shown[f"{measure}_error"]
+        axes.barh(range(len(shown)), shown[measure], xerr=errors, color=BLUE, error_kw={"linewidth": 0.8})
+    name_rows(axes, shown.index)
     axes.set_xlabel("Share of the variance" if "first" in shown else _sentence(label))
     for scatter in others:
         scatter.plot(ranking[measure], ranking["sigma"], "o", color=BLUE, markersize=3)
         for name, row in shown.head(3).iterrows():
-            scatter.annotate(
-                name,
-                (row[measure], row["sigma"]),
-                (-3, 3),
-                textcoords="offset points",
-                fontsize=8,
-                ha="right",
-            )
+            point = row[measure], row["sigma"]
+            scatter.annotate(name, point, (-3, 3), textcoords="offset points", fontsize=8, ha="right")
         scatter.set(xlabel=_sentence(label), ylabel="Their spread: interactions and curvature")
     cut = f": the first {len(shown)} of {len(ranking)}" if len(shown) < len(ranking) else ""
     figure.suptitle(f"Influence on {output}, by {ranking.index.name}{cut}", fontsize=10)
@@ -85,15 +75,9 @@ def modules_figure(ranking: pd.DataFrame, measure: str, label: str) -> Figure:
         )
         # Only a row's last point has free space beside it.
         if (largest := rows[measure].idxmax()) in ranking.index[:_LABELLED]:
-            axes.annotate(
-                largest,
-                (rows[measure].max(), place),
-                (4, 0),
-                textcoords="offset points",
-                fontsize=7.5,
-                va="center",
-            )
-    _name_rows(axes, pd.Index(modules))
+            point = rows[measure].max(), place
+            axes.annotate(largest, point, (4, 0), textcoords="offset points", fontsize=7.5, va="center")
+    name_rows(axes, modules)
     axes.use_sticky_edges = False
     axes.set(xlabel=_sentence(label), title="Each parameter by module, with the median and quartiles")
     figure.legend(keys.values(), keys, loc="outside lower center", ncols=len(keys), markerscale=2)
@@ -103,9 +87,8 @@ def modules_figure(ranking: pd.DataFrame, measure: str, label: str) -> Figure:
 @styled
 def matrix_figure(table: pd.DataFrame, factors: pd.Index, measure: str, label: str) -> Figure:
     """The most influential factors against the outputs that they move most."""
-    matrix = table[table["status"] == "ok"].pivot(index="output", columns=factors.name, values=measure)[
-        factors[:_MOST_FACTORS]
-    ]
+    solved = table[table["status"] == "ok"]
+    matrix = solved.pivot(index="output", columns=factors.name, values=measure)[factors[:_MOST_FACTORS]]
     shown = matrix.loc[matrix.max(axis=1).nlargest(_MOST_OUTPUTS).index]
     shown = shown.iloc[np.argsort(shown.fillna(0).to_numpy().argmax(axis=1), kind="stable")]
     figure = new_figure(max(5.0, 2.8 + 0.24 * shown.shape[1]), max(3.2, 1.8 + 0.15 * len(shown)))
@@ -152,7 +135,7 @@ def sources_figure(distribution: pd.DataFrame, nominal: float, shares: pd.DataFr
     left, right = figure.subplots(1, 2, width_ratios=(1.3, 1))
     draw_histogram(left, distribution, nominal, title)
     _draw_shares(right, shares)
-    _name_rows(right, shares.index)
+    name_rows(right, shares.index)
     heading = "Accuracy is constant" if shares["first"].isna().all() else "What explains the spread"
     right.set(xlabel="Share of the variance", title=heading)
     return figure
@@ -168,11 +151,6 @@ def _draw_shares(axes: Axes, table: pd.DataFrame) -> None:
             rows, table[column], 0.4, xerr=errors, color=colour, label=label, error_kw={"linewidth": 0.8}
         )
     axes.legend(loc="best")
-
-
-def _name_rows(axes: Axes, names: pd.Index) -> None:
-    axes.set_yticks(range(len(names)), names)
-    axes.set_ylim(len(names) - 0.4, -0.6)
 
 
 def _sentence(text: str) -> str:

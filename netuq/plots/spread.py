@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from netuq.plots.panels import MOST_TIME_PANELS, time_panels
+from netuq.plots.panels import MOST_TIME_PANELS, name_rows, time_panels
 from netuq.plots.style import BLUE, RED, new_figure, styled
 
 _MOST_ROWS = 40
@@ -23,9 +23,8 @@ def intervals_figure(table: pd.DataFrame, title: str) -> Figure:
         )
     axes.plot(shown["median"], shown.index, "|", color="black", label="Median")
     axes.plot(shown["nominal"], shown.index, "o", color=RED, markersize=3, label="Model as given")
-    axes.set_yticks(shown.index, shown["output"], fontsize=8)
-    when = f"Value at time {table['time'].iloc[0]:g}" if "time" in table else "Steady state"
-    axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel=when)
+    name_rows(axes, shown["output"], 8)
+    axes.set_xlabel(f"Value at time {table['time'].iloc[0]:g}" if "time" in table else "Steady state")
     axes.set_title(title + _cut(len(shown), len(table)), wrap=True)
     figure.legend(loc="outside lower center", ncols=4)
     return figure

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from netuq.plots.panels import name_rows
 from netuq.plots.style import BLUE, GREY, new_figure, styled
 
 
@@ -19,8 +20,8 @@ def suggestions_figure(parts: Mapping[str, pd.DataFrame], quantity: str) -> Figu
     for axes, (title, part) in zip(panels, parts.items(), strict=True):
         rows, colours = np.arange(len(part)), np.where(part["measured"], GREY, BLUE).tolist()
         axes.barh(rows, part["size"], 0.7, xerr=part["error"], color=colours, error_kw={"linewidth": 0.8})
-        axes.set_yticks(rows, [one if len(one) <= 64 else f"{one[:40]}…{one[-23:]}" for one in part.index])
-        axes.set(title=title, ylim=(len(part) - 0.4, -0.6))
+        name_rows(axes, [name if len(name) <= 64 else f"{name[:40]}…{name[-23:]}" for name in part.index])
+        axes.set_title(title)
     panels[-1].set_xlim(left=0)
     panels[-1].set_xlabel(textwrap.fill(f"{quantity} (± standard error)", 70))
     return figure

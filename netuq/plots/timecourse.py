@@ -22,7 +22,9 @@ def time_course(
     """A line for each column of a table indexed by time. Of many, those that move most, and a heat map."""
     many = table.shape[1] > _MOST_LINES
     rows = min(table.shape[1], _MOST_ROWS)
-    heights = [0.9] * bool(signals) + [2.8] + [max(1.2, _ROW_INCHES * rows)] * many
+    heights = [0.9, 2.8] if signals else [2.8]
+    if many:
+        heights.append(max(1.2, _ROW_INCHES * rows))
     figure = new_figure(7.5, sum(heights) + 0.9)
     panels = list(figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0])
     panels[0].set_title(title)
