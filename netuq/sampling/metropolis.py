@@ -32,6 +32,7 @@ class Walkers(NamedTuple):
 
     A step is `scale * noise @ factor`. Each `factor` is upper triangular, or one row that stands for a
     diagonal. `mean` is the running mean that `adapt` keeps, and `chance` the last probability of acceptance.
+    A move that is not symmetric sets `log_hastings` to ln q(position | proposal) - ln q(proposal | position).
     """
 
     position: Floats
@@ -42,6 +43,7 @@ class Walkers(NamedTuple):
     factor: Floats
     mean: Floats
     chance: Floats
+    log_hastings: Floats
 
     @classmethod
     def start(
@@ -64,7 +66,7 @@ class Walkers(NamedTuple):
         prior, likelihood, beta, scale, chance = (
             np.full(count, value, dtype=float) for value in (log_prior, log_likelihood, 1, 1, 0)
         )
-        return cls(points, prior, likelihood, beta, scale, factor, points.copy(), chance)
+        return cls(points, prior, likelihood, beta, scale, factor, points.copy(), chance, np.zeros(count))
 
 
 @kernel
@@ -88,13 +90,13 @@ def propose(walkers: Walkers, noise: Floats, proposal: Floats) -> None:
 def accept(
     walkers: Walkers, proposal: Floats, log_prior: Floats, log_likelihood: Floats, uniform: Floats
 ) -> int:
-    """Move each walker to its symmetric proposal with probability min(1, density ratio), and count moves.
+    """Move each walker to its proposal with the probability of Hastings (1970), and count the moves.
 
-    A proposal whose density is not finite is refused (Metropolis et al. 1953).
+    A proposal whose density is not finite is refused.
     """
     moves = 0
     for w in range(len(uniform)):
-        change = log_prior[w] - walkers.log_prior[w]
+        change = log_prior[w] - walkers.log_prior[w] + walkers.log_hastings[w]
         change += walkers.beta[w] * (log_likelihood[w] - walkers.log_likelihood[w])
         possible = math.isfinite(log_prior[w] + log_likelihood[w])
         walkers.chance[w] = (math.exp(change) if change < 0 else 1.0) if possible else 0.0

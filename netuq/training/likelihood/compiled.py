@@ -173,5 +173,5 @@ register_jitable(error_model="numpy", _nrt=False)(advance)
 
 
 @kernel
-def _compiled_advance(target, walkers, stretch, random, scratch, tallies, kept):  # type: ignore[no-untyped-def]
-    advance(target, walkers, stretch, random, scratch, tallies, kept)
+def _compiled_advance(target, move, walkers, segment, random, scratch, tallies, kept):  # type: ignore[no-untyped-def]
+    advance(target, move, walkers, segment, random, scratch, tallies, kept)

@@ -3,16 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from netuq.runtime.blocks import RunOptions, run_blocks
+from netuq.runtime.blocks import Arrays, RunOptions, block_generator, run_blocks
 from netuq.sampling.metropolis import Floats, Walkers
-from netuq.training.mcmc.random_walk import EVALUATED, FAILED, Block, Stretch, Target
+from netuq.training.mcmc.random_walk import EVALUATED, FAILED, Segment, Step, Target
 
 # A round takes a second or two, so that progress shows and an interrupt is heard.
 _ROUNDS_IN_BUDGET = 128
+
+
+class _Block(NamedTuple):
+    """Some whole chains at the start of a round. `key` picks a random stream: seed, round and block."""
+
+    key: tuple[int, int, int]
+    walkers: Walkers
+    segment: Segment
+
+
+def _run_block(step: Step, target: Target, block: _Block) -> Arrays:
+    return step(target, Walkers(*map(np.array, block.walkers)), block.segment, block_generator(*block.key))
 
 
 class Chains:
@@ -22,33 +36,35 @@ class Chains:
     """
 
     def __init__(
-        self, target: Target, walkers: Walkers, rungs: int, *, jitter: float, seed: int, options: RunOptions
+        self, target: Target, walkers: Walkers, rungs: int, *, step: Step, seed: int, options: RunOptions
     ) -> None:
         self.target, self.walkers, self.rungs, self.seed = target, walkers, rungs, seed
-        self.jitter, self.options = jitter, options
+        self.step, self.options = step, options
         self.count = len(walkers.beta) // rungs
         self.steps = self.evaluations = self.failed = self.rounds = 0
         self.on_progress: Callable[[float], None] = lambda steps: None
         blocks = min(self.count, max(-(-len(walkers.beta) // target.batch), 2))
         self._edges = [rungs * (self.count * at // blocks) for at in range(blocks + 1)]
 
-    def advance(self, stretch: Stretch) -> tuple[Floats, Floats]:
+    def advance(self, segment: Segment) -> tuple[Floats, Floats]:
         """Returns the tallies of each walker, and the kept draws with the axes chain, draw and column."""
         per_round = self.target.budget(self.walkers.position) // _ROUNDS_IN_BUDGET
         length = max(10, per_round // (len(self.walkers.beta) * self.target.cost))
-        end = stretch.first + stretch.steps
+        end = segment.first + segment.steps
         tallies = np.zeros((FAILED + 1, len(self.walkers.beta)))
         draws = [np.empty((0, self.count, self.walkers.position.shape[1] + 1))]
-        for first in range(stretch.first, end, length):
-            part = stretch._replace(first=first, steps=min(length, end - first))
+        for first in range(segment.first, end, length):
+            part = segment._replace(first=first, steps=min(length, end - first))
             self.rounds += 1
             blocks = [
-                Block((self.rounds, at), Walkers(*(array[low:high] for array in self.walkers)), part)
+                _Block(
+                    (self.seed, self.rounds, at), Walkers(*(array[low:high] for array in self.walkers)), part
+                )
                 for at, (low, high) in enumerate(pairwise(self._edges))
             ]
             results = list(
                 run_blocks(
-                    self.target.round(self.seed, self.jitter),
+                    partial(_run_block, self.step, self.target),
                     blocks,
                     {**self.options, "progress": False},
                     label=f"Training, round {self.rounds}",
@@ -61,7 +77,7 @@ class Chains:
             tallies += np.concatenate([result["tallies"] for result in results], axis=1)
             draws.append(np.concatenate([result["kept"] for result in results], axis=1))
             self.on_progress(part.steps)
-        self.steps += stretch.steps
+        self.steps += segment.steps
         self.evaluations += int(tallies[EVALUATED].sum())
         self.failed += int(tallies[FAILED].sum())
         return tallies, np.concatenate(draws).transpose(1, 0, 2)

@@ -12,7 +12,8 @@ import numpy as np
 from netuq.errors import require_count
 from netuq.sampling.metropolis import Floats
 from netuq.training.mcmc.chains import Chains
-from netuq.training.mcmc.random_walk import NOTHING, SCALE, Stretch
+from netuq.training.mcmc.proposals import NOTHING, SCALE
+from netuq.training.mcmc.random_walk import Segment, Step
 from netuq.training.mcmc.samplers import ParallelTempering
 
 # The ladder is spaced anew at these shares of the warm-up. Its last window tunes nothing.
@@ -21,7 +22,7 @@ _WINDOWS = (0.0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
 
 @dataclass(frozen=True)
 class Componentwise(ParallelTempering):
-    """Metropolis within Gibbs: each step offers every gate a switch, and every other parameter a new value.
+    """Metropolis within Gibbs: each step offers every binary parameter a flip, and every other a new value.
 
     Gates make many modes, so each chain is a ladder of `temperatures`, as in `ParallelTempering`. With 1
     there is no ladder. Warm-up tunes each parameter's own step (Roberts and Rosenthal 2009).
@@ -35,8 +36,13 @@ class Componentwise(ParallelTempering):
     def __post_init__(self) -> None:
         require_count("temperatures", self.temperatures)
 
+    def transition(self) -> Step:
+        from netuq.training.mcmc.sweeps import sweep_steps
+
+        return sweep_steps
+
     def betas(self) -> Floats:
-        hot = [0.0] * (self.temperatures > 1)
+        hot = [0.0] if self.temperatures > 1 else []
         return np.append(np.geomspace(1, 0.05, max(1, self.temperatures - 1)), hot)
 
     def first_steps(self, names: Sequence[str], spread: Floats) -> Floats:
@@ -49,6 +55,6 @@ class Componentwise(ParallelTempering):
         for begin, end in pairwise(_WINDOWS):
             first, last = round(begin * steps), round(end * steps)
             if first < last:
-                found = chains.advance(Stretch(first, last - first, SCALE if end < 1 else NOTHING))
+                found = chains.advance(Segment(first, last - first, SCALE if end < 1 else NOTHING))
                 if chains.rungs > 2:
                     self._between_windows(chains, end, last - first, *found)

@@ -12,7 +12,8 @@ import numpy as np
 from netuq.runtime.blocks import RunOptions, progress_bar
 from netuq.sampling.metropolis import Floats, Walkers
 from netuq.training.mcmc.chains import Chains
-from netuq.training.mcmc.random_walk import ACCEPTED, NOTHING, Stretch, Target
+from netuq.training.mcmc.proposals import NOTHING
+from netuq.training.mcmc.random_walk import ACCEPTED, Segment, Target
 from netuq.training.mcmc.samplers import Sampler
 
 # Vehtari et al. (2021), doi:10.1214/20-BA1221.
@@ -64,7 +65,7 @@ def start_chains(
     each = (np.repeat(part, len(betas), axis=0) for part in (points, found.log_prior, found.log_likelihood))
     walkers = Walkers.start(next(each), next(each), next(each), steps, diagonal=sampler.diagonal)
     walkers.beta[:] = np.tile(betas, len(points))
-    return Chains(target, walkers, len(betas), jitter=sampler.jitter, seed=seed, options=options)
+    return Chains(target, walkers, len(betas), step=sampler.transition(), seed=seed, options=options)
 
 
 def sample_for(
@@ -123,7 +124,7 @@ class _Record:
             self.thin = min(2 * self.chains.rungs, max(1, steps // 16))
         while not self.fixed and (self.steps + steps) // self.thin > self.most:
             self.kept, self.thin = self.kept[:, 1::2], 2 * self.thin
-        tallies, kept = self.chains.advance(Stretch(self.steps, steps, NOTHING, self.thin))
+        tallies, kept = self.chains.advance(Segment(self.steps, steps, NOTHING, self.thin))
         self.kept = np.concatenate([self.kept, kept], axis=1)
         self.accepted += tallies[ACCEPTED, :: self.chains.rungs]
         self.steps += steps

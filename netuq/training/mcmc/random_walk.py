@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import overload
 from numpy.typing import NDArray
 
-from netuq.runtime.blocks import Arrays, block_generator
-from netuq.sampling.metropolis import Floats, Walkers, accept, adapt, exchange, propose
+from netuq.runtime.blocks import Arrays
+from netuq.sampling.metropolis import Floats, Walkers, accept, exchange
+from netuq.training.mcmc.proposals import NOTHING, Move
 
-# What a walker learns as it goes.
-NOTHING, SCALE, SHAPE = range(3)
 # The rows of the tallies: sums over steps, for each walker.
 ACCEPTED, REFUSED_EXCHANGE, EVALUATED, FAILED = range(4)
 _RANDOM_NUMBERS_AT_ONCE = 2**16
@@ -28,7 +27,7 @@ class Densities(NamedTuple):
     failed: NDArray[np.bool_]
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """Some steps from number `first` on. The state after every `thin`th is kept, unless that is 0."""
 
     first: int
@@ -61,10 +60,6 @@ class Target(ABC):
         """How many evaluations at points like these take some minutes. This never depends on a clock."""
         return 1_000_000
 
-    def round(self, seed: int, jitter: float) -> Callable[[Block], Arrays]:
-        """What takes a block of chains through a stretch."""
-        return Round(self, seed, jitter)
-
     def refined(self, points: Floats) -> Target:
         """This target, or a more exact one if its error at these typical points would matter."""
         return self
@@ -76,10 +71,25 @@ def evaluate(target: Any, points: Floats, found: Densities) -> None:
         array[:] = values
 
 
+def _propose(move: Move, walkers: Walkers, noise: Floats, proposal: Floats) -> None:
+    move.propose(walkers, noise, proposal)
+
+
+def _learn(move: Move, walkers: Walkers, step: int, learning: int) -> None:
+    move.learn(walkers, step, learning)
+
+
+# Numba calls no methods of a named tuple, so it is given those of the move's class.
+_JIT = {"error_model": "numpy", "_nrt": False}
+overload(_propose, strict=False, jit_options=_JIT)(lambda move, *_: move.instance_class.propose)
+overload(_learn, strict=False, jit_options=_JIT)(lambda move, *_: move.instance_class.learn)
+
+
 def advance(
     target: Any,
+    move: Move,
     walkers: Walkers,
-    stretch: Stretch,
+    segment: Segment,
     random: tuple[Floats, Floats],
     scratch: tuple[Floats, Densities],
     tallies: Floats,
@@ -90,20 +100,20 @@ def advance(
     proposal, found = scratch
     count, size = proposal.shape
     draws = 0
-    for at in range(stretch.steps):
-        step = stretch.first + at
-        propose(walkers, noise[at], proposal)
+    for at in range(segment.steps):
+        step = segment.first + at
+        _propose(move, walkers, noise[at], proposal)
         evaluate(target, proposal, found)
         accept(walkers, proposal, found.log_prior, found.log_likelihood, uniform[at, 0])
         if uniform.shape[1] > 1:
             exchange(walkers, step, uniform[at, 1], tallies[REFUSED_EXCHANGE])
-        if stretch.learning != NOTHING:
-            adapt(walkers, step, stretch.learning == SHAPE)
+        if segment.learning != NOTHING:
+            _learn(move, walkers, step, segment.learning)
         for w in range(count):
             tallies[ACCEPTED, w] += walkers.chance[w]
             tallies[EVALUATED, w] += found.log_prior[w] > -np.inf
             tallies[FAILED, w] += found.failed[w]
-        if stretch.thin and (step + 1) % stretch.thin == 0:
+        if segment.thin and (step + 1) % segment.thin == 0:
             for w in range(count):
                 for i in range(size):
                     kept[draws, w, i] = walkers.position[w, i]
@@ -111,47 +121,25 @@ def advance(
             draws += 1
 
 
-class Block(NamedTuple):
-    """Some whole chains at the start of a round. `key`, the round and the block, picks a random stream."""
-
-    key: tuple[int, int]
-    walkers: Walkers
-    stretch: Stretch
+# Takes some whole chains through a segment, and returns their walkers, `tallies` and `kept` draws.
+Step = Callable[[Any, Walkers, Segment, np.random.Generator], Arrays]
 
 
-@dataclass(frozen=True)
-class Round:
-    """Takes a block through its stretch, and returns its walkers, `tallies` and its chains' `kept` draws.
-
-    The length of each step is multiplied by exp(`jitter` * a standard normal number).
-    """
-
-    target: Target
-    seed: int
-    jitter: float
-
-    def __call__(self, block: Block) -> Arrays:
-        walkers, (first, steps, learning, thin) = Walkers(*map(np.array, block.walkers)), block.stretch
-        generator, (count, size) = block_generator(self.seed, *block.key), walkers.position.shape
-        loop, target = self.target.loop(count)
-        scratch = np.empty((count, size)), Densities(np.empty(count), np.empty(count), np.empty(count, bool))
-        tallies, draws, cold = np.zeros((FAILED + 1, count)), [], walkers.beta == 1
-        at_once = max(1, _RANDOM_NUMBERS_AT_ONCE // (count * size))
-        for start in range(first, first + steps, at_once):
-            length = min(at_once, first + steps - start)
-            noise = generator.standard_normal((length, count, size))
-            if self.jitter:
-                noise *= generator.lognormal(0, self.jitter, (length, count, 1))
-            uniform = generator.random((length, 1 if cold.all() else 2, count))
-            kept = np.empty(((start + length) // thin - start // thin if thin else 0, count, size + 1))
-            loop(
-                target,
-                walkers,
-                Stretch(start, length, learning, thin),
-                (noise, uniform),
-                scratch,
-                tallies,
-                kept,
-            )
-            draws.append(kept[:, cold])
-        return {**walkers._asdict(), "tallies": tallies, "kept": np.concatenate(draws)}
+def metropolis_steps(
+    move: Move, target: Target, walkers: Walkers, segment: Segment, generator: np.random.Generator
+) -> Arrays:
+    """The `Step` of a sampler that proposes all parameters at once, once it is given its move."""
+    (count, size), thin, end = walkers.position.shape, segment.thin, segment.first + segment.steps
+    loop, bound = target.loop(count)
+    scratch = np.empty((count, size)), Densities(np.empty(count), np.empty(count), np.empty(count, bool))
+    tallies, draws, cold = np.zeros((FAILED + 1, count)), [], walkers.beta == 1
+    at_once = max(1, _RANDOM_NUMBERS_AT_ONCE // (count * size))
+    for start in range(segment.first, end, at_once):
+        length = min(at_once, end - start)
+        noise = move.noise(generator, (length, count, size))
+        uniform = generator.random((length, 1 if cold.all() else 2, count))
+        kept = np.empty(((start + length) // thin - start // thin if thin else 0, count, size + 1))
+        part = segment._replace(first=start, steps=length)
+        loop(bound, move, walkers, part, (noise, uniform), scratch, tallies, kept)
+        draws.append(kept[:, cold])
+    return {**walkers._asdict(), "tallies": tallies, "kept": np.concatenate(draws)}

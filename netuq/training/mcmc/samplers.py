@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -15,7 +16,8 @@ from numpy.typing import NDArray
 from netuq.errors import InputError, require_choice, require_count
 from netuq.sampling.metropolis import Floats, Walkers
 from netuq.training.mcmc.chains import Chains
-from netuq.training.mcmc.random_walk import NOTHING, REFUSED_EXCHANGE, SCALE, SHAPE, Stretch
+from netuq.training.mcmc.proposals import NOTHING, SCALE, SHAPE, RandomWalk
+from netuq.training.mcmc.random_walk import REFUSED_EXCHANGE, Segment, Step, metropolis_steps
 
 # The windows of a warm-up end at these shares of it. The last tunes only the length of the steps.
 _WINDOWS = (0.0, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 11 / 16, 7 / 8, 1.0)
@@ -37,6 +39,10 @@ class Sampler(ABC):
     @abstractmethod
     def warm_up(self, chains: Chains, steps: int) -> None:
         """Take steps that are not kept."""
+
+    def transition(self) -> Step:
+        """What takes chains through some steps. A warm-up may put a better one in `chains.step`."""
+        return partial(metropolis_steps, RandomWalk(self.jitter))
 
     def betas(self) -> Floats:
         """The power of the likelihood for each walker of one chain."""
@@ -79,7 +85,7 @@ class Metropolis(Sampler):
         return np.array([given[name] for name in names], dtype=float)
 
     def warm_up(self, chains: Chains, steps: int) -> None:
-        chains.advance(Stretch(0, steps, NOTHING))
+        chains.advance(Segment(0, steps, NOTHING))
         chains.refine()
 
     def settings(self) -> dict[str, Any]:
@@ -104,9 +110,9 @@ class AdaptiveMetropolis(Sampler):
         for begin, end in pairwise(_WINDOWS):
             first, last = round(begin * steps), round(end * steps)
             thin = max(1, (last - first) // (50 + 4 * size))
-            stretch = Stretch(first, last - first, SHAPE if end < 1 else SCALE, thin)
+            segment = Segment(first, last - first, SHAPE if end < 1 else SCALE, thin)
             if first < last:
-                self._between_windows(chains, end, stretch.steps, *chains.advance(stretch))
+                self._between_windows(chains, end, segment.steps, *chains.advance(segment))
             if 1 / 2 <= end < 1:
                 _pool_shapes(chains)
             if end in (1 / 4, 1 / 2, 1):

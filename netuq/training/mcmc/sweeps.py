@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +13,8 @@ from netuq.runtime.blocks import Arrays, block_generator
 from netuq.sampling.metropolis import Floats, Walkers, accept, exchange
 from netuq.training.likelihood.targets import EngineTarget
 from netuq.training.mcmc.moves import Candidate, Moves, Sliced, propose_move, restart, settle_move, sweep
-from netuq.training.mcmc.random_walk import ACCEPTED, EVALUATED, FAILED, NOTHING, REFUSED_EXCHANGE, Block
+from netuq.training.mcmc.proposals import NOTHING
+from netuq.training.mcmc.random_walk import ACCEPTED, EVALUATED, FAILED, REFUSED_EXCHANGE, Segment
 from netuq.training.outcomes.detection import Detector, report_terms
 from netuq.training.problem.problem import Problem
 
@@ -47,7 +46,7 @@ class SweptTarget(EngineTarget):
         self.sliced, self.exact = self._tape(problem)
         smooth, switches = np.flatnonzero(~prior.switch), np.flatnonzero(prior.switch)
         if self.sliced:
-            of_gates = [switches.copy()] * (_GATE_SWEEPS if len(switches) else 0)
+            of_gates = [switches.copy()] * _GATE_SWEEPS if len(switches) else []
             self.batch, self.sweeps = 32, [*of_gates, each[:-1], *of_gates]
         else:
             blocks = [*filter(len, np.array_split(smooth, _MOST_BLOCKS)), *switches[:, None]]
@@ -63,9 +62,6 @@ class SweptTarget(EngineTarget):
         outcomes = self.likelihood.outcomes
         runs = len(self.likelihood.plan.job.runs) + (len(outcomes.assay.job.runs) if outcomes else 0)
         return _RUNS[self.likelihood.engine.name] // max(runs, 1)
-
-    def round(self, seed: int, jitter: float) -> SweptRound:
-        return SweptRound(self, seed)
 
     def _tape(self, problem: Problem) -> tuple[Sliced | None, bool]:
         outcomes, network = problem.outcomes, problem.model
@@ -88,23 +84,17 @@ class SweptTarget(EngineTarget):
         return None, False
 
 
-@dataclass(frozen=True)
-class SweptRound:
-    """As `Round`, for steps that move every parameter in turn."""
-
-    target: SweptTarget
-    seed: int
-
-    def __call__(self, block: Block) -> Arrays:
-        walkers, (first, steps, learning, thin) = Walkers(*map(np.array, block.walkers)), block.stretch
-        ladders = _Ladders(self.target, walkers, block_generator(self.seed, *block.key))
-        kept = []
-        for step in range(first, first + steps):
-            ladders.step(0.0 if learning == NOTHING else (step + 4.0) ** -0.5)
-            if thin and (step + 1) % thin == 0:
-                kept.append(np.column_stack([walkers.position, walkers.log_likelihood])[ladders.cold])
-        shape = len(kept), ladders.cold.sum(), walkers.position.shape[1] + 1
-        return {**walkers._asdict(), "tallies": ladders.tallies, "kept": np.reshape(kept, shape)}
+def sweep_steps(
+    target: SweptTarget, walkers: Walkers, segment: Segment, generator: np.random.Generator
+) -> Arrays:
+    """The `Step` that moves every parameter in turn."""
+    ladders, kept = _Ladders(target, walkers, generator), []
+    for step in range(segment.first, segment.first + segment.steps):
+        ladders.step(0.0 if segment.learning == NOTHING else (step + 4.0) ** -0.5)
+        if segment.thin and (step + 1) % segment.thin == 0:
+            kept.append(np.column_stack([walkers.position, walkers.log_likelihood])[ladders.cold])
+    shape = len(kept), ladders.cold.sum(), walkers.position.shape[1] + 1
+    return {**walkers._asdict(), "tallies": ladders.tallies, "kept": np.reshape(kept, shape)}
 
 
 class _Ladders:

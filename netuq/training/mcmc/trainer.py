@@ -49,7 +49,7 @@ def sample_posterior(problem: Problem, settings: Sampling, seed: int, options: R
         points = _starting_points(problem, target, method.start if start is None else start, chains, seed)
         if start is None and method.start == "prior" and not isinstance(method, Componentwise):
             # Under vague priors every draw can miss a narrow mode, which the model's own values often lie in.
-            nominal = problem.prior.scaled([[one.nominal for one in problem.estimated]])
+            nominal = problem.prior.scaled([[parameter.nominal for parameter in problem.estimated]])
             if np.isfinite(target(nominal).log_likelihood[0]):
                 points[0] = nominal[0]
         most_steps = steps or (budget or target.budget(points)) // (chains * rungs * target.cost)
@@ -133,7 +133,7 @@ def _starting_points(
 ) -> Floats:
     """A point of finite density for each chain."""
     prior = problem.prior
-    nominal = {one.name: one.nominal for one in problem.estimated}
+    nominal = {parameter.name: parameter.nominal for parameter in problem.estimated}
     if isinstance(start, Mapping):
         candidates = prior.scaled([list((nominal | Condition.of(start).constants).values())])
     else:
@@ -176,19 +176,18 @@ def _cautions(problem: Problem, chains: Chains, sample: Sample, ess: int, limit:
     cautions = []
     if not sample.converged(ess):
         worst, fewest = np.argmax(np.nan_to_num(sample.rhat, nan=np.inf)), np.argmin(sample.ess)
-        ladder = "Componentwise(temperatures=16)" if problem.prior.switch.any() else "'tempering'"
-        modes = f", or the sampler {ladder} if the chains sit in different modes" * (chains.rungs == 1)
+        advice = "Try a larger budget" if limit == "budget" else "Try more steps"
+        if chains.rungs == 1:
+            advice += ", or tempering (temperatures=16) if the chains sit in different modes"
         low, high = np.quantile(sample.draws[..., worst], [0.05, 0.95])
-        skewed = bool(problem.data) and not problem.estimated[worst].log and 0 < 5 * low < high
-        rescale = f" The draws of {problem.names[worst]} differ manyfold, so add it to log_scale." * bool(
-            skewed
-        )
+        if problem.data and not problem.estimated[worst].log and 0 < 5 * low < high:
+            advice += f". The draws of {problem.names[worst]} differ manyfold, so add it to log_scale"
         cautions.append(
             f"Training did not converge in {chains.steps:,} steps of each chain, so do not trust this "
             f"posterior. R-hat is {sample.rhat[worst]:.3f} for {problem.names[worst]} (wanted: below "
             f"{RHAT_BELOW}), and the effective sample size is {sample.ess[fewest]:,.0f} for "
             f"{problem.names[fewest]} (wanted: {ess:,}). "
-            f"Try {'a larger budget' if limit == 'budget' else 'more steps'}{modes}.{rescale}"
+            f"{advice}."
         )
     if chains.failed:
         cautions.append(

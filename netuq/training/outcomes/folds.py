@@ -25,14 +25,14 @@ class Split(NamedTuple):
     held_out: NDArray[np.bool_]
 
 
-class Perturbation(NamedTuple):
+class Perturbed(NamedTuple):
     """The species and reactions that a row knocks down, and all that it perturbs, those included."""
 
     knockdowns: frozenset[str]
     targets: frozenset[str]
 
 
-def perturbations(assay: Assay) -> list[Perturbation]:
+def perturbations(assay: Assay) -> list[Perturbed]:
     """What each experiment perturbs: whatever differs between its conditions, or is knocked down in either.
 
     Beside a knockdown, an input's weight is only the stimulus under which it is studied, and does not count.
@@ -69,9 +69,9 @@ def splits(assay: Assay, folds: int | None, groups: Sequence[str], seed: int) ->
     return [_split(each, fold_of == fold) for fold in range(folds or 1)]
 
 
-def _split(each: list[Perturbation], held_out: NDArray[np.bool_]) -> Split:
-    hidden = {name for one, out in zip(each, held_out, strict=True) if out for name in one.knockdowns}
-    training = ~held_out & [hidden.isdisjoint(one.knockdowns) for one in each]
+def _split(each: list[Perturbed], held_out: NDArray[np.bool_]) -> Split:
+    hidden = {name for row in np.flatnonzero(held_out) for name in each[row].knockdowns}
+    training = ~held_out & [hidden.isdisjoint(row.knockdowns) for row in each]
     if not training.any():
         raise InputError(
             "No row is left to train on, once these and all that share their knockdowns are held out. "
@@ -80,13 +80,13 @@ def _split(each: list[Perturbation], held_out: NDArray[np.bool_]) -> Split:
     return Split(training, held_out)
 
 
-def _units(each: list[Perturbation], rows: list[int]) -> list[list[int]]:
+def _units(each: list[Perturbed], rows: list[int]) -> list[list[int]]:
     """The sets of rows that shared targets connect."""
     graph = nx.Graph((row, target) for row in rows for target in each[row].targets or [""])
     return sorted(sorted(n for n in part if isinstance(n, int)) for part in nx.connected_components(graph))
 
 
-def _perturbation(model: Model, control: Condition, treatment: Condition) -> Perturbation:
+def _perturbation(model: Model, control: Condition, treatment: Condition) -> Perturbed:
     knockdowns, differing, stimuli = set(), set(), set()
     for name in {name for name, _ in control + treatment}:
         parameter = model.parameter(name)
@@ -104,6 +104,6 @@ def _perturbation(model: Model, control: Condition, treatment: Condition) -> Per
             knockdowns.add(target)
         if values[0] != values[1]:
             differing.add(target)
-    return Perturbation(
+    return Perturbed(
         frozenset(knockdowns), frozenset(knockdowns | (differing - stimuli) if knockdowns else differing)
     )
