@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from netuq.jit.compiling import kernel
 from netuq.sampling.designs import Floats
-from netuq.validation.conventions import ABSOLUTE, RELATIVE
 
-# The positions of `CALLS`.
+# The positions of `RULES` and of `CALLS`.
+_ABSOLUTE, _RELATIVE = range(2)
 _DECREASE, _NO_CHANGE, _INCREASE, _UNDETERMINED = range(4)
 
 
@@ -33,9 +33,9 @@ def classify(
         for sample in range(len(out)):
             control, treatment, threshold = controls[sample], treatments[sample], thresholds[sample]
             change, before, after = treatment - control, abs(control), abs(treatment)
-            if rule == ABSOLUTE:
+            if rule == _ABSOLUTE:
                 moved = abs(change) >= threshold
-            elif rule == RELATIVE:
+            elif rule == _RELATIVE:
                 moved = abs(change) > threshold * max(before, least_control)
             else:
                 beyond = (after > threshold * before) | (before > threshold * after)
