@@ -45,13 +45,15 @@ def value_of(flag: str, keyword: Keyword, given: str | bool | tuple[str, ...]) -
         return [_scalar(flag, members_of(get_args(items)[0]), text) for text in given]
     if len(given) == 1 and "=" not in given[0] and {str, int, float} & set(kinds):
         return _scalar(flag, kinds, given[0])
-    return _mapping(flag, members_of(get_args(_first(kinds, _MAPPINGS))[1]), given)
+    form = keyword.option.metavar if "=" in (keyword.option.metavar or "") else "NAME=VALUE"
+    pairs = [_name_and_value(text, f"{flag} takes {form}") for text in given]
+    return _mapping(flag, members_of(get_args(_first(kinds, _MAPPINGS))[1]), pairs)
 
 
-def _mapping(flag: str, kinds: tuple[Any, ...], texts: Sequence[str]) -> dict[str, Any]:
+def _mapping(flag: str, kinds: tuple[Any, ...], pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
     """Where a name may have a list of values, it has one for each time that it is given."""
     values: dict[str, Any] = {}
-    for name, text in (name_and_value(flag, text) for text in texts):
+    for name, text in pairs:
         if items := _first(kinds, _LISTS):
             values.setdefault(name, []).append(_scalar(flag, members_of(get_args(items)[0]), text))
         elif name in values:
@@ -61,12 +63,12 @@ def _mapping(flag: str, kinds: tuple[Any, ...], texts: Sequence[str]) -> dict[st
     return values
 
 
-def name_and_value(flag: str, text: str) -> tuple[str, str]:
+def _name_and_value(text: str, usage: str) -> tuple[str, str]:
     """The sides of NAME=VALUE. A name may hold a rule in brackets, and a value a comparison."""
     for at, character in enumerate(text):
         if character == "=" and text.count("(", 0, at) == text.count(")", 0, at):
             return text[:at].strip(), text[at + 1 :].strip()
-    raise InputError(f"{flag} takes NAME=VALUE, but '{text}' has no '='.")
+    raise InputError(f"{usage}, but '{text}' has no '='.")
 
 
 def _scalar(flag: str, kinds: tuple[Any, ...], text: str) -> Any:
