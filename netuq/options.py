@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from netuq.analysis import Analysis, Option, Outcome
+from netuq.errors import InputError
 from netuq.files import PathLike
 from netuq.model.base import Model
 from netuq.model.conditions import ConditionLike, Signals
@@ -40,6 +41,14 @@ VaryOption = Annotated[
         metavar="NAME=DISTRIBUTION",
     ),
 ]
+
+
+def name_and_value(flag: str, text: str, form: str = "NAME=VALUE") -> tuple[str, str]:
+    """The sides of an option's text. A name may hold a rule in brackets, and a value a comparison."""
+    for at, character in enumerate(text):
+        if character == "=" and text.count("(", 0, at) == text.count(")", 0, at):
+            return text[:at].strip(), text[at + 1 :].strip()
+    raise InputError(f"{flag} takes {form}, but '{text}' has no '='.")
 
 
 @dataclass(kw_only=True)

@@ -10,6 +10,7 @@ import click
 from netuq.analysis import Keyword, members_of
 from netuq.errors import InputError
 from netuq.model.conditions import Condition
+from netuq.options import name_and_value
 
 _LISTS = (list, tuple, abc.Iterable, abc.Collection, abc.Sequence)
 _MAPPINGS = (dict, abc.Mapping)
@@ -45,8 +46,9 @@ def value_of(flag: str, keyword: Keyword, given: str | bool | tuple[str, ...]) -
         return [_scalar(flag, members_of(get_args(items)[0]), text) for text in given]
     if len(given) == 1 and "=" not in given[0] and {str, int, float} & set(kinds):
         return _scalar(flag, kinds, given[0])
-    form = keyword.option.metavar if "=" in (keyword.option.metavar or "") else "NAME=VALUE"
-    pairs = [_name_and_value(text, f"{flag} takes {form}") for text in given]
+    metavar = keyword.option.metavar or ""
+    form = metavar if "=" in metavar else "NAME=VALUE"
+    pairs = [name_and_value(flag, text, form) for text in given]
     return _mapping(flag, members_of(get_args(_first(kinds, _MAPPINGS))[1]), pairs)
 
 
@@ -61,14 +63,6 @@ def _mapping(flag: str, kinds: tuple[Any, ...], pairs: Sequence[tuple[str, str]]
         else:
             values[name] = _scalar(flag, kinds, text)
     return values
-
-
-def _name_and_value(text: str, usage: str) -> tuple[str, str]:
-    """The sides of NAME=VALUE. A name may hold a rule in brackets, and a value a comparison."""
-    for at, character in enumerate(text):
-        if character == "=" and text.count("(", 0, at) == text.count(")", 0, at):
-            return text[:at].strip(), text[at + 1 :].strip()
-    raise InputError(f"{usage}, but '{text}' has no '='.")
 
 
 def _scalar(flag: str, kinds: tuple[Any, ...], text: str) -> Any:
