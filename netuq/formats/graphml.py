@@ -37,7 +37,7 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
     with replacing(path) as scratch:
         nx.write_graphml(graph, scratch)
     lost = []
-    if any(one.notes for one in model.species) or any(one.notes for one in model.reactions):
+    if any(species.notes for species in model.species) or any(reaction.notes for reaction in model.reactions):
         lost.append("The GraphML file leaves out the notes of species and reactions.")
     return lost
 

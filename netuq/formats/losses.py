@@ -24,8 +24,8 @@ def beyond_logic(network: LogicNetwork, holder: str, *, constants: bool = True) 
         lost.append(f"{holder} does not record the dialect. Load it with the dialect {network.dialect}.")
     parts: tuple[Species | Reaction, ...] = (*network.species, *network.reactions)
     labels = {
-        "species names": any(one.name not in ("", one.id) for one in network.species),
-        "reaction IDs": any(one.id != f"r{at}" for at, one in enumerate(network.reactions, start=1)),
+        "species names": any(species.name not in ("", species.id) for species in network.species),
+        "reaction IDs": any(reaction.id != f"r{at}" for at, reaction in enumerate(network.reactions, start=1)),
         "modules": any(part.module for part in parts),
         "notes": any(part.notes for part in parts),
     }
@@ -51,9 +51,9 @@ def _changed_parameters(network: LogicNetwork, constants: bool) -> list[str]:
                 kind for kind in REACTION_KINDS if getattr(reaction, kind) != getattr(plain_reaction, kind)
             ]
         changed += [network.parameter_at(kind, index) for kind in kinds]
-    for index, one in enumerate(network.species):
+    for index, species in enumerate(network.species):
         kinds = [
-            kind for kind in (*SPECIES_KINDS, "clamp") if getattr(one, kind) != getattr(plain_species, kind)
+            kind for kind in (*SPECIES_KINDS, "clamp") if getattr(species, kind) != getattr(plain_species, kind)
         ]
         changed += [network.parameter_at(kind, index) for kind in kinds]
     return [f"{parameter.name}={parameter.value:g}" for parameter in changed]

@@ -61,25 +61,25 @@ def logic_findings(network: LogicNetwork, graph: nx.DiGraph) -> tuple[Finding, .
     regulated = [(at, reaction) for at, reaction in reactions if not reaction.is_input]
     sources = list(dict.fromkeys(reaction.product for reaction in inputs))
     reached = {species for layer in nx.bfs_layers(graph, sources) for species in layer}
-    same_rules = _alike((at, (one.product, frozenset(one.reactants))) for at, one in reactions)
-    same_ids = _alike((at, one.id) for at, one in reactions if one.id)
+    same_rules = _alike((at, (reaction.product, frozenset(reaction.reactants))) for at, reaction in reactions)
+    same_ids = _alike((at, reaction.id) for at, reaction in reactions if reaction.id)
     same_letters = _alike(enumerate(id_.casefold() for id_ in network.species_ids))
-    off = [network.parameter_at("w", at).name for at, one in regulated if one.w == 0]
+    off = [network.parameter_at("w", at).name for at, reaction in regulated if reaction.w == 0]
     return _found(
-        unproduced=(one.id for one in network.species if not network.producers[one.id] and one.clamp is None),
-        isolated=(one for one in graph if len(graph) > 1 and set(nx.all_neighbors(graph, one)) <= {one}),
-        unreached=(one for one in graph if sources and one not in reached and network.producers[one]),
-        inputs_off=(f"w({one})" for one in ([] if any(one.w for one in inputs) else sources)),
+        unproduced=(species.id for species in network.species if not network.producers[species.id] and species.clamp is None),
+        isolated=(species for species in graph if len(graph) > 1 and set(nx.all_neighbors(graph, species)) <= {species}),
+        unreached=(species for species in graph if sources and species not in reached and network.producers[species]),
+        inputs_off=(f"w({species})" for species in ([] if any(reaction.w for reaction in inputs) else sources)),
         duplicate_rules=(" = ".join(map(described, group)) for group in same_rules),
         repeated_ids=(network.reactions[group[0]].id for group in same_ids),
         similar_ids=(" and ".join(network.species_ids[at] for at in group) for group in same_letters),
         repeated_reactants=(
-            described(at) for at, one in regulated if len(set(one.reactants)) < len(one.reactants)
+            described(at) for at, reaction in regulated if len(set(reaction.reactants)) < len(reaction.reactants)
         ),
-        contradictions=(described(at) for at, one in regulated if _contradicts_itself(one)),
-        switched_off=off + [f"ymax({one.id})" for one in network.species if one.ymax == 0],
-        clamped=(one.id for one in network.species if one.clamp is not None),
-        high_EC50=(described(at) for at, one in regulated if one.EC50**one.n >= 0.5),
+        contradictions=(described(at) for at, reaction in regulated if _contradicts_itself(reaction)),
+        switched_off=off + [f"ymax({species.id})" for species in network.species if species.ymax == 0],
+        clamped=(species.id for species in network.species if species.clamp is not None),
+        high_EC50=(described(at) for at, reaction in regulated if reaction.EC50**reaction.n >= 0.5),
     )
 
 
@@ -88,11 +88,11 @@ def kinetic_findings(equations: Equations) -> tuple[Finding, ...]:
     reactions, values = equations.reactions, dict(equations.values)
     rules = dict(equations.assignment_rules) | dict(equations.rate_rules)
     assigned = rules | dict(equations.initial_assignments)
-    changes = [(*change, one.rate) for one in reactions for change in one.stoichiometry]
+    changes = [(*change, reaction.rate) for reaction in reactions for change in reaction.stoichiometry]
     formulas = [
         *rules.values(),
         *dict(equations.initial_assignments).values(),
-        *(one.rate for one in reactions),
+        *(reaction.rate for reaction in reactions),
     ]
     formulas += [coefficient for _, coefficient, _ in changes] + [
         pool.conversion for pool in equations.species
@@ -103,17 +103,17 @@ def kinetic_findings(equations: Equations) -> tuple[Finding, ...]:
         species for species, number, rate in changes if _may_produce(number, rate, rules)
     }
     whole = not (equations.unsupported or equations.events)
-    empty = [one.id for one in equations.species if _starts_empty(values[one.id]) and one.id not in assigned]
-    same = _alike((at, (frozenset(one.stoichiometry), one.rate)) for at, one in enumerate(reactions))
+    empty = [species.id for species in equations.species if _starts_empty(values[species.id]) and species.id not in assigned]
+    same = _alike((at, (frozenset(reaction.stoichiometry), reaction.rate)) for at, reaction in enumerate(reactions))
     return _found(
         unproduced=(
-            f"{one} (which starts at 0)" for one in empty if whole and one in involved and one not in produced
+            f"{reaction} (which starts at 0)" for reaction in empty if whole and reaction in involved and reaction not in produced
         ),
-        isolated=(one.id for one in equations.species if whole and one.id not in involved),
+        isolated=(species.id for species in equations.species if whole and species.id not in involved),
         duplicate_rules=(" = ".join(reactions[at].id for at in group) for group in same if whole),
-        no_rate=(one.id for one in reactions if one.rate == 0),
-        no_value=(one for one in equations.parameters if one not in assigned and _is_nan(values[one])),
-        unused_parameters=(one for one in equations.parameters if whole and one not in involved),
+        no_rate=(reaction.id for reaction in reactions if reaction.rate == 0),
+        no_value=(parameter for parameter in equations.parameters if parameter not in assigned and _is_nan(values[parameter])),
+        unused_parameters=(parameter for parameter in equations.parameters if whole and parameter not in involved),
     )
 
 

@@ -45,7 +45,7 @@ def draw(model: Model, *, around: str | Iterable[str] | None = None, depth: int 
         circuit = _neighbourhood(circuit, network, focus, depth)
         steps = "1 step" if depth == 1 else f"{depth} steps"
         title = f"{title}: within {steps} of {listed((labels[species] for species in focus), 3)}"
-    modules = Counter(one.module for one in network.species if one.module)
+    modules = Counter(species.module for species in network.species if species.module)
     circuit.graph["modules"] = [module for module, _ in modules.most_common()]
     remedy = "Draw a part with `around`, or save the network as GraphML for Cytoscape."
     limits.require_within("The number of edges to draw", circuit.number_of_edges(), limits.DRAWN, remedy)

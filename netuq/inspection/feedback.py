@@ -44,8 +44,8 @@ def find_feedback(graph: nx.DiGraph) -> Feedback:
     import networkx as nx
 
     position = {species: at for at, species in enumerate(graph)}.__getitem__
-    components = (one for one in nx.strongly_connected_components(graph) if len(one) > 1)
-    groups = sorted((tuple(sorted(one, key=position)) for one in components), key=len, reverse=True)
+    components = (component for component in nx.strongly_connected_components(graph) if len(component) > 1)
+    groups = sorted((tuple(sorted(component, key=position)) for component in components), key=len, reverse=True)
     loops: list[Loop] = []
     for group in groups:
         members, covered = set(group), set[str]()
@@ -63,7 +63,7 @@ def _shortest_loop(graph: nx.DiGraph, start: str, members: set[str]) -> Loop:
 
     came_from = {}
     for source, last in nx.generic_bfs_edges(
-        graph, start, lambda one: filter(members.__contains__, graph[one])
+        graph, start, lambda node: filter(members.__contains__, graph[node])
     ):
         came_from[last] = source
         if graph.has_edge(last, start):
@@ -71,4 +71,4 @@ def _shortest_loop(graph: nx.DiGraph, start: str, members: set[str]) -> Loop:
     backwards = [start, last]
     while backwards[-1] != start:
         backwards.append(came_from[backwards[-1]])
-    return Loop(tuple((one, graph[one][to]["sign"]) for one, to in pairwise(reversed(backwards))))
+    return Loop(tuple((source, graph[source][to]["sign"]) for source, to in pairwise(reversed(backwards))))

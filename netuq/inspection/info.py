@@ -85,10 +85,10 @@ class ModelInfo(Result):
     def tables(self) -> dict[str, pd.DataFrame]:
         import pandas as pd
 
-        group_of = {one: at for at, group in enumerate(self.feedback.groups, start=1) for one in group}
-        groups = pd.array([group_of.get(one) for one in self.model.species_ids], dtype="Int64")
+        group_of = {species: at for at, group in enumerate(self.feedback.groups, start=1) for species in group}
+        groups = pd.array([group_of.get(species) for species in self.model.species_ids], dtype="Int64")
         loops = [(loop.text(), len(loop.steps), _LOOP_KINDS[loop.sign]) for loop in self.feedback.loops]
-        findings = [(one.check, item, one.meaning) for one in self.findings for item in one.items]
+        findings = [(finding.check, item, finding.meaning) for finding in self.findings for item in finding.items]
         return {
             "species": pd.DataFrame(self.species_rows).assign(feedback_group=groups),
             "reactions": pd.DataFrame(self.reaction_rows),
@@ -122,7 +122,7 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
     inputs = tuple(dict.fromkeys(reaction.product for reaction in network.reactions if reaction.is_input))
     driven = set(inputs)
     gates = Counter(gate.kind for gate in network.gates.values())
-    modules = Counter(one.module for one in network.species if one.module)
+    modules = Counter(species.module for species in network.species if species.module)
     lines = [f"Gates: {gates['and']} AND, {gates['or']} OR"]
     if inner := len(network.all_gates) - len(network.gates):
         lines[0] += f"; within those ORs, {inner} more AND"
@@ -131,16 +131,16 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
     if network.dialect != "netflux":
         lines.append(f"Dialect: {network.dialect}")
     species_rows = [
-        {"id": one.id, "name": one.name, "module": one.module, "y0": one.y0, "ymax": one.ymax, "tau": one.tau}
-        | {"input": one.id in driven, "gate": gate.kind if (gate := network.gates.get(one.id)) else ""}
-        | {"regulators": graph.in_degree(one.id), "targets": graph.out_degree(one.id)}
-        for one in network.species
+        {"id": species.id, "name": species.name, "module": species.module, "y0": species.y0, "ymax": species.ymax, "tau": species.tau}
+        | {"input": species.id in driven, "gate": gate.kind if (gate := network.gates.get(species.id)) else ""}
+        | {"regulators": graph.in_degree(species.id), "targets": graph.out_degree(species.id)}
+        for species in network.species
     ]
     return ModelInfo(
         provenance=Provenance(),
         model=network,
         inputs=inputs,
-        outputs=tuple(one for one in graph if graph.in_degree(one) and not graph.out_degree(one)),
+        outputs=tuple(species for species in graph if graph.in_degree(species) and not graph.out_degree(species)),
         feedback=find_feedback(graph),
         findings=logic_findings(network, graph),
         counts={
@@ -152,8 +152,8 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
         lines=tuple(lines),
         species_rows=species_rows,
         reaction_rows=[
-            {"id": one.id, "rule": one.rule, "module": one.module, "w": one.w, "n": one.n, "EC50": one.EC50}
-            for one in network.reactions
+            {"id": reaction.id, "rule": reaction.rule, "module": reaction.module, "w": reaction.w, "n": reaction.n, "EC50": reaction.EC50}
+            for reaction in network.reactions
         ],
     )
 
@@ -181,9 +181,9 @@ def _kinetic_info(model: KineticModel) -> ModelInfo:
         provenance=Provenance(),
         model=model,
         inputs=tuple(
-            one for one in graph if graph.out_degree(one) and not graph.in_degree(one) and one not in rates
+            species for species in graph if graph.out_degree(species) and not graph.in_degree(species) and species not in rates
         ),
-        outputs=tuple(one for one in graph if graph.in_degree(one) and not graph.out_degree(one)),
+        outputs=tuple(species for species in graph if graph.in_degree(species) and not graph.out_degree(species)),
         feedback=find_feedback(graph),
         findings=kinetic_findings(equations),
         counts=counts,
@@ -193,7 +193,7 @@ def _kinetic_info(model: KineticModel) -> ModelInfo:
             for pool, name in zip(equations.species, model.species_names, strict=True)
         ],
         reaction_rows=[
-            {"id": one.id, "species": ", ".join(dict(one.stoichiometry))} for one in equations.reactions
+            {"id": reaction.id, "species": ", ".join(dict(reaction.stoichiometry))} for reaction in equations.reactions
         ],
     )
 

@@ -80,7 +80,7 @@ class Experiment:
         settings = [(name, model.parameter(name), value) for name, value in self.treatment.constants.items()]
         reached = {model.species_of(parameter) for _, parameter, _ in settings}
         missed = {
-            one.product.casefold() for one in model.reactions if one.is_input and one.product not in reached
+            reaction.product.casefold() for reaction in model.reactions if reaction.is_input and reaction.product not in reached
         }
         for name, parameter, value in settings:
             if parameter.kind not in REACTION_KINDS and name.partition("(")[2][:-1].isdecimal():

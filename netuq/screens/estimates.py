@@ -48,12 +48,12 @@ class Estimate(NamedTuple):
 
     def at(self, rows: slice | NDArray[np.int_]) -> Self:
         """Some entries along the first axis."""
-        return type(self)(*(one[rows] for one in self))
+        return type(self)(*(values[rows] for values in self))
 
     def columns(self, name: str, *, sampled: bool, signed: bool = True) -> dict[str, Floats]:
         """The flattened means under that name and, if `sampled`, the rest under names that start with it."""
         fields = self._fields[1 : 3 + signed] if sampled else ()
-        return {name: self.mean.ravel()} | {f"{name}_{one}": getattr(self, one).ravel() for one in fields}
+        return {name: self.mean.ravel()} | {f"{name}_{field}": getattr(self, field).ravel() for field in fields}
 
 
 def _quantile(rows: Floats, counts: NDArray[np.int_], share: float) -> Floats:

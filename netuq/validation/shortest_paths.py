@@ -38,11 +38,11 @@ class Contrast:
         self._network, self._graph = network, graph
         settings = dict(control.assignments), dict(treatment.assignments)
         parameters = list(map(network.parameter, settings[0] | settings[1]))
-        given = [[setting.get(one.name, one.value) for setting in settings] for one in parameters]
+        given = [[setting.get(parameter.name, parameter.value) for setting in settings] for parameter in parameters]
         # A signal counts as infinite: set, and not 0.
         self._assigned = {
-            (one.kind, one.index): tuple(value if isinstance(value, float) else math.inf for value in values)
-            for one, values in zip(parameters, given, strict=True)
+            (parameter.kind, parameter.index): tuple(value if isinstance(value, float) else math.inf for value in values)
+            for parameter, values in zip(parameters, given, strict=True)
         }
         self.pushes: dict[str, int] = {}
         for parameter, (before, after) in zip(parameters, given, strict=True):
@@ -122,7 +122,7 @@ class Contrast:
         return 0 in self._values("ymax", self._network.species_index(species)) or any(self._clamped(species))
 
     def _clamped(self, species: str) -> list[bool]:
-        return [not math.isnan(one) for one in self._values("clamp", self._network.species_index(species))]
+        return [not math.isnan(level) for level in self._values("clamp", self._network.species_index(species))]
 
     def _signs(self, source: str, target: str) -> frozenset[int]:
         """The signs of an edge, from those of its reactions that have a weight."""

@@ -19,7 +19,7 @@ _PART = re.compile(r"(?:(.*[^-_. ])?([-_. ]+))?(species|reactions)", re.IGNORECA
 def read(path: Path) -> LogicNetwork:
     """The network in a pair of files, given either of them or their folder."""
     if path.is_dir():
-        found = [one for one in _tables_in(path) if _split(one)[1] == "species"]
+        found = [file for file in _tables_in(path) if _split(file)[1] == "species"]
         path = _only(found, path, "species", "species.csv")
     (name, part), others = _split(path), _partners(path)
     species, reactions = _pair(path)
@@ -41,7 +41,7 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
     if folders := [target for target in targets if target.is_dir()]:
         raise InputError(f"Cannot write {folders[0]}: it is a folder.")
     partners = _partners(targets[0]) if targets[0].exists() else []
-    if others := [one for one in partners if one != targets[1]]:
+    if others := [file for file in partners if file != targets[1]]:
         raise InputError(
             f"Writing {path} would replace {targets[0].name}, which belongs to {others[0].name}. "
             "Choose another name, or remove that pair."
@@ -63,7 +63,7 @@ def written_files(path: Path) -> tuple[Path, Path]:
 
 def _tables_in(folder: Path) -> list[Path]:
     try:
-        return [one for one in sorted(folder.iterdir()) if one.suffix.lower() in (".csv", ".tsv")]
+        return [file for file in sorted(folder.iterdir()) if file.suffix.lower() in (".csv", ".tsv")]
     except OSError as error:
         raise InputError(f"Cannot look for the model's tables in {folder}: {error.strerror}.") from None
 
@@ -71,10 +71,10 @@ def _tables_in(folder: Path) -> list[Path]:
 def _partners(path: Path) -> list[Path]:
     """The files beside one of a pair that could be the other."""
     name, part = _split(path)
-    others = [one for one in _tables_in(path.parent) if _split(one)[0].casefold() == name.casefold()]
-    others = [one for one in others if (_split(one)[1] == "species") != (part == "species")]
+    others = [file for file in _tables_in(path.parent) if _split(file)[0].casefold() == name.casefold()]
+    others = [other for other in others if (_split(other)[1] == "species") != (part == "species")]
     # Where a pair was saved under both suffixes, each file belongs with its own.
-    return [one for one in others if one.suffix.lower() == path.suffix.lower()] or others
+    return [other for other in others if other.suffix.lower() == path.suffix.lower()] or others
 
 
 def _split(path: Path) -> tuple[str, str]:
@@ -96,7 +96,7 @@ def _only(found: list[Path], source: Path, part: str, usual: str) -> Path:
     if not found:
         raise InputError(f"{source}: a model needs two tables, and the {part} are missing. Add {usual}.")
     if len(found) > 1:
-        names = listed(one.name for one in found)
+        names = listed(file.name for file in found)
         raise InputError(
             f"{source}: several files could hold the {part}: {names}. Load one, or move the others."
         )

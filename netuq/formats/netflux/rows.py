@@ -21,15 +21,15 @@ _FROZEN_TAU = 1e9
 def netflux_tables(network: LogicNetwork) -> tuple[Grid, Grid, list[str]]:
     """The species and the reactions, each with its header first, and a sentence for each thing lost."""
     species = [
-        one if one.clamp is None else replace(one, y0=one.clamp, tau=_FROZEN_TAU) for one in network.species
+        part if part.clamp is None else replace(part, y0=part.clamp, tau=_FROZEN_TAU) for part in network.species
     ]
     reactions = flat_reactions(network)
     _require_readable(network.species_ids, reactions)
     if network.dialect != "netflux":
-        reactions = [replace(one, notes=(("dialect", network.dialect), *one.notes)) for one in reactions]
+        reactions = [replace(part, notes=(("dialect", network.dialect), *part.notes)) for part in reactions]
     return (
-        _grid(species, "name", [one.name for one in species], SPECIES_VALUES),
-        _grid(reactions, "Rule", [one.rule for one in reactions], REACTION_VALUES),
+        _grid(species, "name", [part.name for part in species], SPECIES_VALUES),
+        _grid(reactions, "Rule", [part.rule for part in reactions], REACTION_VALUES),
         list(_losses(network)),
     )
 
@@ -81,7 +81,7 @@ def _losses(network: LogicNetwork) -> Iterator[str]:
             f"Netflux's rules cannot nest, so these were expanded into flat ones: {listed(nested)}. "
             "The Boolean logic is the same, but the ODE changes."
         )
-    if clamped := [one.id for one in network.species if one.clamp is not None]:
+    if clamped := [part.id for part in network.species if part.clamp is not None]:
         yield f"Netflux has no clamp, so these got that level as Yinit, and tau 1e9: {listed(clamped)}."
     if network.dialect != "netflux":
         yield f"Only netuq reads the column dialect. Netflux would not use the {network.dialect} equations."

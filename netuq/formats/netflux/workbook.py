@@ -56,8 +56,8 @@ def _spare_other_sheets(path: Path) -> None:
         sheets = workbook_sheets(path)
     except InputError:
         return
-    others = [one for one in sheets if not (_is_named(one, "species") or _is_named(one, "reactions"))]
-    if filled := [one.name for one in others if any(any(map(cell_text, row)) for _, row in one.lines())]:
+    others = [sheet for sheet in sheets if not (_is_named(sheet, "species") or _is_named(sheet, "reactions"))]
+    if filled := [other.name for other in others if any(any(map(cell_text, row)) for _, row in other.lines())]:
         raise InputError(f"Writing {path} would delete its sheets {listed(filled)}. Choose another name.")
 
 

@@ -108,9 +108,9 @@ def _reading(document: Any, recorded: LogicNetwork | None, one_reaction_per_edge
     transitions = _transitions(document.getModel(), ids)
     levels = Levels(_highest_levels(elements, transitions))
     species = [
-        one
+        part
         for id_, element in elements.items()
-        for one in levels.species(id_, element.getName(), _initial_level(element))
+        for part in levels.species(id_, element.getName(), _initial_level(element))
     ]
     constant = {id_ for id_, element in elements.items() if element.isSetConstant() and element.getConstant()}
     functions = _functions(transitions, levels, constant)
@@ -153,7 +153,7 @@ def _initial_level(element: Any) -> int:
 
 
 def _transitions(model: Any, ids: dict[str, str]) -> list[_Transition]:
-    parameters = {one.getId(): one.getValue() for one in model.getListOfParameters() if one.isSetValue()}
+    parameters = {parameter.getId(): parameter.getValue() for parameter in model.getListOfParameters() if parameter.isSetValue()}
     problems, transitions = Problems(), []
     for element in model.getPlugin("qual").getListOfTransitions():
         with problems.at(f"Transition {element.getId()}".strip() + f" at line {element.getLine()}"):
@@ -164,12 +164,12 @@ def _transitions(model: Any, ids: dict[str, str]) -> list[_Transition]:
 
 def _transition(element: Any, ids: dict[str, str], parameters: dict[str, float]) -> _Transition:
     inputs, outputs = list(element.getListOfInputs()), list(element.getListOfOutputs())
-    if any(one.getTransitionEffect() == libsbml.INPUT_TRANSITION_EFFECT_CONSUMPTION for one in inputs) or any(
-        one.getTransitionEffect() == libsbml.OUTPUT_TRANSITION_EFFECT_PRODUCTION for one in outputs
+    if any(input_.getTransitionEffect() == libsbml.INPUT_TRANSITION_EFFECT_CONSUMPTION for input_ in inputs) or any(
+        output.getTransitionEffect() == libsbml.OUTPUT_TRANSITION_EFFECT_PRODUCTION for output in outputs
     ):
         raise InputError("It consumes or produces tokens, as in a Petri net. netuq reads logical models.")
-    numbers = {one.getId(): one.getThresholdLevel() for one in inputs if one.isSetThresholdLevel()}
-    numbers |= {one.getId(): one.getOutputLevel() for one in outputs if one.isSetOutputLevel()}
+    numbers = {input_.getId(): input_.getThresholdLevel() for input_ in inputs if input_.isSetThresholdLevel()}
+    numbers |= {output.getId(): output.getOutputLevel() for output in outputs if output.isSetOutputLevel()}
 
     def species(sid: str) -> str:
         if sid not in ids:
@@ -179,7 +179,7 @@ def _transition(element: Any, ids: dict[str, str], parameters: dict[str, float])
     def meaning(name: str) -> str | float:
         if name not in ids and (number := numbers.get(name, parameters.get(name))) is not None:
             return float(number)
-        if name not in ids and any(one.getId() == name for one in inputs):
+        if name not in ids and any(input_.getId() == name for input_ in inputs):
             raise InputError(f"The input {name} stands for its thresholdLevel, but has none.")
         return species(name)
 
@@ -193,11 +193,11 @@ def _transition(element: Any, ids: dict[str, str], parameters: dict[str, float])
         raise InputError("It has no output.")
     return _Transition(
         [
-            _Input(species(one.getQualitativeSpecies()), _SIGNS.get(one.getSign(), 0), _threshold(one))
-            for one in inputs
+            _Input(species(input_.getQualitativeSpecies()), _SIGNS.get(input_.getSign(), 0), _threshold(input_))
+            for input_ in inputs
             if default is None
         ],
-        [species(one.getQualitativeSpecies()) for one in outputs],
+        [species(output.getQualitativeSpecies()) for output in outputs],
         terms,
         default,
     )
@@ -267,9 +267,9 @@ def _functions(transitions: list[_Transition], levels: Levels, constant: set[str
 def _edges(transitions: list[_Transition], levels: Levels, constant: set[str]) -> list[Edge]:
     """The edges of the transitions that have only signs."""
     return [
-        (levels.ids(one.species)[: one.threshold][-1], target, one.sign)
+        (levels.ids(input_.species)[: input_.threshold][-1], target, input_.sign)
         for transition in transitions
-        for one in transition.inputs
+        for input_ in transition.inputs
         for output in transition.outputs
         if output not in constant
         for target in levels.ids(output)

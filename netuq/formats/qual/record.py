@@ -43,7 +43,7 @@ def reconciled(
     recorded: LogicNetwork, found: LogicNetwork, functions: Mapping[str, Expression]
 ) -> LogicNetwork:
     """The recorded network, but with the `found` logic and initial level wherever those were edited."""
-    before = {one.id: one for one in recorded.species}
+    before = {species.id: species for species in recorded.species}
     species, rewired, restarted = [], [], []
     for now in found.species:
         one = before.get(now.id, now)

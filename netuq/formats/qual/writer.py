@@ -31,19 +31,19 @@ def to_qual(network: LogicNetwork) -> str:
     compartment.setConstant(True)
     qual = model.getPlugin("qual")
     maths = []
-    for one in network.species:
-        function = boolean_function(network, one.id)
+    for species in network.species:
+        function = boolean_function(network, species.id)
         element = qual.createQualitativeSpecies()
-        element.setId(sids[one.id])
-        element.setName(xml_text(one.name or one.id))
+        element.setId(sids[species.id])
+        element.setName(xml_text(species.name or species.id))
         element.setCompartment(compartment.getId())
         element.setConstant(function is None)
         element.setMaxLevel(1)
-        element.setInitialLevel(initial_level(network, one, function))
+        element.setInitialLevel(initial_level(network, species, function))
         if function is not None:
             transition = qual.createTransition()
-            transition.setId(identifiers.fresh(f"tr_{sids[one.id]}"))
-            maths += _fill(transition, one.id, function, sids)
+            transition.setId(identifiers.fresh(f"tr_{sids[species.id]}"))
+            maths += _fill(transition, species.id, function, sids)
     annotate(model, network)
     # The MathML goes in as text: passing a large function through libSBML takes several times as long.
     pieces = iter(maths)

@@ -19,8 +19,8 @@ NAMESPACE = "urn:netuq:network:1"
 def annotate(model: Any, network: LogicNetwork) -> None:
     """Record the whole network in a libSBML model, as JSON with a line for each species and reaction."""
     head = json.dumps({"name": network.name, "dialect": network.dialect})[:-1]
-    species = ",\n".join(json.dumps(_record(one)) for one in network.species)
-    reactions = ",\n".join(json.dumps(_record(one)) for one in network.reactions)
+    species = ",\n".join(json.dumps(_record(species)) for species in network.species)
+    reactions = ",\n".join(json.dumps(_record(reaction)) for reaction in network.reactions)
     text = f'{head},\n"species": [\n{species}],\n"reactions": [\n{reactions}]}}'
     for markup in "&<>":
         text = text.replace(markup, f"\\u{ord(markup):04x}")
@@ -51,8 +51,8 @@ def annotated_network(model: Any) -> LogicNetwork | None:
         record = json.loads(
             "".join(element.getChild(at).getCharacters() for at in range(element.getNumChildren()))
         )
-        species = tuple(Species(**_fields(one)) for one in record["species"])
-        reactions = tuple(Reaction(**_fields(one)) for one in record["reactions"])
+        species = tuple(Species(**_fields(fields)) for fields in record["species"])
+        reactions = tuple(Reaction(**_fields(fields)) for fields in record["reactions"])
         return LogicNetwork(species, reactions, str(record["name"]), record["dialect"])
     except (InputError, ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError):
         return None

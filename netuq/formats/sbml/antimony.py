@@ -64,7 +64,7 @@ def write(model: Model, path: Path) -> list[str]:
             written = set(antimony.getSymbolNamesOfType(antimony.getMainModuleName(), _ALL_SPECIES))
         finally:
             antimony.clearPreviousLoads()
-    write_text(path, _in_order(text, [one.getId() for one in element.getListOfSpecies()], written))
+    write_text(path, _in_order(text, [species.getId() for species in element.getListOfSpecies()], written))
     if isinstance(model, LogicNetwork):
         return [
             "Antimony holds the network's equations but not its rules, so it loads again as a kinetic model."

@@ -93,19 +93,19 @@ def _main_model(contents: dict[str, bytes]) -> str:
     if not models:
         raise InputError(f"The archive holds no SBML model. Its files are: {listed(contents) or 'none'}.")
     entries = [
-        one
+        location
         for name in contents
         if posixpath.basename(name) == "manifest.xml"
-        for one in _references(contents, name, "content", "location")
+        for location in _references(contents, name, "content", "location")
     ]
     masters = [name for name, entry in entries if entry.get("master") in ("true", "1")]
     experiments = [name for name, content in contents.items() if b"<sedML" in content[:65_536]]
-    simulated = [one for name in experiments for one in _references(contents, name, "model", "source")]
+    simulated = [source for name in experiments for source in _references(contents, name, "model", "source")]
     composed = [name for name in models if b"externalModelDefinition" in contents[name]]
     parts = [
         name
-        for one in composed
-        for name, _ in _references(contents, one, "externalModelDefinition", "source")
+        for file in composed
+        for name, _ in _references(contents, file, "externalModelDefinition", "source")
     ]
     for preferred in (masters, [name for name, _ in simulated], set(models).difference(parts)):
         if len(found := [name for name in models if name in preferred]) == 1:

@@ -82,8 +82,8 @@ def recorded_network(model: Any) -> LogicNetwork | None:
     symbols = sbml_logic.Symbols(network)
     if not (_has_only(model, symbols) and _has_mathematics(model, sbml_logic.mathematics(network, symbols))):
         return None
-    values = {one.getId(): one.getValue() for one in model.getListOfParameters()}
-    values |= {one.getId(): _initial_value(one) for one in model.getListOfSpecies()}
+    values = {parameter.getId(): parameter.getValue() for parameter in model.getListOfParameters()}
+    values |= {species.getId(): _initial_value(species) for species in model.getListOfSpecies()}
 
     def updated(part: Any, at: int, sids: dict[str, list[str]]) -> Any:
         # Another tool may have written the same number with fewer digits.
@@ -96,10 +96,10 @@ def recorded_network(model: Any) -> LogicNetwork | None:
     of_species = {kind: symbols.parameters[kind] for kind in ("ymax", "tau")}
     try:
         species = tuple(
-            updated(one, at, of_species | {"y0" if one.clamp is None else "clamp": symbols.species})
-            for at, one in enumerate(network.species)
+            updated(species, at, of_species | {"y0" if species.clamp is None else "clamp": symbols.species})
+            for at, species in enumerate(network.species)
         )
-        reactions = tuple(updated(one, at, of_reactions) for at, one in enumerate(network.reactions))
+        reactions = tuple(updated(reaction, at, of_reactions) for at, reaction in enumerate(network.reactions))
     except (InputError, KeyError):
         return None
     return replace(network, species=species, reactions=reactions)
@@ -116,14 +116,14 @@ def _has_only(model: Any, symbols: sbml_logic.Symbols) -> bool:
     added = model.getNumReactions() + model.getNumEvents() + model.getNumInitialAssignments()
     return (
         not added
-        and {one.getId() for one in model.getListOfSpecies()} == set(symbols.species)
-        and all(one.getSize() == 1 for one in model.getListOfCompartments())
+        and {species.getId() for species in model.getListOfSpecies()} == set(symbols.species)
+        and all(compartment.getSize() == 1 for compartment in model.getListOfCompartments())
     )
 
 
 def _has_mathematics(model: Any, maths: sbml_logic.Mathematics) -> bool:
-    found = {("function", one.getId()): one for one in model.getListOfFunctionDefinitions()}
-    found |= {("rate" if one.isRate() else "rule", one.getVariable()): one for one in model.getListOfRules()}
+    found = {("function", function.getId()): function for function in model.getListOfFunctionDefinitions()}
+    found |= {("rate" if rule.isRate() else "rule", rule.getVariable()): rule for rule in model.getListOfRules()}
     groups = {"function": maths.functions, "rule": maths.assignments, "rate": maths.rates}
     expected = {(kind, sid): formula for kind, group in groups.items() for sid, formula in group.items()}
     return found.keys() == expected.keys() and all(

@@ -44,13 +44,13 @@ def from_document(document: Any, text: str, name: str) -> KineticModel:
     equations = read_equations(model)
     _refuse_unsupported(document, text, equations)
     _refuse_damaged(document, equations)
-    if lawless := [one.getId() for one in model.getListOfReactions() if not one.isSetKineticLaw()]:
+    if lawless := [reaction.getId() for reaction in model.getListOfReactions() if not reaction.isSetKineticLaw()]:
         warn(f"{name}: these reactions have no kinetic law, so their rate is 0: {listed(lawless)}.")
-    assigned = (one for event in model.getListOfEvents() for one in event.getListOfEventAssignments())
-    changed = dict.fromkeys(one.getVariable() for one in assigned)
+    assigned = (assignment for event in model.getListOfEvents() for assignment in event.getListOfEventAssignments())
+    changed = dict.fromkeys(assignment.getVariable() for assignment in assigned)
     ruled = dict(equations.assignment_rules + equations.rate_rules + equations.initial_assignments) | changed
-    unruled = [one for one in model.getListOfParameters() if one.getId() not in ruled]
-    inputs = [one.getId() for one in unruled if not one.getConstant()]
+    unruled = [parameter for parameter in model.getListOfParameters() if parameter.getId() not in ruled]
+    inputs = [parameter.getId() for parameter in unruled if not parameter.getConstant()]
     return KineticModel(
         text,
         equations,
@@ -66,7 +66,7 @@ def _refuse_unsupported(document: Any, text: str, equations: Equations) -> None:
     uris = map(document.getNamespaces().getURI, range(document.getNamespaces().getLength()))
     packages = {uri.split("/")[-2] for uri in uris if uri.startswith("http://www.sbml.org/sbml/level3/")}
     model = document.getModel()
-    if any(one.isSetKineticLaw() for one in model.getListOfReactions()) and not _has_objective(model):
+    if any(reaction.isSetKineticLaw() for reaction in model.getListOfReactions()) and not _has_objective(model):
         # Many kinetic models use fbc only for charges and chemical formulas.
         packages.discard("fbc")
     features = [feature for package, feature in _PACKAGES.items() if package in packages]
@@ -95,7 +95,7 @@ def _refuse_damaged(document: Any, equations: Equations) -> None:
     used += [name for reaction in equations.reactions for name, _ in reaction.stoichiometry]
     formulas = [formula for _, formula in rules] + [reaction.rate for reaction in equations.reactions]
     used += [symbol for formula in formulas for symbol in symbols(formula)]
-    references = [one.getId() for one in named_references(document.getModel())]
+    references = [reference.getId() for reference in named_references(document.getModel())]
     if undefined := sorted(set(used).difference(ids, references)):
         fault = f"The model uses {listed(map(repr, undefined))} without defining it."
         raise InputError(f"{fault} {next(errors(document), '')}".strip())

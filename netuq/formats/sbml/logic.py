@@ -34,7 +34,7 @@ class Symbols:
         self.identifiers = Identifiers([*_HILL, *(name for k in widths for name in _mean_functions(k))])
         self.species = self.identifiers.assign(network.species_ids)
         self.compartment = self.identifiers.fresh("cell")
-        self.reactions = [one.id or str(at + 1) for at, one in enumerate(network.reactions)]
+        self.reactions = [reaction.id or str(at + 1) for at, reaction in enumerate(network.reactions)]
         owners = dict.fromkeys(REACTION_KINDS, self.reactions) | dict.fromkeys(("ymax", "tau"), self.species)
         self.parameters = {
             kind: [self.identifiers.fresh(f"{kind}_{owner}") for owner in names]
@@ -158,9 +158,9 @@ class _Writer:
             return self._named(call) if mentions[species] > 2 else call
 
         if self.network.dialect == "netflux" or reaction.is_input:
-            logic = fold(reaction.left_side, lambda one: _Term([hill(one)]), _Term.negated, self._combine)
+            logic = fold(reaction.left_side, lambda species: _Term([hill(species)]), _Term.negated, self._combine)
             return self._combine("and", [_Term([w]), logic])
-        terms = [f"({'1 - ' * (one[-1] == NOT)}{w} * {hill(str(one[0]))})" for one in reaction.reactants]
+        terms = [f"({'1 - ' * (reactant[-1] == NOT)}{w} * {hill(str(reactant[0]))})" for reactant in reaction.reactants]
         if len(terms) == 1:
             return _Term(terms)
         self.maths.functions |= _mean_functions(len(terms))

@@ -91,8 +91,8 @@ def _refuse_doubtful_labels(table: Table, model: Model, labels: dict[str, tuple[
     """A column of numbers that was meant to set something would leave the model at its own value."""
     numeric = [name for name, column in labels.items() if isinstance(column[0], int | float)]
     if isinstance(model, LogicNetwork):
-        owners = {one.id for one in model.reactions} | {
-            one.product for one in model.reactions if one.is_input
+        owners = {reaction.id for reaction in model.reactions} | {
+            reaction.product for reaction in model.reactions if reaction.is_input
         }
         doubtful = [name for name in numeric if name in owners]
     else:
@@ -138,7 +138,7 @@ def _body(
 
 
 def _numbers(table: Table, parameters: dict[int, Parameter]) -> NDArray[np.float64]:
-    readers = [(at, _switch if one.range.binary else Row.number) for at, one in parameters.items()]
+    readers = [(at, _switch if parameter.range.binary else Row.number) for at, parameter in parameters.items()]
     flat = array("d")
     for row in table:
         with located(row.place):

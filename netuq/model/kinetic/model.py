@@ -223,7 +223,7 @@ class KineticModel(Model):
     def _declared(self) -> dict[str, float]:
         """The values that depend on no other, which spares a changed model from evaluating all the rest."""
         targets = ((self.target(name), value) for name, value in self.changes)
-        return self.equations.plain_values | {one.symbol: value for one, value in targets if not one.holds}
+        return self.equations.plain_values | {target.symbol: value for target, value in targets if not target.holds}
 
     @cached_property
     def _others(self) -> dict[str, int]:

@@ -38,16 +38,16 @@ def from_functions(
         if kind not in REACTION_KINDS:
             raise unknown("import option for a file with Boolean functions:", kind, REACTION_KINDS)
         LOGIC_RANGES[kind].require(kind, value)  # type: ignore[arg-type]
-    parts = tuple(Species(one) if isinstance(one, str) else one for one in species)
+    parts = tuple(Species(part) if isinstance(part, str) else part for part in species)
     reactions: list[Reaction] = []
-    for one in parts:
-        free = one.id not in functions
-        for term in map(simplified, [TRUE] if free else operands(functions[one.id], "or")):
+    for part in parts:
+        free = part.id not in functions
+        for term in map(simplified, [TRUE] if free else operands(functions[part.id], "or")):
             if term == FALSE:
                 continue
-            reaction = Reaction(f"r{len(reactions) + 1}", tuple(operands(term, "and")), one.id, **options)
+            reaction = Reaction(f"r{len(reactions) + 1}", tuple(operands(term, "and")), part.id, **options)
             if reaction.is_input:
-                reaction = replace(reaction, w=min(one.y0, 1.0) if free else 1.0)
+                reaction = replace(reaction, w=min(part.y0, 1.0) if free else 1.0)
             reactions.append(reaction)
     return LogicNetwork(parts, tuple(reactions), name)
 

@@ -140,7 +140,7 @@ class LogicNetwork(Model):
         import networkx as nx
 
         graph = nx.DiGraph(name=self.name)
-        graph.add_nodes_from((one.id, {"name": one.name, "module": one.module}) for one in self.species)
+        graph.add_nodes_from((species.id, {"name": species.name, "module": species.module}) for species in self.species)
         signs: dict[tuple[str, str], int] = {}
         positions: dict[tuple[str, str], dict[int, None]] = {}
         for position, reaction in enumerate(self.reactions):
