@@ -18,6 +18,7 @@ from netuq.errors import InputError, NetuqError
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind, kind_of, owner_of
 from netuq.model.signals import extremes
 
 # The time that stands for the steady state.
@@ -123,10 +124,10 @@ class Job:
 def _refuse_frozen_species(network: LogicNetwork, condition: Condition) -> None:
     """Netflux users hold a species still with a huge tau. At the steady state it would have moved."""
     taus = network.free_taus
-    if any(name.startswith(("tau(", "clamp(")) for name, _ in condition):
-        clamped = {name[6:-1] for name, _ in condition if name.startswith("clamp(")}
+    if any(kind_of(name) in (Kind.TAU, Kind.CLAMP) for name, _ in condition):
+        clamped = {owner_of(name) for name, _ in condition if kind_of(name) == Kind.CLAMP}
         taus = taus | {
-            name[4:-1]: value for name, value in condition.constants.items() if name.startswith("tau(")
+            owner_of(name): value for name, value in condition.constants.items() if kind_of(name) == Kind.TAU
         }
         taus = {id_: tau for id_, tau in taus.items() if id_ not in clamped and id_ in network.free_taus}
     if taus and max(taus.values()) >= _FROZEN_TAUS * statistics.median(taus.values()):

@@ -5,7 +5,7 @@ import re
 from netuq.errors import listed
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction, Species
-from netuq.model.parameters import REACTION_KINDS, SPECIES_KINDS
+from netuq.model.parameters import REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind
 
 _EXTRAS = {"layout": r"<(?:\w+:)?listOfLayouts\b", "references": r"<\w+:RDF\b", "notes": r"<notes\b"}
 
@@ -25,7 +25,9 @@ def beyond_logic(network: LogicNetwork, holder: str, *, constants: bool = True) 
     parts: tuple[Species | Reaction, ...] = (*network.species, *network.reactions)
     labels = {
         "species names": any(species.name not in ("", species.id) for species in network.species),
-        "reaction IDs": any(reaction.id != f"r{at}" for at, reaction in enumerate(network.reactions, start=1)),
+        "reaction IDs": any(
+            reaction.id != f"r{at}" for at, reaction in enumerate(network.reactions, start=1)
+        ),
         "modules": any(part.module for part in parts),
         "notes": any(part.notes for part in parts),
     }
@@ -45,7 +47,7 @@ def _changed_parameters(network: LogicNetwork, constants: bool) -> list[str]:
                 and reaction.w == 1
                 and network.species[network.species_index(reaction.product)].y0 < 1
             )
-            kinds = [] if constant or reaction.w == 0 else ["w"]
+            kinds = [] if constant or reaction.w == 0 else [Kind.W]
         else:
             kinds = [
                 kind for kind in REACTION_KINDS if getattr(reaction, kind) != getattr(plain_reaction, kind)
@@ -53,7 +55,7 @@ def _changed_parameters(network: LogicNetwork, constants: bool) -> list[str]:
         changed += [network.parameter_at(kind, index) for kind in kinds]
     for index, species in enumerate(network.species):
         kinds = [
-            kind for kind in (*SPECIES_KINDS, "clamp") if getattr(species, kind) != getattr(plain_species, kind)
+            kind for kind in SPECIES_KINDS_AND_CLAMP if getattr(species, kind) != getattr(plain_species, kind)
         ]
         changed += [network.parameter_at(kind, index) for kind in kinds]
     return [f"{parameter.name}={parameter.value:g}" for parameter in changed]

@@ -113,7 +113,11 @@ def _parse(path: Path) -> tuple[list[str], list[_Line], set[str]]:
                     f"The relation '{fields[1][:40]}' has no sign. Write 1 to activate, or -1 to inhibit."
                 )
             # Where the source is a whole number, such as an Entrez ID, so may the targets be.
-            data = [target for target in fields[3:] if _DATUM.fullmatch(target) and not (target + fields[0]).isdecimal()]
+            data = [
+                target
+                for target in fields[3:]
+                if _DATUM.fullmatch(target) and not (target + fields[0]).isdecimal()
+            ]
             if data:
                 raise InputError(
                     f"A number follows the target, '{data[0][:40]}', and would be read as another. "

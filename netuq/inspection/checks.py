@@ -10,6 +10,7 @@ from netuq.model.logic.expression import is_literal, negated
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction
 from netuq.model.maths import Apply, Formula, parts, symbols
+from netuq.model.parameters import Kind
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -64,20 +65,34 @@ def logic_findings(network: LogicNetwork, graph: nx.DiGraph) -> tuple[Finding, .
     same_rules = _alike((at, (reaction.product, frozenset(reaction.reactants))) for at, reaction in reactions)
     same_ids = _alike((at, reaction.id) for at, reaction in reactions if reaction.id)
     same_letters = _alike(enumerate(id_.casefold() for id_ in network.species_ids))
-    off = [network.parameter_at("w", at).name for at, reaction in regulated if reaction.w == 0]
+    off = [network.parameter_at(Kind.W, at).name for at, reaction in regulated if reaction.w == 0]
     return _found(
-        unproduced=(species.id for species in network.species if not network.producers[species.id] and species.clamp is None),
-        isolated=(species for species in graph if len(graph) > 1 and set(nx.all_neighbors(graph, species)) <= {species}),
-        unreached=(species for species in graph if sources and species not in reached and network.producers[species]),
-        inputs_off=(f"w({species})" for species in ([] if any(reaction.w for reaction in inputs) else sources)),
+        unproduced=(
+            species.id
+            for species in network.species
+            if not network.producers[species.id] and species.clamp is None
+        ),
+        isolated=(
+            species
+            for species in graph
+            if len(graph) > 1 and set(nx.all_neighbors(graph, species)) <= {species}
+        ),
+        unreached=(
+            species for species in graph if sources and species not in reached and network.producers[species]
+        ),
+        inputs_off=(
+            Kind.W.of(species) for species in ([] if any(reaction.w for reaction in inputs) else sources)
+        ),
         duplicate_rules=(" = ".join(map(described, group)) for group in same_rules),
         repeated_ids=(network.reactions[group[0]].id for group in same_ids),
         similar_ids=(" and ".join(network.species_ids[at] for at in group) for group in same_letters),
         repeated_reactants=(
-            described(at) for at, reaction in regulated if len(set(reaction.reactants)) < len(reaction.reactants)
+            described(at)
+            for at, reaction in regulated
+            if len(set(reaction.reactants)) < len(reaction.reactants)
         ),
         contradictions=(described(at) for at, reaction in regulated if _contradicts_itself(reaction)),
-        switched_off=off + [f"ymax({species.id})" for species in network.species if species.ymax == 0],
+        switched_off=off + [Kind.YMAX.of(species.id) for species in network.species if species.ymax == 0],
         clamped=(species.id for species in network.species if species.clamp is not None),
         high_EC50=(described(at) for at, reaction in regulated if reaction.EC50**reaction.n >= 0.5),
     )
@@ -103,17 +118,31 @@ def kinetic_findings(equations: Equations) -> tuple[Finding, ...]:
         species for species, number, rate in changes if _may_produce(number, rate, rules)
     }
     whole = not (equations.unsupported or equations.events)
-    empty = [species.id for species in equations.species if _starts_empty(values[species.id]) and species.id not in assigned]
-    same = _alike((at, (frozenset(reaction.stoichiometry), reaction.rate)) for at, reaction in enumerate(reactions))
+    empty = [
+        species.id
+        for species in equations.species
+        if _starts_empty(values[species.id]) and species.id not in assigned
+    ]
+    same = _alike(
+        (at, (frozenset(reaction.stoichiometry), reaction.rate)) for at, reaction in enumerate(reactions)
+    )
     return _found(
         unproduced=(
-            f"{reaction} (which starts at 0)" for reaction in empty if whole and reaction in involved and reaction not in produced
+            f"{reaction} (which starts at 0)"
+            for reaction in empty
+            if whole and reaction in involved and reaction not in produced
         ),
         isolated=(species.id for species in equations.species if whole and species.id not in involved),
         duplicate_rules=(" = ".join(reactions[at].id for at in group) for group in same if whole),
         no_rate=(reaction.id for reaction in reactions if reaction.rate == 0),
-        no_value=(parameter for parameter in equations.parameters if parameter not in assigned and _is_nan(values[parameter])),
-        unused_parameters=(parameter for parameter in equations.parameters if whole and parameter not in involved),
+        no_value=(
+            parameter
+            for parameter in equations.parameters
+            if parameter not in assigned and _is_nan(values[parameter])
+        ),
+        unused_parameters=(
+            parameter for parameter in equations.parameters if whole and parameter not in involved
+        ),
     )
 
 

@@ -45,7 +45,9 @@ def find_feedback(graph: nx.DiGraph) -> Feedback:
 
     position = {species: at for at, species in enumerate(graph)}.__getitem__
     components = (component for component in nx.strongly_connected_components(graph) if len(component) > 1)
-    groups = sorted((tuple(sorted(component, key=position)) for component in components), key=len, reverse=True)
+    groups = sorted(
+        (tuple(sorted(component, key=position)) for component in components), key=len, reverse=True
+    )
     loops: list[Loop] = []
     for group in groups:
         members, covered = set(group), set[str]()

@@ -85,10 +85,14 @@ class ModelInfo(Result):
     def tables(self) -> dict[str, pd.DataFrame]:
         import pandas as pd
 
-        group_of = {species: at for at, group in enumerate(self.feedback.groups, start=1) for species in group}
+        group_of = {
+            species: at for at, group in enumerate(self.feedback.groups, start=1) for species in group
+        }
         groups = pd.array([group_of.get(species) for species in self.model.species_ids], dtype="Int64")
         loops = [(loop.text(), len(loop.steps), _LOOP_KINDS[loop.sign]) for loop in self.feedback.loops]
-        findings = [(finding.check, item, finding.meaning) for finding in self.findings for item in finding.items]
+        findings = [
+            (finding.check, item, finding.meaning) for finding in self.findings for item in finding.items
+        ]
         return {
             "species": pd.DataFrame(self.species_rows).assign(feedback_group=groups),
             "reactions": pd.DataFrame(self.reaction_rows),
@@ -131,8 +135,18 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
     if network.dialect != "netflux":
         lines.append(f"Dialect: {network.dialect}")
     species_rows = [
-        {"id": species.id, "name": species.name, "module": species.module, "y0": species.y0, "ymax": species.ymax, "tau": species.tau}
-        | {"input": species.id in driven, "gate": gate.kind if (gate := network.gates.get(species.id)) else ""}
+        {
+            "id": species.id,
+            "name": species.name,
+            "module": species.module,
+            "y0": species.y0,
+            "ymax": species.ymax,
+            "tau": species.tau,
+        }
+        | {
+            "input": species.id in driven,
+            "gate": gate.kind if (gate := network.gates.get(species.id)) else "",
+        }
         | {"regulators": graph.in_degree(species.id), "targets": graph.out_degree(species.id)}
         for species in network.species
     ]
@@ -140,7 +154,9 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
         provenance=Provenance(),
         model=network,
         inputs=inputs,
-        outputs=tuple(species for species in graph if graph.in_degree(species) and not graph.out_degree(species)),
+        outputs=tuple(
+            species for species in graph if graph.in_degree(species) and not graph.out_degree(species)
+        ),
         feedback=find_feedback(graph),
         findings=logic_findings(network, graph),
         counts={
@@ -152,7 +168,14 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
         lines=tuple(lines),
         species_rows=species_rows,
         reaction_rows=[
-            {"id": reaction.id, "rule": reaction.rule, "module": reaction.module, "w": reaction.w, "n": reaction.n, "EC50": reaction.EC50}
+            {
+                "id": reaction.id,
+                "rule": reaction.rule,
+                "module": reaction.module,
+                "w": reaction.w,
+                "n": reaction.n,
+                "EC50": reaction.EC50,
+            }
             for reaction in network.reactions
         ],
     )
@@ -181,9 +204,13 @@ def _kinetic_info(model: KineticModel) -> ModelInfo:
         provenance=Provenance(),
         model=model,
         inputs=tuple(
-            species for species in graph if graph.out_degree(species) and not graph.in_degree(species) and species not in rates
+            species
+            for species in graph
+            if graph.out_degree(species) and not graph.in_degree(species) and species not in rates
         ),
-        outputs=tuple(species for species in graph if graph.in_degree(species) and not graph.out_degree(species)),
+        outputs=tuple(
+            species for species in graph if graph.in_degree(species) and not graph.out_degree(species)
+        ),
         feedback=find_feedback(graph),
         findings=kinetic_findings(equations),
         counts=counts,
@@ -193,7 +220,8 @@ def _kinetic_info(model: KineticModel) -> ModelInfo:
             for pool, name in zip(equations.species, model.species_names, strict=True)
         ],
         reaction_rows=[
-            {"id": reaction.id, "species": ", ".join(dict(reaction.stoichiometry))} for reaction in equations.reactions
+            {"id": reaction.id, "species": ", ".join(dict(reaction.stoichiometry))}
+            for reaction in equations.reactions
         ],
     )
 

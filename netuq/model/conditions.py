@@ -79,7 +79,9 @@ def with_signals(condition: ConditionLike, signals: Signals) -> Condition:
 
 def _assignment(text: str) -> tuple[str, float | Signal]:
     # A signal's own text may hold '=', as in formula(t >= 1).
-    sign = next((at for at, character in enumerate(text) if character == "=" and is_signal(text[at + 1 :])), None)
+    sign = next(
+        (at for at, character in enumerate(text) if character == "=" and is_signal(text[at + 1 :])), None
+    )
     name, equals, value = text.rpartition("=") if sign is None else (text[:sign], "=", text[sign + 1 :])
     if not (equals and name.strip()):
         raise InputError(f"'{text.strip()}' is not an assignment. Write NAME=VALUE, as in ymax(Akt)=0.")

@@ -11,7 +11,7 @@ from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Notes
-from netuq.model.parameters import REACTION_KINDS
+from netuq.model.parameters import REACTION_KINDS, Kind, owner_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,20 +80,24 @@ class Experiment:
         settings = [(name, model.parameter(name), value) for name, value in self.treatment.constants.items()]
         reached = {model.species_of(parameter) for _, parameter, _ in settings}
         missed = {
-            reaction.product.casefold() for reaction in model.reactions if reaction.is_input and reaction.product not in reached
+            reaction.product.casefold()
+            for reaction in model.reactions
+            if reaction.is_input and reaction.product not in reached
         }
         for name, parameter, value in settings:
-            if parameter.kind not in REACTION_KINDS and name.partition("(")[2][:-1].isdecimal():
+            if parameter.kind not in REACTION_KINDS and owner_of(name).isdecimal():
                 species = model.species[parameter.index]
                 unreached = {id_.casefold() for id_ in model.species_ids if id_ not in reached}
                 if named & unreached and named.isdisjoint((species.id.casefold(), species.name.casefold())):
                     raise self._mismatch(f"{name} sets {species.id}", model)
-            if parameter.kind != "w":
+            if parameter.kind != Kind.W:
                 continue
             reaction = model.reactions[parameter.index]
             if any(str(token).casefold() in named for token in (*reaction.left_side, reaction.product)):
                 continue
-            stimulates_by_position = not reaction.is_input and value >= reaction.w and name[2:-1].isdecimal()
+            stimulates_by_position = (
+                not reaction.is_input and value >= reaction.w and owner_of(name).isdecimal()
+            )
             if stimulates_by_position or named & missed:
                 raise self._mismatch(f"{name} weights '{reaction.rule[:80]}'", model)
 

@@ -150,7 +150,9 @@ def given_design(model: Model, draws: Draws, extra: Sequence[Parameter] = ()) ->
         raise InputError("The design holds no parameter values.")
     own = {parameter.name: parameter for parameter in extra}
     parameters = [own.get(name) or model.parameter(name) for name in draws.names]
-    if repeated := [name for name, count in Counter(parameter.name for parameter in parameters).items() if count > 1]:
+    if repeated := [
+        name for name, count in Counter(parameter.name for parameter in parameters).items() if count > 1
+    ]:
         raise InputError(f"The design has more than one column for {listed(repeated)}.")
     for parameter, low, high, column in zip(
         parameters, draws.values.min(0), draws.values.max(0), draws.values.T, strict=True

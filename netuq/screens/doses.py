@@ -13,7 +13,7 @@ from netuq import limits
 from netuq.analysis import Option, analysis
 from netuq.errors import InputError, require_choice, require_count
 from netuq.model.base import require_model
-from netuq.model.parameters import Names, Parameter, name_list, split_name
+from netuq.model.parameters import Kind, Names, Parameter, name_list, split_name
 from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
@@ -191,9 +191,9 @@ class DoseResponseAnalysis(ScreenOptions, LongAnalysis[DoseResponse]):
         perturbations = [Perturbation(model.resolve({dosed.name: dose})) for dose in doses.tolist()]
         screen.prepare(perturbations)
         label = dosed.name
-        if dosed.kind == "w":
+        if dosed.kind == Kind.W:
             # w(Stretch) says more than w(r1).
-            label = name if is_parameter else f"w({name})"
+            label = name if is_parameter else Kind.W.of(name)
         return partial(_dose_response, screen, perturbations, label, doses, self.log)
 
 
@@ -236,7 +236,7 @@ def _spread(
     points = 21 if points is None else points
     require_count("points", points, least=2)
     limits.require_within("The number of doses", points, limits.SCREENED)
-    if high is None and logic and dosed.kind in ("w", "ymax", "y0", "clamp"):
+    if high is None and logic and dosed.kind in (Kind.W, Kind.YMAX, Kind.Y0, Kind.CLAMP):
         high = dosed.value if dosed.value > 1 else 1.0
     if high is None or (low is None and dosed.range.open):
         raise InputError(f"{dosed.name} has no natural range. Give `low` and `high`, or the doses.")

@@ -53,7 +53,9 @@ class Estimate(NamedTuple):
     def columns(self, name: str, *, sampled: bool, signed: bool = True) -> dict[str, Floats]:
         """The flattened means under that name and, if `sampled`, the rest under names that start with it."""
         fields = self._fields[1 : 3 + signed] if sampled else ()
-        return {name: self.mean.ravel()} | {f"{name}_{field}": getattr(self, field).ravel() for field in fields}
+        return {name: self.mean.ravel()} | {
+            f"{name}_{field}": getattr(self, field).ravel() for field in fields
+        }
 
 
 def _quantile(rows: Floats, counts: NDArray[np.int_], share: float) -> Floats:

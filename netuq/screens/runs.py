@@ -11,6 +11,7 @@ from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import Batch, Job, Run, Status
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
+from netuq.model.parameters import Kind, kind_of
 from netuq.model.perturbations import Perturbation
 from netuq.runtime.blocks import Arrays
 from netuq.sampling.designs import PAGE, Design
@@ -54,7 +55,7 @@ class ScreenRuns:
         times, background, lead = (self.time,), self.background, []
         if self.continued:
             lead = [Run(background, self.readouts[:1], times)]
-            background = Condition(tuple(pair for pair in background if not pair[0].startswith("y0(")))
+            background = Condition(tuple(pair for pair in background if kind_of(pair[0]) != Kind.Y0))
         runs = (
             Run(background + perturbation.condition, self.readouts, times, 0 if lead else None)
             for perturbation in perturbations

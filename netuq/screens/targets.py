@@ -10,7 +10,7 @@ from netuq.errors import InputError, located
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Names, Parameter, Range, name_list, split_name
+from netuq.model.parameters import Kind, Names, Parameter, Range, name_list, split_name
 from netuq.model.perturbations import Perturbation
 
 
@@ -100,13 +100,13 @@ class Intervention:
 
     def _on_species(self, species: str) -> Perturbation:
         model = self.model
-        hold = model.parameter(f"clamp({species})")
+        hold = model.parameter(Kind.CLAMP.of(species))
         if self.clamp is not None:
             return Perturbation(model.resolve({hold.name: self.clamp}))
         if hold.name in self.varied or hold.name in dict(self.background) or not math.isnan(hold.value):
             return self._multiplied([hold])
         if isinstance(model, LogicNetwork):
-            return self._multiplied([model.parameter(f"ymax({species})")])
+            return self._multiplied([model.parameter(Kind.YMAX.of(species))])
         if self.factor:
             raise InputError(
                 f"A kinetic model does not say what part of {species} to scale. As targets, name parameters "

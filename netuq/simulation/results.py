@@ -19,6 +19,7 @@ from netuq.model.conditions import Condition
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind
 from netuq.results import Result
 
 if TYPE_CHECKING:
@@ -176,8 +177,8 @@ def _driven(model: Model, name: str) -> str:
     parameter = model.parameter(name)
     if (
         isinstance(model, LogicNetwork)
-        and parameter.kind == "w"
+        and parameter.kind == Kind.W
         and model.reactions[parameter.index].is_input
     ):
-        return f"w({model.reactions[parameter.index].product})"
-    return KineticModel.target(name).symbol if parameter.kind == "clamp" else name
+        return Kind.W.of(model.reactions[parameter.index].product)
+    return KineticModel.target(name).symbol if parameter.kind == Kind.CLAMP else name

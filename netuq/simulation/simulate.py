@@ -22,6 +22,7 @@ from netuq.errors import InputError, require_choice
 from netuq.model.base import Model, readout_names, require_model
 from netuq.model.conditions import Condition, with_signals
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind
 from netuq.model.times import POINTS, Times, even_times, given_times, natural_end
 from netuq.options import ConditionOption, EngineOption, ModelInput, ReadoutsOption, SignalsOption
 from netuq.results import Provenance
@@ -188,6 +189,8 @@ def _is_stable(engine: Engine) -> bool:
     run = replace(engine.job.runs[0], readouts=model.species_ids)
     state = _values(type(engine)(Job(model, (run,))))[0]
     pushed = np.abs(state + np.random.default_rng(0).uniform(-_PUSH, _PUSH, len(state)))
-    start = Condition.of({f"y0({id_})": level for id_, level in zip(model.species_ids, pushed, strict=True)})
+    start = Condition.of(
+        {Kind.Y0.of(id_): level for id_, level in zip(model.species_ids, pushed, strict=True)}
+    )
     again = type(engine)(Job(model, (replace(run, condition=run.condition + start),))).run(np.empty((0, 1)))
     return bool((np.abs(again.values[:, 0] - state) < 10 * _PUSH).all())

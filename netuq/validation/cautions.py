@@ -27,4 +27,8 @@ def undetermined_problems(undetermined: NDArray[Any], what: str = "samples") -> 
 
 def posterior_cautions(source: object) -> list[str]:
     """The problems of a posterior, such as chains that disagree, pass to whatever uses its draws."""
-    return [f"In the posterior: {problem}" for problem in source.problems()] if isinstance(source, Result) else []
+    return (
+        [f"In the posterior: {problem}" for problem in source.problems()]
+        if isinstance(source, Result)
+        else []
+    )

@@ -14,7 +14,7 @@ import networkx as nx
 from netuq.model.conditions import Condition
 from netuq.model.logic.expression import signed_species
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Parameter
+from netuq.model.parameters import Kind, Parameter
 
 Path = tuple[str, ...]
 # A species, and whether it rises (1) or falls (-1).
@@ -38,17 +38,21 @@ class Contrast:
         self._network, self._graph = network, graph
         settings = dict(control.assignments), dict(treatment.assignments)
         parameters = list(map(network.parameter, settings[0] | settings[1]))
-        given = [[setting.get(parameter.name, parameter.value) for setting in settings] for parameter in parameters]
+        given = [
+            [setting.get(parameter.name, parameter.value) for setting in settings] for parameter in parameters
+        ]
         # A signal counts as infinite: set, and not 0.
         self._assigned = {
-            (parameter.kind, parameter.index): tuple(value if isinstance(value, float) else math.inf for value in values)
+            (parameter.kind, parameter.index): tuple(
+                value if isinstance(value, float) else math.inf for value in values
+            )
             for parameter, values in zip(parameters, given, strict=True)
         }
         self.pushes: dict[str, int] = {}
         for parameter, (before, after) in zip(parameters, given, strict=True):
             at, species = parameter.index, network.species_of(parameter)
             # A clamp in both conditions overrides all else that is done to a species.
-            if before != after and (parameter.kind == "clamp" or not all(self._clamped(species))):
+            if before != after and (parameter.kind == Kind.CLAMP or not all(self._clamped(species))):
                 push = self._push(parameter, *self._values(parameter.kind, at))
                 self.pushes[species] = push if self.pushes.get(species, push) == push else 0
 
@@ -119,15 +123,19 @@ class Contrast:
 
     def _is_held(self, species: str) -> bool:
         """Whether a condition clamps or knocks out the species, so that no difference passes through it."""
-        return 0 in self._values("ymax", self._network.species_index(species)) or any(self._clamped(species))
+        return 0 in self._values(Kind.YMAX, self._network.species_index(species)) or any(
+            self._clamped(species)
+        )
 
     def _clamped(self, species: str) -> list[bool]:
-        return [not math.isnan(level) for level in self._values("clamp", self._network.species_index(species))]
+        return [
+            not math.isnan(level) for level in self._values(Kind.CLAMP, self._network.species_index(species))
+        ]
 
     def _signs(self, source: str, target: str) -> frozenset[int]:
         """The signs of an edge, from those of its reactions that have a weight."""
         edge = self._graph.edges[source, target]
-        live = [at for at in edge["reactions"] if any(self._values("w", at))]
+        live = [at for at in edge["reactions"] if any(self._values(Kind.W, at))]
         if live and edge["sign"]:
             return frozenset({edge["sign"]})
         sides = (self._network.reactions[at].left_side for at in live)
@@ -139,17 +147,17 @@ class Contrast:
 
     def _push(self, parameter: Parameter, before: float, after: float) -> int:
         network, kind = self._network, parameter.kind
-        if kind in ("n", "tau", "switch") or math.inf in (before, after):
+        if kind in (Kind.N, Kind.TAU, Kind.SWITCH) or math.inf in (before, after):
             return 0
         if math.isnan(before) or math.isnan(after):
             # A free species lies somewhere from 0 to its ymax.
             held, way = (after, 1) if math.isnan(before) else (before, -1)
-            return -way if held == 0 else way if held >= max(self._values("ymax", parameter.index)) else 0
+            return -way if held == 0 else way if held >= max(self._values(Kind.YMAX, parameter.index)) else 0
         way = 1 if after > before else -1
-        if kind == "EC50" or (kind == "w" and network.dialect != "netflux"):
+        if kind == Kind.EC50 or (kind == Kind.W and network.dialect != "netflux"):
             # These act inside each term, so an inhibitor turns their effect round.
             signs = {sign for _, sign in signed_species(network.reactions[parameter.index].left_side)} or {1}
-            return way * (-1 if kind == "EC50" else 1) * sum(signs)
+            return way * (-1 if kind == Kind.EC50 else 1) * sum(signs)
         return way
 
 

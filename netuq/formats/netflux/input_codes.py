@@ -8,13 +8,19 @@ import re
 
 from netuq.errors import InputError, unknown
 from netuq.model.conditions import Condition
-from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS, SPECIES_KINDS
+from netuq.model.parameters import (
+    LOGIC_RANGES,
+    REACTION_KINDS,
+    SPECIES_KINDS_AND_CLAMP,
+    Kind,
+    kind_of,
+)
 
 CONTROLS = ("first", "untouched")
 
 # A tau from here up is how Netflux's users hold a species at its initial level.
 _FROZEN_TAU = 1e5
-_KINDS = {kind.lower(): kind for kind in (*REACTION_KINDS, *SPECIES_KINDS, "clamp")}
+_KINDS = {kind.lower(): kind for kind in (*REACTION_KINDS, *SPECIES_KINDS_AND_CLAMP)}
 _STATEMENT = re.compile(r"(\w+)\s*\(([^()=]*)\)\s*=(.*)")
 _DECIMAL = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 _POWER = re.compile(rf"([+-]?)({_DECIMAL})(?:\s*\^\s*(?:([+-]?{_DECIMAL})|\(\s*([+-]?{_DECIMAL})\s*\)))?")
@@ -24,13 +30,13 @@ def parse_code(code: str) -> Condition:
     """The assignments of a code, in order. `y0(X)=1; tau(X)=10^9` becomes `clamp(X)=1`."""
     statements = re.split(r"[;\r\n]|,(?!\d)", re.sub(r"%[^\r\n]*", "", code))
     values = dict(_assignment(statement.strip()) for statement in statements if statement.strip())
-    held = {owner for (kind, owner), value in values.items() if kind == "tau" and value >= _FROZEN_TAU}
-    clamped = {owner for owner in held if ("y0", owner) in values}
+    held = {owner for (kind, owner), value in values.items() if kind == Kind.TAU and value >= _FROZEN_TAU}
+    clamped = {owner for owner in held if (Kind.Y0, owner) in values}
     return Condition(
         tuple(
             (f"{'clamp' if kind == 'y0' and owner in clamped else kind}({owner})", value)
             for (kind, owner), value in values.items()
-            if not (kind == "tau" and owner in clamped)
+            if not (kind == Kind.TAU and owner in clamped)
         )
     )
 
@@ -38,7 +44,7 @@ def parse_code(code: str) -> Condition:
 def control_of(treatment: Condition, convention: str | None) -> Condition | None:
     """The control that a code implies, or None where that takes a convention and none is given."""
     statements = treatment.assignments
-    weights = [statement for statement in statements if statement[0].startswith("w(")]
+    weights = [statement for statement in statements if kind_of(statement[0]) == Kind.W]
     if len(statements) < 2 or not weights:
         return Condition()
     if weights == [statements[0]]:

@@ -10,7 +10,7 @@ from netuq.formats.tables.sheets import Sheet
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction, Species
 from netuq.model.logic.rules import RuleParser
-from netuq.model.parameters import LOGIC_RANGES
+from netuq.model.parameters import LOGIC_RANGES, Kind
 
 Part = TypeVar("Part", Species, Reaction)
 Values = dict[str, tuple[str, ...]]
@@ -18,8 +18,16 @@ Values = dict[str, tuple[str, ...]]
 SPECIES_COLUMNS = [("ID", "species ID", "species")]
 REACTION_COLUMNS = [("Rule", "rules", "reaction rule")]
 # For each parameter, Netflux's header and then its aliases. Netflux has them in columns D to F.
-SPECIES_VALUES: Values = {"y0": ("Yinit", "y0", "Yinitial"), "ymax": ("Ymax",), "tau": ("tau", "τ")}
-REACTION_VALUES: Values = {"w": ("Weight", "w", "weights"), "n": ("n", "Hill coefficient"), "EC50": ("EC50",)}
+SPECIES_VALUES: Values = {
+    Kind.Y0: ("Yinit", Kind.Y0, "Yinitial"),
+    Kind.YMAX: ("Ymax",),
+    Kind.TAU: (Kind.TAU, "τ"),
+}
+REACTION_VALUES: Values = {
+    Kind.W: ("Weight", Kind.W, "weights"),
+    Kind.N: (Kind.N, "Hill coefficient"),
+    Kind.EC50: (Kind.EC50,),
+}
 _FIRST_VALUE_COLUMN = 3
 # Years and PubMed IDs lie above this.
 _LEAST_CITATION = 1900
@@ -118,7 +126,8 @@ def _report_defaults(table: Table, rows: list[Row], parts: Sequence[Part], value
         blank = [
             (row.line, getattr(part, kind))
             for row, part in zip(rows, parts, strict=True)
-            if not row.stated(header) and not (kind != "w" and isinstance(part, Reaction) and part.is_input)
+            if not row.stated(header)
+            and not (kind != Kind.W and isinstance(part, Reaction) and part.is_input)
         ]
         if not blank:
             continue

@@ -21,7 +21,8 @@ _FROZEN_TAU = 1e9
 def netflux_tables(network: LogicNetwork) -> tuple[Grid, Grid, list[str]]:
     """The species and the reactions, each with its header first, and a sentence for each thing lost."""
     species = [
-        part if part.clamp is None else replace(part, y0=part.clamp, tau=_FROZEN_TAU) for part in network.species
+        part if part.clamp is None else replace(part, y0=part.clamp, tau=_FROZEN_TAU)
+        for part in network.species
     ]
     reactions = flat_reactions(network)
     _require_readable(network.species_ids, reactions)

@@ -88,7 +88,11 @@ def read_petab(path: Path, config: Mapping[str, Any]) -> Petab:
         kinetic = kinetic.set({name: value for name, value in nominal.items() if math.isfinite(value)})
     own = {name: row.nominal for name, row in table.items() if name not in nominal}
     # PEtab knows only IDs. Declaring a column keeps it from meaning a constant, or a species of that name.
-    used = {name for observable in observables.values() for name in symbols(apply("+", observable.formula, observable.noise or 0))}
+    used = {
+        name
+        for observable in observables.values()
+        for name in symbols(apply("+", observable.formula, observable.noise or 0))
+    }
     used.update(value for row in measurements for _, value in row.overrides if isinstance(value, str))
     own |= {
         name: math.nan for cells in conditions.values() for name in cells if name in used and name not in ids
@@ -261,7 +265,10 @@ def _condition(row: Row) -> dict[str, float | str]:
 
 def _measurements(rows: list[Row], observables: Mapping[str, Observable]) -> Measurements:
     problems, found = Problems(), []
-    used = {name: symbols(apply("+", observable.formula, observable.noise or 0)) for name, observable in observables.items()}
+    used = {
+        name: symbols(apply("+", observable.formula, observable.noise or 0))
+        for name, observable in observables.items()
+    }
     for row in rows:
         with problems.at(row.place):
             name = row.name("observableId")

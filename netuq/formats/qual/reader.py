@@ -153,7 +153,11 @@ def _initial_level(element: Any) -> int:
 
 
 def _transitions(model: Any, ids: dict[str, str]) -> list[_Transition]:
-    parameters = {parameter.getId(): parameter.getValue() for parameter in model.getListOfParameters() if parameter.isSetValue()}
+    parameters = {
+        parameter.getId(): parameter.getValue()
+        for parameter in model.getListOfParameters()
+        if parameter.isSetValue()
+    }
     problems, transitions = Problems(), []
     for element in model.getPlugin("qual").getListOfTransitions():
         with problems.at(f"Transition {element.getId()}".strip() + f" at line {element.getLine()}"):
@@ -164,11 +168,15 @@ def _transitions(model: Any, ids: dict[str, str]) -> list[_Transition]:
 
 def _transition(element: Any, ids: dict[str, str], parameters: dict[str, float]) -> _Transition:
     inputs, outputs = list(element.getListOfInputs()), list(element.getListOfOutputs())
-    if any(input_.getTransitionEffect() == libsbml.INPUT_TRANSITION_EFFECT_CONSUMPTION for input_ in inputs) or any(
+    if any(
+        input_.getTransitionEffect() == libsbml.INPUT_TRANSITION_EFFECT_CONSUMPTION for input_ in inputs
+    ) or any(
         output.getTransitionEffect() == libsbml.OUTPUT_TRANSITION_EFFECT_PRODUCTION for output in outputs
     ):
         raise InputError("It consumes or produces tokens, as in a Petri net. netuq reads logical models.")
-    numbers = {input_.getId(): input_.getThresholdLevel() for input_ in inputs if input_.isSetThresholdLevel()}
+    numbers = {
+        input_.getId(): input_.getThresholdLevel() for input_ in inputs if input_.isSetThresholdLevel()
+    }
     numbers |= {output.getId(): output.getOutputLevel() for output in outputs if output.isSetOutputLevel()}
 
     def species(sid: str) -> str:
@@ -193,7 +201,9 @@ def _transition(element: Any, ids: dict[str, str], parameters: dict[str, float])
         raise InputError("It has no output.")
     return _Transition(
         [
-            _Input(species(input_.getQualitativeSpecies()), _SIGNS.get(input_.getSign(), 0), _threshold(input_))
+            _Input(
+                species(input_.getQualitativeSpecies()), _SIGNS.get(input_.getSign(), 0), _threshold(input_)
+            )
             for input_ in inputs
             if default is None
         ],

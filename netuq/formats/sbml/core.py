@@ -19,7 +19,7 @@ from netuq.formats.sbml.edits import with_note
 from netuq.model.base import Model
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import REACTION_KINDS
+from netuq.model.parameters import EQUATION_KINDS, REACTION_KINDS, Kind
 
 
 def read(path: Path, **import_options: Any) -> Model:
@@ -93,13 +93,17 @@ def recorded_network(model: Any) -> LogicNetwork | None:
         )
 
     of_reactions = {kind: symbols.parameters[kind] for kind in REACTION_KINDS}
-    of_species = {kind: symbols.parameters[kind] for kind in ("ymax", "tau")}
+    of_species = {kind: symbols.parameters[kind] for kind in EQUATION_KINDS}
     try:
         species = tuple(
-            updated(species, at, of_species | {"y0" if species.clamp is None else "clamp": symbols.species})
+            updated(
+                species, at, of_species | {Kind.Y0 if species.clamp is None else Kind.CLAMP: symbols.species}
+            )
             for at, species in enumerate(network.species)
         )
-        reactions = tuple(updated(reaction, at, of_reactions) for at, reaction in enumerate(network.reactions))
+        reactions = tuple(
+            updated(reaction, at, of_reactions) for at, reaction in enumerate(network.reactions)
+        )
     except (InputError, KeyError):
         return None
     return replace(network, species=species, reactions=reactions)
@@ -123,7 +127,9 @@ def _has_only(model: Any, symbols: sbml_logic.Symbols) -> bool:
 
 def _has_mathematics(model: Any, maths: sbml_logic.Mathematics) -> bool:
     found = {("function", function.getId()): function for function in model.getListOfFunctionDefinitions()}
-    found |= {("rate" if rule.isRate() else "rule", rule.getVariable()): rule for rule in model.getListOfRules()}
+    found |= {
+        ("rate" if rule.isRate() else "rule", rule.getVariable()): rule for rule in model.getListOfRules()
+    }
     groups = {"function": maths.functions, "rule": maths.assignments, "rate": maths.rates}
     expected = {(kind, sid): formula for kind, group in groups.items() for sid, formula in group.items()}
     return found.keys() == expected.keys() and all(

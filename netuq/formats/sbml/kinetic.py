@@ -44,9 +44,13 @@ def from_document(document: Any, text: str, name: str) -> KineticModel:
     equations = read_equations(model)
     _refuse_unsupported(document, text, equations)
     _refuse_damaged(document, equations)
-    if lawless := [reaction.getId() for reaction in model.getListOfReactions() if not reaction.isSetKineticLaw()]:
+    if lawless := [
+        reaction.getId() for reaction in model.getListOfReactions() if not reaction.isSetKineticLaw()
+    ]:
         warn(f"{name}: these reactions have no kinetic law, so their rate is 0: {listed(lawless)}.")
-    assigned = (assignment for event in model.getListOfEvents() for assignment in event.getListOfEventAssignments())
+    assigned = (
+        assignment for event in model.getListOfEvents() for assignment in event.getListOfEventAssignments()
+    )
     changed = dict.fromkeys(assignment.getVariable() for assignment in assigned)
     ruled = dict(equations.assignment_rules + equations.rate_rules + equations.initial_assignments) | changed
     unruled = [parameter for parameter in model.getListOfParameters() if parameter.getId() not in ruled]
@@ -66,7 +70,9 @@ def _refuse_unsupported(document: Any, text: str, equations: Equations) -> None:
     uris = map(document.getNamespaces().getURI, range(document.getNamespaces().getLength()))
     packages = {uri.split("/")[-2] for uri in uris if uri.startswith("http://www.sbml.org/sbml/level3/")}
     model = document.getModel()
-    if any(reaction.isSetKineticLaw() for reaction in model.getListOfReactions()) and not _has_objective(model):
+    if any(reaction.isSetKineticLaw() for reaction in model.getListOfReactions()) and not _has_objective(
+        model
+    ):
         # Many kinetic models use fbc only for charges and chemical formulas.
         packages.discard("fbc")
     features = [feature for package, feature in _PACKAGES.items() if package in packages]

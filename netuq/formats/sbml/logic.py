@@ -14,7 +14,7 @@ from netuq.formats.sbml.document import Identifiers, parse_maths, xml_text
 from netuq.model.logic.expression import NOT, Connective, fold
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction
-from netuq.model.parameters import REACTION_KINDS
+from netuq.model.parameters import EQUATION_KINDS, REACTION_KINDS, Kind
 
 # libRoadRunner's memory grows quadratically with the width of a product, and parsers recurse over its depth.
 _WIDEST = 16
@@ -35,7 +35,7 @@ class Symbols:
         self.species = self.identifiers.assign(network.species_ids)
         self.compartment = self.identifiers.fresh("cell")
         self.reactions = [reaction.id or str(at + 1) for at, reaction in enumerate(network.reactions)]
-        owners = dict.fromkeys(REACTION_KINDS, self.reactions) | dict.fromkeys(("ymax", "tau"), self.species)
+        owners = dict.fromkeys(REACTION_KINDS, self.reactions) | dict.fromkeys(EQUATION_KINDS, self.species)
         self.parameters = {
             kind: [self.identifiers.fresh(f"{kind}_{owner}") for owner in names]
             for kind, names in owners.items()
@@ -98,7 +98,11 @@ def mathematics(network: LogicNetwork, symbols: Symbols) -> Mathematics:
     """`dy/dt = (ymax * drive - y) / tau` for each species, and 0 for a clamped one."""
     writer = _Writer(network, symbols)
     for at, species in enumerate(network.species):
-        sid, ymax, tau = symbols.species[at], symbols.parameters["ymax"][at], symbols.parameters["tau"][at]
+        sid, ymax, tau = (
+            symbols.species[at],
+            symbols.parameters[Kind.YMAX][at],
+            symbols.parameters[Kind.TAU][at],
+        )
         if species.clamp is None:
             writer.maths.rates[sid] = f"({ymax} * {writer.drive(species.id)} - {sid}) / {tau}"
         else:
@@ -158,9 +162,14 @@ class _Writer:
             return self._named(call) if mentions[species] > 2 else call
 
         if self.network.dialect == "netflux" or reaction.is_input:
-            logic = fold(reaction.left_side, lambda species: _Term([hill(species)]), _Term.negated, self._combine)
+            logic = fold(
+                reaction.left_side, lambda species: _Term([hill(species)]), _Term.negated, self._combine
+            )
             return self._combine("and", [_Term([w]), logic])
-        terms = [f"({'1 - ' * (reactant[-1] == NOT)}{w} * {hill(str(reactant[0]))})" for reactant in reaction.reactants]
+        terms = [
+            f"({'1 - ' * (reactant[-1] == NOT)}{w} * {hill(str(reactant[0]))})"
+            for reactant in reaction.reactants
+        ]
         if len(terms) == 1:
             return _Term(terms)
         self.maths.functions |= _mean_functions(len(terms))

@@ -127,7 +127,9 @@ def _free_stoichiometries(model: Any, identifiers: Identifiers) -> None:
     """
     for reaction in list(model.getListOfReactions()):
         sides = {"Reactant": reaction.getListOfReactants(), "Product": reaction.getListOfProducts()}
-        for side, reference in [(side, reference) for side, references in sides.items() for reference in references]:
+        for side, reference in [
+            (side, reference) for side, references in sides.items() for reference in references
+        ]:
             if reference.isSetStoichiometryMath():
                 symbol = _new_parameter(model, identifiers, "stoichiometry", 1.0, constant=False)
                 assign(model, symbol, 1.0)

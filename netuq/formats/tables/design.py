@@ -138,7 +138,9 @@ def _body(
 
 
 def _numbers(table: Table, parameters: dict[int, Parameter]) -> NDArray[np.float64]:
-    readers = [(at, _switch if parameter.range.binary else Row.number) for at, parameter in parameters.items()]
+    readers = [
+        (at, _switch if parameter.range.binary else Row.number) for at, parameter in parameters.items()
+    ]
     flat = array("d")
     for row in table:
         with located(row.place):

@@ -59,7 +59,10 @@ def save_experiments(experiments: Experiments, path: PathLike) -> None:
     spare_other_table(Path(path), _REQUIRED)
     for row in experiments:
         with located(f"{row.place} cannot be written as text"):
-            if any(condition.signals and Condition.of(str(condition)) != condition for condition in (row.control, row.treatment)):
+            if any(
+                condition.signals and Condition.of(str(condition)) != condition
+                for condition in (row.control, row.treatment)
+            ):
                 raise InputError("Its signal would not read back the same.")
     frame = experiments.to_frame()
     for rate in _RATES:

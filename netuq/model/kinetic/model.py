@@ -12,7 +12,7 @@ from netuq.errors import InputError, unknown, warn
 from netuq.model.base import Model
 from netuq.model.kinetic.equations import Equations, in_order
 from netuq.model.maths import Formula, evaluate, symbols
-from netuq.model.parameters import Parameter, Range, split_name
+from netuq.model.parameters import LEVEL_KINDS, Kind, Parameter, Range, split_name
 
 if TYPE_CHECKING:
     from netuq.model.logic.boolean import HillOptions
@@ -108,7 +108,7 @@ class KineticModel(Model):
     def target(name: str) -> Target:
         """What the parameter with this `Parameter.name` acts on."""
         kind, symbol = split_name(name) or ("", name)
-        return Target(symbol, kind == "clamp")
+        return Target(symbol, kind == Kind.CLAMP)
 
     @staticmethod
     def respelled(name: str, ids: Mapping[str, str]) -> str:
@@ -121,8 +121,8 @@ class KineticModel(Model):
     def parameter(self, name: str) -> Parameter:
         """A parameter of the `kind` `parameter`, `size`, `y0` or `clamp`. A bare species means its `y0`."""
         kind, symbol = self._kind_and_symbol(name)
-        if kind == "clamp":
-            value = dict(self.changes).get(f"clamp({symbol})", math.nan)
+        if kind == Kind.CLAMP:
+            value = dict(self.changes).get(Kind.CLAMP.of(symbol), math.nan)
         elif symbol in self._ruled:
             raise InputError(
                 f"A rule computes {symbol} at all times, so it has no value of its own. "
@@ -131,19 +131,19 @@ class KineticModel(Model):
         else:
             value = self._value(symbol)
         index = self._others[symbol] if symbol in self._others else self.species_index(symbol)
-        spelled = f"{kind}({symbol})" if kind in ("y0", "clamp") else symbol
+        spelled = f"{kind}({symbol})" if kind in LEVEL_KINDS else symbol
         bounds = _SIZE if symbol in self.equations.compartments else Range()
         return Parameter(spelled, kind, index, value, bounds, symbol.rpartition(".")[0])
 
     def select(self, selector: str) -> tuple[Parameter, ...]:
         """The families are `parameters` and `y0`. They leave out whatever the model computes or changes."""
         family = selector.strip()
-        if family not in ("parameters", "y0") or family in self._others or family in self.species_ids:
+        if family not in ("parameters", Kind.Y0) or family in self._others or family in self.species_ids:
             return (self.parameter(selector),)
         left_out = self._ruled.union(dict(self.equations.initial_assignments))
         if family == "parameters":
             left_out = left_out.union(self.variables)
-        candidates = self.species_ids if family == "y0" else self.equations.parameters
+        candidates = self.species_ids if family == Kind.Y0 else self.equations.parameters
         members = tuple(self.parameter(symbol) for symbol in candidates if symbol not in left_out)
         if not members:
             raise InputError(f"The model has no parameter in the family {family}.")
@@ -163,9 +163,9 @@ class KineticModel(Model):
     def signal_target(self, name: str) -> Parameter:
         """A signal takes the place of a parameter. A species, or a variable with a rule, is clamped to it."""
         kind, symbol = self._kind_and_symbol(name)
-        if symbol in self.equations.compartments or (kind == "y0" and name.lower().startswith("y0(")):
+        if symbol in self.equations.compartments or (kind == Kind.Y0 and name.lower().startswith("y0(")):
             raise InputError(f"{name} cannot follow a signal. Give it a number.")
-        return self.parameter(f"clamp({symbol})" if symbol in self.variables else symbol)
+        return self.parameter(Kind.CLAMP.of(symbol) if symbol in self.variables else symbol)
 
     def unclamped(self) -> tuple[KineticModel, dict[str, float]]:
         """The model without its clamps, and those. Written into SBML, a clamp is only an initial value."""
@@ -197,14 +197,14 @@ class KineticModel(Model):
     def _kind_and_symbol(self, name: str) -> tuple[str, str]:
         text = str(name).strip()
         parts = None if text in self._species_positions else split_name(text)
-        kind, owner = (parts[0].lower(), parts[1]) if parts else ("y0", text)
-        if kind not in ("y0", "clamp"):
+        kind, owner = (parts[0].lower(), parts[1]) if parts else (Kind.Y0, text)
+        if kind not in LEVEL_KINDS:
             raise InputError(
                 f"'{name}' is not a parameter of a kinetic model. "
                 "Write its ID, as in k1, R1.k1, y0(K1) or clamp(K1)."
             )
         if owner in self._others:
-            if kind == "clamp" and owner in self.variables:
+            if kind == Kind.CLAMP and owner in self.variables:
                 return kind, owner
             return "size" if owner in self.equations.compartments else "parameter", owner
         if owner not in self._species_positions:
@@ -223,7 +223,9 @@ class KineticModel(Model):
     def _declared(self) -> dict[str, float]:
         """The values that depend on no other, which spares a changed model from evaluating all the rest."""
         targets = ((self.target(name), value) for name, value in self.changes)
-        return self.equations.plain_values | {target.symbol: value for target, value in targets if not target.holds}
+        return self.equations.plain_values | {
+            target.symbol: value for target, value in targets if not target.holds
+        }
 
     @cached_property
     def _others(self) -> dict[str, int]:

@@ -84,7 +84,10 @@ class _States:
                 -4, 2, _STATES
             )
         products = (
-            part for rate in rates for part in parts(rate) if isinstance(part, Apply) and part.operator in "*/"
+            part
+            for rate in rates
+            for part in parts(rate)
+            if isinstance(part, Apply) and part.operator in "*/"
         )
         factors = dict.fromkeys(factor for product in products for factor in product.arguments)
         self.remainders = {factor: None for factor in factors if self._is_remainder(factor)}

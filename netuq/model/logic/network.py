@@ -16,7 +16,15 @@ from netuq.model.logic.expression import is_literal, signed_species
 from netuq.model.logic.gates import Gate, find_gate, inner_ands, switched
 from netuq.model.logic.parts import Reaction, Species
 from netuq.model.logic.rules import RuleParser
-from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS, SPECIES_KINDS, Parameter, split_name
+from netuq.model.parameters import (
+    LOGIC_RANGES,
+    REACTION_KINDS,
+    SPECIES_KINDS,
+    Kind,
+    Parameter,
+    owner_of,
+    split_name,
+)
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -121,14 +129,16 @@ class LogicNetwork(Model):
 
     def gate(self, switch: Parameter) -> Gate:
         """The gate of a switch."""
-        return self.all_gates[switch.name.removeprefix("switch(")[:-1]]
+        return self.all_gates[owner_of(switch.name)]
 
     def species_of(self, parameter: Parameter) -> str:
         """The species in whose equation a parameter stands."""
         if parameter.kind in REACTION_KINDS:
             return self.reactions[parameter.index].product
         return (
-            self.gate(parameter).species if parameter.kind == "switch" else self.species_ids[parameter.index]
+            self.gate(parameter).species
+            if parameter.kind == Kind.SWITCH
+            else self.species_ids[parameter.index]
         )
 
     def inner_switch_index(self, reaction: int) -> int:
@@ -140,7 +150,9 @@ class LogicNetwork(Model):
         import networkx as nx
 
         graph = nx.DiGraph(name=self.name)
-        graph.add_nodes_from((species.id, {"name": species.name, "module": species.module}) for species in self.species)
+        graph.add_nodes_from(
+            (species.id, {"name": species.name, "module": species.module}) for species in self.species
+        )
         signs: dict[tuple[str, str], int] = {}
         positions: dict[tuple[str, str], dict[int, None]] = {}
         for position, reaction in enumerate(self.reactions):
@@ -158,7 +170,7 @@ class LogicNetwork(Model):
 
     def switch(self, *gates: str) -> Self:
         """A copy in which these AND gates are OR gates, and these OR gates are AND gates."""
-        return self.set({f"switch({gate})": 1 for gate in gates})
+        return self.set({Kind.SWITCH.of(gate): 1 for gate in gates})
 
     def parameter(self, name: str) -> Parameter:
         parts = split_name(name)
@@ -170,10 +182,10 @@ class LogicNetwork(Model):
         kind, owner = _kind(parts[0]), parts[1]
         if kind in REACTION_KINDS:
             return self.parameter_at(kind, self._reaction_index(owner))
-        if kind == "switch" and ":" in owner and owner not in self._species_positions:
+        if kind == Kind.SWITCH and ":" in owner and owner not in self._species_positions:
             return self._inner_switch(owner)
         index = self._owning_species(owner)
-        if kind == "switch" and self.species_ids[index] not in self.gates:
+        if kind == Kind.SWITCH and self.species_ids[index] not in self.gates:
             raise unknown("gate", owner, self.gates)
         return self.parameter_at(kind, index)
 
@@ -193,7 +205,7 @@ class LogicNetwork(Model):
     def value_at(self, kind: str, index: int) -> float:
         """The value of that parameter. A gate is unswitched, and the clamp of a free species is NaN."""
         parts = self.reactions if kind in REACTION_KINDS else self.species
-        value = 0.0 if kind == "switch" else getattr(parts[index], kind)
+        value = 0.0 if kind == Kind.SWITCH else getattr(parts[index], kind)
         return math.nan if value is None else float(value)
 
     def select(self, selector: str) -> tuple[Parameter, ...]:
@@ -203,7 +215,7 @@ class LogicNetwork(Model):
         kind = _kind(family[1])
         if kind in REACTION_KINDS:
             indices = [at for at, reaction in enumerate(self.reactions) if not reaction.is_input]
-        elif kind == "switch":
+        elif kind == Kind.SWITCH:
             indices = [self.species_index(id_) for id_ in self.gates]
         else:
             require_choice("family", kind, (*REACTION_KINDS, *SPECIES_KINDS))
@@ -222,9 +234,9 @@ class LogicNetwork(Model):
         if split_name(name) is None or name in self.species_ids:
             index = self.species_index(name)
             inputs = self._inputs_of(self.species_ids[index])
-            return self.parameter(f"w({name})") if inputs else self.parameter_at("clamp", index)
+            return self.parameter(Kind.W.of(name)) if inputs else self.parameter_at(Kind.CLAMP, index)
         parameter = self.parameter(name)
-        if parameter.kind in ("y0", "switch"):
+        if parameter.kind in (Kind.Y0, Kind.SWITCH):
             raise InputError(f"{name} cannot change with time. Give it a number.")
         return parameter
 
@@ -233,7 +245,7 @@ class LogicNetwork(Model):
         gates = []
         for name, value in values.items():
             parameter = self.parameter(name)
-            if parameter.kind != "switch":
+            if parameter.kind != Kind.SWITCH:
                 owners = parts[parameter.kind in REACTION_KINDS]
                 owners[parameter.index] = replace(owners[parameter.index], **{parameter.kind: value})
             elif value:
@@ -261,8 +273,8 @@ class LogicNetwork(Model):
     def _inner_switch(self, name: str) -> Parameter:
         require_choice("gate", name, list(self.all_gates))
         (position,) = self.all_gates[name].regulated
-        index, module = self.inner_switch_index(position), self.parameter_at("w", position).module
-        return Parameter(f"switch({name})", "switch", index, 0.0, LOGIC_RANGES["switch"], module)
+        index, module = self.inner_switch_index(position), self.parameter_at(Kind.W, position).module
+        return Parameter(Kind.SWITCH.of(name), Kind.SWITCH, index, 0.0, LOGIC_RANGES[Kind.SWITCH], module)
 
     def _inputs_of(self, species: str) -> list[int]:
         return [at for at in self.producers[species] if self.reactions[at].is_input]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from netuq.model.logic.expression import Expression, combined, to_text
-from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS, SPECIES_KINDS
+from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS, SPECIES_KINDS, SPECIES_KINDS_AND_CLAMP
 
 # Free-form columns, such as citations, as pairs of a header and its text.
 Notes = tuple[tuple[str, str], ...]
@@ -23,7 +23,7 @@ class Species:
     notes: Notes = ()
 
     def __post_init__(self) -> None:
-        _check(self, SPECIES_KINDS if self.clamp is None else (*SPECIES_KINDS, "clamp"))
+        _check(self, SPECIES_KINDS if self.clamp is None else SPECIES_KINDS_AND_CLAMP)
 
 
 @dataclass(frozen=True)
