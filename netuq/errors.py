@@ -122,3 +122,8 @@ class Problems:
             rest = [f"... and {len(self.messages) - most} more"] if len(self.messages) > most else []
             lines = [f"{len(self.messages)} problems:", *self.messages[:most], *rest]
             raise InputError("\n  ".join(lines))
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

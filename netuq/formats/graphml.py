@@ -43,11 +43,11 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
 
 
 def _species_facts(model: LogicNetwork, species: str) -> dict[str, str | float]:
-    one = model.species[model.species_index(species)]
-    facts: dict[str, str | float] = {"label": _text(one.id), "description": _text(one.name)}
-    facts |= {"module": _text(one.module)} | {kind: float(getattr(one, kind)) for kind in SPECIES_KINDS}
-    if one.clamp is not None:
-        facts["clamp"] = float(one.clamp)
+    node = model.species[model.species_index(species)]
+    facts: dict[str, str | float] = {"label": _text(node.id), "description": _text(node.name)}
+    facts |= {"module": _text(node.module)} | {kind: float(getattr(node, kind)) for kind in SPECIES_KINDS}
+    if node.clamp is not None:
+        facts["clamp"] = float(node.clamp)
     if weights := [model.reactions[at].w for at in model.producers[species] if model.reactions[at].is_input]:
         facts["input weight"] = (
             1.0 - math.prod(1 - weight for weight in weights) if weights[1:] else float(weights[0])

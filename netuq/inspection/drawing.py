@@ -37,9 +37,9 @@ def draw(model: Model, *, around: str | Iterable[str] | None = None, depth: int 
     circuit, labels, title = wiring(network, most_gates=_MOST_GATES), species_labels(network), model.name
     if network is not model:
         title += ", as signed influences"
-    for one in network.species:
-        is_input = any(network.reactions[at].is_input for at in network.producers[one.id])
-        circuit.add_node(one.id, label=labels[one.id], module=one.module, input=is_input)
+    for species in network.species:
+        is_input = any(network.reactions[at].is_input for at in network.producers[species.id])
+        circuit.add_node(species.id, label=labels[species.id], module=species.module, input=is_input)
     names = [around] if isinstance(around, str) else list(around or ())
     if focus := [network.species_ids[network.species_index(name)] for name in names]:
         circuit = _neighbourhood(circuit, network, focus, depth)

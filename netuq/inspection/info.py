@@ -10,7 +10,7 @@ from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 from netuq.analysis import Analysis, analysis
-from netuq.errors import listed
+from netuq.errors import counted, listed
 from netuq.inspection.checks import Finding, kinetic_findings, logic_findings
 from netuq.inspection.drawing import draw
 from netuq.inspection.feedback import Feedback, find_feedback
@@ -23,6 +23,7 @@ from netuq.options import ModelInput
 from netuq.results import Provenance, Result
 
 if TYPE_CHECKING:
+    import networkx as nx
     import pandas as pd
     from matplotlib.figure import Figure
 
@@ -48,13 +49,13 @@ class ModelInfo(Result):
     def summary(self) -> str:
         label = species_labels(self.model).__getitem__
         kind = "a logic network" if self.model.kind == "logic" else "a kinetic model"
-        reactions = _count(len(self.reaction_rows), "reaction")
+        reactions = counted(len(self.reaction_rows), "reaction")
         lines = [f"{self.model.name}: {kind} of {len(self.species_rows)} species and {reactions}"]
         for title, species in (("Inputs", self.inputs), ("Outputs", self.outputs)):
             lines.append(f"{title} ({len(species)}): {listed(map(label, species), 12) or 'none'}")
         lines += self.lines
         sizes = listed(len(group) for group in self.feedback.groups)
-        groups = _count(len(self.feedback.groups), "group")
+        groups = counted(len(self.feedback.groups), "group")
         lines.append(f"Feedback loops: {f'{groups} of {sizes} species, such as' if sizes else 'none'}")
         for loop in self.feedback.loops[:3]:
             lines.append(
@@ -125,7 +126,8 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
     graph = network.graph()
     inputs = tuple(dict.fromkeys(reaction.product for reaction in network.reactions if reaction.is_input))
     driven = set(inputs)
-    gates = Counter(gate.kind for gate in network.gates.values())
+    gate_kinds = {species: gate.kind for species, gate in network.gates.items()}
+    gates = Counter(gate_kinds.values())
     modules = Counter(species.module for species in network.species if species.module)
     lines = [f"Gates: {gates['and']} AND, {gates['or']} OR"]
     if inner := len(network.all_gates) - len(network.gates):
@@ -135,18 +137,8 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
     if network.dialect != "netflux":
         lines.append(f"Dialect: {network.dialect}")
     species_rows = [
-        {
-            "id": species.id,
-            "name": species.name,
-            "module": species.module,
-            "y0": species.y0,
-            "ymax": species.ymax,
-            "tau": species.tau,
-        }
-        | {
-            "input": species.id in driven,
-            "gate": gate.kind if (gate := network.gates.get(species.id)) else "",
-        }
+        _fields(species, "id", "name", "module", "y0", "ymax", "tau")
+        | {"input": species.id in driven, "gate": gate_kinds.get(species.id, "")}
         | {"regulators": graph.in_degree(species.id), "targets": graph.out_degree(species.id)}
         for species in network.species
     ]
@@ -154,9 +146,7 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
         provenance=Provenance(),
         model=network,
         inputs=inputs,
-        outputs=tuple(
-            species for species in graph if graph.in_degree(species) and not graph.out_degree(species)
-        ),
+        outputs=_outputs(graph),
         feedback=find_feedback(graph),
         findings=logic_findings(network, graph),
         counts={
@@ -168,15 +158,7 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
         lines=tuple(lines),
         species_rows=species_rows,
         reaction_rows=[
-            {
-                "id": reaction.id,
-                "rule": reaction.rule,
-                "module": reaction.module,
-                "w": reaction.w,
-                "n": reaction.n,
-                "EC50": reaction.EC50,
-            }
-            for reaction in network.reactions
+            _fields(reaction, "id", "rule", "module", "w", "n", "EC50") for reaction in network.reactions
         ],
     )
 
@@ -208,9 +190,7 @@ def _kinetic_info(model: KineticModel) -> ModelInfo:
             for species in graph
             if graph.out_degree(species) and not graph.in_degree(species) and species not in rates
         ),
-        outputs=tuple(
-            species for species in graph if graph.in_degree(species) and not graph.out_degree(species)
-        ),
+        outputs=_outputs(graph),
         feedback=find_feedback(graph),
         findings=kinetic_findings(equations),
         counts=counts,
@@ -226,5 +206,9 @@ def _kinetic_info(model: KineticModel) -> ModelInfo:
     )
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+def _outputs(graph: nx.DiGraph) -> tuple[str, ...]:
+    return tuple(species for species in graph if graph.in_degree(species) and not graph.out_degree(species))
+
+
+def _fields(part: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(part, name) for name in names}

@@ -11,14 +11,14 @@ import numpy as np
 
 from netuq import limits
 from netuq.analysis import Option, analysis
-from netuq.errors import InputError, require_choice, require_count
+from netuq.errors import InputError, counted, require_choice, require_count
 from netuq.model.base import require_model
 from netuq.model.parameters import Kind, Names, Parameter, name_list, split_name
 from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.screen import Reference, Screen, ScreenOptions, ScreenResult, counted
+from netuq.screens.screen import Reference, Screen, ScreenOptions, ScreenResult
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.analysis import analysis
-from netuq.errors import require_count
+from netuq.errors import counted, require_count
 from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.screen import SURE, Reference, Screen, ScreenOptions, ScreenResult, counted
+from netuq.screens.screen import SURE, Reference, Screen, ScreenOptions, ScreenResult
 from netuq.screens.targets import Intervention, Targeting
 from netuq.validation.conventions import NOISE
 

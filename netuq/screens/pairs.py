@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.analysis import Option, analysis
-from netuq.errors import InputError, require_choice, require_count
+from netuq.errors import InputError, counted, require_choice, require_count
 from netuq.model.parameters import Names
 from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.screen import SURE, Reference, Screen, ScreenOptions, ScreenResult, counted
+from netuq.screens.screen import SURE, Reference, Screen, ScreenOptions, ScreenResult
 from netuq.screens.targets import Intervention, Targeting
 
 if TYPE_CHECKING:

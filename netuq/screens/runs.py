@@ -87,8 +87,5 @@ class ScreenRuns:
 
     def _batch(self, ensemble: Ensemble, perturbation: Perturbation, start: int) -> Batch:
         samples = ensemble.samples(start, start + PAGE).copy()
-        for parameter, factor in perturbation.scaled:
-            row = samples[ensemble.job.varied.index(parameter.name)]
-            row *= factor
-            parameter.range.require(f"Scaled by {factor:g}, a sample of {parameter.name}", row.max())
+        perturbation.scale_samples(samples, ensemble.job.varied)
         return ensemble.run(samples)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from netuq import limits
 from netuq.analysis import Option
 from netuq.engines.job import STEADY
-from netuq.errors import InputError, listed
+from netuq.errors import InputError, counted, listed
 from netuq.model.base import Model, require_model
 from netuq.model.conditions import ConditionLike
 from netuq.model.labels import species_labels
@@ -286,8 +286,3 @@ class ScreenResult(Result):
         mean, low, high, probability = (values[at] for values in estimate)
         spread = f" ({low:+.3g} to {high:+.3g}; its sign holds in {probability:.1%} of samples)"
         return f"{mean:+.3g}{spread if self.sampled else ''}"
-
-
-def counted(count: int, noun: str) -> str:
-    """A number with its noun."""
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,7 +1,7 @@
 """What it means to knock down or over-express a target."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -81,7 +81,9 @@ class Intervention:
                 f"A target's ymax was multiplied by {self.factor:g}, "
                 "or its value if it was a clamped species or a parameter."
             )
-        return f"A target was held at {self.factor:g} times its value."
+        if self.factor:
+            return f"Each target, a parameter or a clamped species, was multiplied by {self.factor:g}."
+        return "Each target was held at 0."
 
     def on(self, targets: Names | None) -> dict[str, Perturbation]:
         """The perturbation of each species or parameter, by its one spelling. None means every species."""
@@ -93,7 +95,7 @@ class Intervention:
                 found[species] = self._on_species(species)
             elif self.clamp is None:
                 parameter = model.parameter(name)
-                found[parameter.name] = self._multiplied([parameter])
+                found[parameter.name] = self._multiplied(parameter)
             else:
                 raise InputError(f"Only a species can be clamped, and {name} is none.")
         return found
@@ -104,9 +106,9 @@ class Intervention:
         if self.clamp is not None:
             return Perturbation(model.resolve({hold.name: self.clamp}))
         if hold.name in self.varied or hold.name in dict(self.background) or not math.isnan(hold.value):
-            return self._multiplied([hold])
+            return self._multiplied(hold)
         if isinstance(model, LogicNetwork):
-            return self._multiplied([model.parameter(Kind.YMAX.of(species))])
+            return self._multiplied(model.parameter(Kind.YMAX.of(species)))
         if self.factor:
             raise InputError(
                 f"A kinetic model does not say what part of {species} to scale. As targets, name parameters "
@@ -114,22 +116,15 @@ class Intervention:
             )
         return Perturbation(Condition(((hold.name, 0.0),)))
 
-    def _multiplied(self, parameters: Sequence[Parameter]) -> Perturbation:
-        values, scaled = {}, []
-        for parameter in parameters:
-            name = parameter.name
-            if self.factor and name in self.background.signals:
-                raise InputError(f"{name} follows a signal, so it can only be knocked down fully.")
-            if self.factor and name in self.varied and name not in self.background.constants:
-                if self.continued:
-                    raise InputError(
-                        f"Under the continued protocol, {name} cannot be both varied and scaled by "
-                        f"{self.factor:g}. Use the fresh protocol, or leave it out of what is varied."
-                    )
-                scaled.append((parameter, self.factor))
-            elif self.factor:
-                values[name] = self.factor * self.background.constants.get(name, parameter.value)
-            else:
-                values[name] = 0.0
-        with located(f"Scaling by {self.factor:g}"):
-            return Perturbation(self.model.resolve(values), tuple(scaled))
+    def _multiplied(self, parameter: Parameter) -> Perturbation:
+        name, factor = parameter.name, self.factor
+        if factor and name in self.background.signals:
+            raise InputError(f"{name} follows a signal, so it can only be knocked down fully.")
+        with located(f"Scaling by {factor:g}"):
+            perturbation = Perturbation.scaling(self.model, parameter, factor, self.background, self.varied)
+        if perturbation.scaled and self.continued:
+            raise InputError(
+                f"Under the continued protocol, {name} cannot be both varied and scaled by "
+                f"{factor:g}. Use the fresh protocol, or leave it out of what is varied."
+            )
+        return perturbation

@@ -16,10 +16,10 @@ from netuq.errors import listed, require_choice
 from netuq.files import guard_cell
 from netuq.model.base import Model, readout_names
 from netuq.model.conditions import Condition
-from netuq.model.kinetic.model import KineticModel
 from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Kind
+from netuq.model.parameters import Kind, owner_of
+from netuq.model.perturbations import is_stimulus
 from netuq.results import Result
 
 if TYPE_CHECKING:
@@ -46,6 +46,9 @@ class _Simulation(Result):
         undefined = [name for name, values in columns if not np.isfinite(values).all()]
         sentence = f"The model's own rules give no finite value, at some time, for {listed(undefined)}."
         return [sentence] if undefined else []
+
+    def _conditions_text(self) -> str:
+        return f" under {self.condition}" if self.condition else ""
 
     def _labels(self) -> list[str]:
         labels = species_labels(self.model)
@@ -84,6 +87,12 @@ class TimeCourse(_Simulation):
             f"{self.model.name}: {len(self.readouts)} readouts at {len(self.times)} times "
             f"from {self.times[0]:g} to {self.times[-1]:g}.\n"
             f"At the end, of those that move most: {ends or 'none'}."
+        )
+
+    def methods(self) -> str:
+        return (
+            f"Time courses were integrated from the initial state to time {self.times[-1]:g}"
+            f"{self._conditions_text()}."
         )
 
     def headline(self) -> dict[str, Any]:
@@ -143,6 +152,9 @@ class SteadyState(_Simulation):
         )
         return f"{self.model.name} settles at {'a stable' if self.stable else 'an unstable'} state: {values}."
 
+    def methods(self) -> str:
+        return f"The steady state was found by integration from the initial state{self._conditions_text()}."
+
     def headline(self) -> dict[str, Any]:
         return {"stable": self.stable, "values": dict(zip(self.readouts, self.values.tolist(), strict=True))}
 
@@ -175,10 +187,6 @@ class SteadyState(_Simulation):
 def _driven(model: Model, name: str) -> str:
     """What a signal is called in a figure: the species that it clamps or whose input it is, if any."""
     parameter = model.parameter(name)
-    if (
-        isinstance(model, LogicNetwork)
-        and parameter.kind == Kind.W
-        and model.reactions[parameter.index].is_input
-    ):
-        return Kind.W.of(model.reactions[parameter.index].product)
-    return KineticModel.target(name).symbol if parameter.kind == Kind.CLAMP else name
+    if isinstance(model, LogicNetwork) and is_stimulus(model, parameter) and parameter.kind == Kind.W:
+        return Kind.W.of(model.species_of(parameter))
+    return owner_of(name) if parameter.kind == Kind.CLAMP else name

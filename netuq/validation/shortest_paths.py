@@ -139,7 +139,9 @@ class Contrast:
         if live and edge["sign"]:
             return frozenset({edge["sign"]})
         sides = (self._network.reactions[at].left_side for at in live)
-        return frozenset(sign for side in sides for one, sign in signed_species(side) if one == source)
+        return frozenset(
+            sign for side in sides for regulator, sign in signed_species(side) if regulator == source
+        )
 
     def _values(self, kind: str, index: int) -> tuple[float, ...]:
         """A parameter under the control and the treatment."""

@@ -273,3 +273,41 @@ def test_both_engines_agree_on_every_knockdown(name, stimulated, until):
     assert compiled.problems() == referee.problems() == []
     assert compiled.table.abs().max(axis=None) > 0.1
     np.testing.assert_allclose(compiled.table, referee.table, rtol=0, atol=1e-5)
+
+
+def _chain():
+    species = tuple(nq.Species(name) for name in "ABC")
+    reactions = (
+        nq.Reaction("r1", (), "A"),
+        nq.Reaction("r2", (("A",),), "B"),
+        nq.Reaction("r3", (("B",),), "C"),
+    )
+    return nq.LogicNetwork(name="chain", species=species, reactions=reactions)
+
+
+def test_the_methods_give_the_background_the_protocol_the_level_and_the_samples():
+    options = {"background": "w(A)=0.7", "protocol": "continued", "until": 5, "workers": 1}
+    sampled = {"vary": {"n": "uniform(1.2, 1.6)"}, "samples": 4, "interval": 0.9, "seed": 1}
+    for screen in (nq.knockdowns, nq.knockdown_pairs):
+        methods = screen(_chain(), scale=0.25, **options, **sampled).methods()
+        for fact in (
+            "w(r1)=0.7",
+            "background alone ended",
+            "time 5",
+            "by 0.25",
+            "4 samples of n ~ uniform",
+            "90%",
+        ):
+            assert fact in methods
+    assert "held at 1," in nq.knockdowns(_chain(), clamp=1, **options).methods()
+
+
+def test_the_methods_of_a_dose_response_give_its_doses():
+    assert "21 evenly spaced values from 0 to 1" in nq.dose_response(_chain(), "A", workers=1).methods()
+    assert "w(A) to 0, 0.1, 1," in nq.dose_response(_chain(), "A", doses=[0, 0.1, 1], workers=1).methods()
+
+
+def test_the_finding_of_a_screen_names_its_leaders():
+    assert "change the readouts most: A, B\n" in nq.knockdowns(_chain(), workers=1).finding()
+    assert "antagonism: A + B together change C less" in nq.knockdown_pairs(_chain(), workers=1).finding()
+    assert nq.dose_response(_chain(), "A", workers=1).finding().startswith("3 of 3 readouts respond to w(A).")

@@ -34,7 +34,7 @@ def parse_code(code: str) -> Condition:
     clamped = {owner for owner in held if (Kind.Y0, owner) in values}
     return Condition(
         tuple(
-            (f"{'clamp' if kind == 'y0' and owner in clamped else kind}({owner})", value)
+            (Kind.CLAMP.of(owner) if kind == Kind.Y0 and owner in clamped else f"{kind}({owner})", value)
             for (kind, owner), value in values.items()
             if not (kind == Kind.TAU and owner in clamped)
         )

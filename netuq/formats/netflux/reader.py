@@ -19,14 +19,14 @@ SPECIES_COLUMNS = [("ID", "species ID", "species")]
 REACTION_COLUMNS = [("Rule", "rules", "reaction rule")]
 # For each parameter, Netflux's header and then its aliases. Netflux has them in columns D to F.
 SPECIES_VALUES: Values = {
-    Kind.Y0: ("Yinit", Kind.Y0, "Yinitial"),
+    Kind.Y0: ("Yinit", "y0", "Yinitial"),
     Kind.YMAX: ("Ymax",),
-    Kind.TAU: (Kind.TAU, "τ"),
+    Kind.TAU: ("tau", "τ"),
 }
 REACTION_VALUES: Values = {
-    Kind.W: ("Weight", Kind.W, "weights"),
-    Kind.N: (Kind.N, "Hill coefficient"),
-    Kind.EC50: (Kind.EC50,),
+    Kind.W: ("Weight", "w", "weights"),
+    Kind.N: ("n", "Hill coefficient"),
+    Kind.EC50: ("EC50",),
 }
 _FIRST_VALUE_COLUMN = 3
 # Years and PubMed IDs lie above this.

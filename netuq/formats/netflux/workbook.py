@@ -97,7 +97,8 @@ def _add_sheet(book: Any, name: str, grid: Grid) -> None:
                 sheet.write_number(row, column, _Exact(cell))
             elif text := str(cell):
                 # XlsxWriter takes text of this form for its own markup, and does not escape it.
-                text += " " * (text.startswith("<r>") and text.endswith("</r>"))
+                if text.startswith("<r>") and text.endswith("</r>"):
+                    text += " "
                 limits.require_within(
                     f"The length of a text in row {row + 1} of {name}", len(text), _CHARACTERS, remedy
                 )

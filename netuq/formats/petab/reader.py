@@ -226,7 +226,7 @@ def _prior(row: Row, scale: str, low: float, high: float) -> Distribution:
     kind = "parameterScaleUniform" if _is_empty(row, "objectivePriorType") else row.text("objectivePriorType")
     require_choice("objectivePriorType", kind, (*_PRIORS, *_SCALED_PRIORS))
     logarithmic = kind in _SCALED_PRIORS and scale != "lin"
-    family = "log" * logarithmic + kind.removeprefix("parameterScale").lower()
+    family = ("log" if logarithmic else "") + kind.removeprefix("parameterScale").lower()
     if _is_empty(row, "objectivePriorParameters") and family.endswith("uniform"):
         if not (math.isfinite(high - low) and (low > 0 or not logarithmic)):
             raise InputError("Without a prior, the bounds must be finite on the parameter's scale.")

@@ -46,19 +46,19 @@ def reconciled(
     before = {species.id: species for species in recorded.species}
     species, rewired, restarted = [], [], []
     for now in found.species:
-        one = before.get(now.id, now)
+        earlier = before.get(now.id, now)
         written = boolean_function(recorded, now.id) if now.id in before else None
-        moved = now.id in before and now.y0 != initial_level(recorded, one, written)
+        moved = now.id in before and now.y0 != initial_level(recorded, earlier, written)
         if (
             now.id not in before
             or not keeps_function(recorded, now.id, functions.get(now.id))
             or (moved and written is None)
         ):
             rewired.append(now.id)
-            one = replace(one, clamp=None, ymax=one.ymax or 1.0)
+            earlier = replace(earlier, clamp=None, ymax=earlier.ymax or 1.0)
         elif moved:
             restarted.append(now.id)
-        species.append(replace(one, y0=now.y0) if moved else one)
+        species.append(replace(earlier, y0=now.y0) if moved else earlier)
     removed = [id_ for id_ in before if id_ not in found.producers]
     if edited := [*rewired, *restarted, *removed]:
         warn(f"{found.name} was edited after it was written, so its own logic is used for {listed(edited)}.")

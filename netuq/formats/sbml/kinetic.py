@@ -70,17 +70,18 @@ def _refuse_unsupported(document: Any, text: str, equations: Equations) -> None:
     uris = map(document.getNamespaces().getURI, range(document.getNamespaces().getLength()))
     packages = {uri.split("/")[-2] for uri in uris if uri.startswith("http://www.sbml.org/sbml/level3/")}
     model = document.getModel()
-    if any(reaction.isSetKineticLaw() for reaction in model.getListOfReactions()) and not _has_objective(
-        model
-    ):
+    has_rates = any(reaction.isSetKineticLaw() for reaction in model.getListOfReactions())
+    if has_rates and not _has_objective(model):
         # Many kinetic models use fbc only for charges and chemical formulas.
         packages.discard("fbc")
     features = [feature for package, feature in _PACKAGES.items() if package in packages]
     features += [
         feature for feature in ("algebraic rules", "fast reactions") if feature in equations.unsupported
     ]
-    features += ["delays (the delay function)"] * (_DELAY in text)
-    features += ["random numbers (the distrib package)"] * (_RANDOM in text)
+    if _DELAY in text:
+        features.append("delays (the delay function)")
+    if _RANDOM in text:
+        features.append("random numbers (the distrib package)")
     if features:
         raise InputError(f"The model uses {' and '.join(features)}, which netuq cannot simulate.")
 

@@ -167,7 +167,7 @@ class _Writer:
             )
             return self._combine("and", [_Term([w]), logic])
         terms = [
-            f"({'1 - ' * (reactant[-1] == NOT)}{w} * {hill(str(reactant[0]))})"
+            f"({'1 - ' if reactant[-1] == NOT else ''}{w} * {hill(str(reactant[0]))})"
             for reactant in reaction.reactants
         ]
         if len(terms) == 1:

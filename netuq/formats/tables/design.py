@@ -42,7 +42,7 @@ def load_design(source: TableSource, model: Model, extra: Sequence[Parameter] = 
             return False
 
     def score(headers: list[str]) -> float:
-        return sum(1 if resolves(header) else 0.5 * bool(_MEANT.fullmatch(header)) for header in headers)
+        return sum(1 if resolves(header) else 0.5 if _MEANT.fullmatch(header) else 0 for header in headers)
 
     table = best_table(read_sheets(source), score, enough=1)
     meant = [at for at, header in enumerate(table.headers) if resolves(header) or _MEANT.fullmatch(header)]

@@ -150,10 +150,12 @@ class Table:
         if missing:
             headers = listed((header[:40] for header in self.headers if header), 12)
             unsplit = bool(self.sheet.separator) and len(self.headers) == 1
-            raise InputError(
+            message = (
                 f"{self.place}: no column is headed {', and none '.join(missing)}. The header has: {headers}."
-                + " Put commas, semicolons or tabs between the columns." * unsplit
             )
+            if unsplit:
+                message += " Put commas, semicolons or tabs between the columns."
+            raise InputError(message)
         if not first_counts and (repeated := [name for name, places in found.items() if len(places) > 1]):
             raise InputError(f"{self.place}: several columns are headed '{repeated[0]}'. Keep one.")
         return replace(self, positions={name: places[0] for name, places in found.items()})

@@ -12,7 +12,7 @@ from netuq.errors import InputError, unknown, warn
 from netuq.model.base import Model
 from netuq.model.kinetic.equations import Equations, in_order
 from netuq.model.maths import Formula, evaluate, symbols
-from netuq.model.parameters import LEVEL_KINDS, Kind, Parameter, Range, split_name
+from netuq.model.parameters import LEVEL_KINDS, Kind, Parameter, Range, kind_of, split_name
 
 if TYPE_CHECKING:
     from netuq.model.logic.boolean import HillOptions
@@ -163,7 +163,7 @@ class KineticModel(Model):
     def signal_target(self, name: str) -> Parameter:
         """A signal takes the place of a parameter. A species, or a variable with a rule, is clamped to it."""
         kind, symbol = self._kind_and_symbol(name)
-        if symbol in self.equations.compartments or (kind == Kind.Y0 and name.lower().startswith("y0(")):
+        if symbol in self.equations.compartments or (kind == Kind.Y0 and kind_of(name.lower()) == Kind.Y0):
             raise InputError(f"{name} cannot follow a signal. Give it a number.")
         return self.parameter(Kind.CLAMP.of(symbol) if symbol in self.variables else symbol)
 
@@ -206,7 +206,7 @@ class KineticModel(Model):
         if owner in self._others:
             if kind == Kind.CLAMP and owner in self.variables:
                 return kind, owner
-            return "size" if owner in self.equations.compartments else "parameter", owner
+            return Kind.SIZE if owner in self.equations.compartments else Kind.PARAMETER, owner
         if owner not in self._species_positions:
             if local := [symbol for symbol in self._others if symbol.endswith(f".{owner}")]:
                 raise InputError(f"{owner} belongs to a reaction. Write {' or '.join(local[:4])}.")

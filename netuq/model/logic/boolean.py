@@ -96,14 +96,14 @@ def boolean_function(network: LogicNetwork, species: str) -> Expression | None:
 
     An input reaction or a clamp is on from 0.5 up. A reaction of weight 0 and a species with ymax 0 are off.
     """
-    one = network.species[network.species_index(species)]
-    reactions = [network.reactions[at] for at in network.producers[one.id]]
-    if one.clamp is not None:
-        return TRUE if one.clamp >= 0.5 else FALSE
-    if one.ymax == 0:
+    node = network.species[network.species_index(species)]
+    reactions = [network.reactions[at] for at in network.producers[node.id]]
+    if node.clamp is not None:
+        return TRUE if node.clamp >= 0.5 else FALSE
+    if node.ymax == 0:
         return FALSE
     if reactions and all(reaction.is_input for reaction in reactions):
-        switches_on = one.y0 < 1 and any(reaction.w == 1 for reaction in reactions)
+        switches_on = node.y0 < 1 and any(reaction.w == 1 for reaction in reactions)
         return TRUE if switches_on else None
     active = (reaction for reaction in reactions if (reaction.w >= 0.5 if reaction.is_input else reaction.w))
     return combined("or", (reaction.left_side for reaction in active))

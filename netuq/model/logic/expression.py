@@ -126,10 +126,10 @@ def to_text(expression: Expression, name: Callable[[str], str] = str) -> str:
         elif token.arity == 0:
             pieces.append("1" if token.kind == "and" else "0")
         else:
-            pending.append(")" * bracketed)
+            pending.append(")" if bracketed else "")
             for operand in _operand_ends(end, token.arity, starts):
                 pending += [(operand, True), " & " if token.kind == "and" else " | "]
-            pending[-1] = "(" * bracketed
+            pending[-1] = "(" if bracketed else ""
     return "".join(pieces)
 
 

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from netuq.errors import InputError, listed, require_choice, require_count
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
-from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import REACTION_KINDS
+from netuq.model.perturbations import Perturbation, is_stimulus, target_of
 from netuq.runtime.blocks import block_generator
 from netuq.validation.assay import Assay
 
@@ -87,23 +86,11 @@ def _units(each: list[Perturbed], rows: list[int]) -> list[list[int]]:
 
 
 def _perturbation(model: Model, control: Condition, treatment: Condition) -> Perturbed:
-    knockdowns, differing, stimuli = set(), set(), set()
-    for name in {name for name, _ in control + treatment}:
+    knockdowns = Perturbation(control).knockdowns(model) | Perturbation(treatment).knockdowns(model)
+    targets = set(knockdowns)
+    for name, _ in control + treatment:
         parameter = model.parameter(name)
-        values = [dict(condition).get(name, parameter.value) for condition in (control, treatment)]
-        numbers = [value for value in values if isinstance(value, float)]
-        target, lowered = name, any(value == 0 != parameter.value for value in numbers)
-        if isinstance(model, LogicNetwork):
-            lowered |= parameter.kind in ("ymax", "w") and any(value < parameter.value for value in numbers)
-            if parameter.kind not in REACTION_KINDS:
-                target = model.species_of(parameter)
-            elif model.reactions[parameter.index].is_input:
-                lowered = False
-                stimuli.add(target)
-        if lowered:
-            knockdowns.add(target)
-        if values[0] != values[1]:
-            differing.add(target)
-    return Perturbed(
-        frozenset(knockdowns), frozenset(knockdowns | (differing - stimuli) if knockdowns else differing)
-    )
+        before, after = (dict(condition).get(name, parameter.value) for condition in (control, treatment))
+        if before != after and not (knockdowns and is_stimulus(model, parameter)):
+            targets.add(target_of(model, parameter))
+    return Perturbed(frozenset(knockdowns), frozenset(targets))
