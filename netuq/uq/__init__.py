@@ -1,18 +1,32 @@
-"""Parameter, gate and data uncertainty, and sensitivity, after Cao et al. 2020."""
+"""Parameter, gate and data uncertainty, and sensitivity, after Cao et al. 2020.
 
-# Not on first use, since a module that is imported later would take the place of the function of its name.
-from netuq.uq.combined import combined
-from netuq.uq.compare import compare
-from netuq.uq.data import data
-from netuq.uq.gates.edits import edits
-from netuq.uq.gates.regression import gate_regression
-from netuq.uq.gates.study import gate_combinations, gates
-from netuq.uq.outputs import outputs
+Nothing is imported on first use: a module imported later would take the place of the function of its name.
+"""
+
+from netuq.uq.accuracy.result import AccuracyStudy
+from netuq.uq.combined import CombinedStudy, combined
+from netuq.uq.compare import Comparison, compare
+from netuq.uq.data import DataStudy, data
+from netuq.uq.gates.edits import EditRanking, edits
+from netuq.uq.gates.regression import GateRegression, gate_regression
+from netuq.uq.gates.study import GateStudy, gate_combinations, gates
+from netuq.uq.outputs import OutputStudy, outputs
 from netuq.uq.parameters import parameters
-from netuq.uq.plane import plane
+from netuq.uq.plane import AccuracyPlane, plane
+from netuq.uq.sensitivity.result import Sensitivity
 from netuq.uq.sensitivity.study import output_sensitivity, sensitivity
 
 __all__ = [
+    "AccuracyPlane",
+    "AccuracyStudy",
+    "CombinedStudy",
+    "Comparison",
+    "DataStudy",
+    "EditRanking",
+    "GateRegression",
+    "GateStudy",
+    "OutputStudy",
+    "Sensitivity",
     "combined",
     "compare",
     "data",

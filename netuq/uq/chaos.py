@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
@@ -45,7 +46,7 @@ class Basis:
         self._factors = np.zeros((len(terms), min(order, len(distributions))), dtype=np.intp)
         for row, term in zip(self._factors, terms, strict=True):
             row[: len(term)] = [axis * order + degree for axis, degree in term.items()]
-        self._standard = [_standardised(one, order) for one in distributions]
+        self._standard = [_standardised(distribution, order) for distribution in distributions]
 
     def __len__(self) -> int:
         return len(self._factors)
@@ -108,7 +109,7 @@ class Fit:
         """The simulated and the predicted values of the held-out samples."""
         return self.values[:, -self.held_out.shape[1] :], self.expansion.run(self.held_out).values
 
-    def stand_in(self, ensemble: Ensemble) -> None:
+    def replace_engine(self, ensemble: Ensemble) -> None:
         """Replace an ensemble's engine, unless a simulation did not end well: that would be filled in."""
         if failed := int(np.isnan(self.values).any(axis=0).sum()):
             raise SimulationError(
@@ -134,7 +135,7 @@ class Chaos:
     """An expansion that is checked and ready to fit, by least squares on three samples for each term."""
 
     def __init__(
-        self, job: Job, design: RandomDesign, order: int, training_samples: int | None = None
+        self, job: Job, design: RandomDesign, engine: str, order: int, training_samples: int | None
     ) -> None:
         self.job, self.basis = job, Basis(design.distributions[: len(job.varied)], order)
         terms = len(self.basis)
@@ -145,13 +146,13 @@ class Chaos:
             "The number of values to fit", count * job.offsets[-1], limits.KEPT_VALUES, "Lower the order."
         )
         self.design = replace(design, samples=count, method="monte-carlo", stream=design.stream + 1)
+        self.ensemble = Ensemble(job, self.design, engine)
 
-    def fit(self, engine: str, options: RunOptions) -> Fit:
+    def fit(self, options: RunOptions) -> Fit:
         """Simulate and fit. A value that failed in any training sample has NaN for its coefficients."""
         from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve
 
-        ensemble = Ensemble(self.job, self.design, engine)
-        values = ensemble.collected(options, "Fitting the expansion").values
+        values = self.ensemble.collected(options, "Fitting the expansion").values
         samples, terms = self.design.block(0, len(self.design)), len(self.basis)
         # Without its offset, a constant output has coefficients of exactly 0.
         offset = values[:, :1]
@@ -171,7 +172,18 @@ class Chaos:
         coefficients = np.ascontiguousarray(cho_solve(factor, moments, check_finite=False).T)
         coefficients[:, :1] += offset
         expansion = Expansion(self.job, self.basis, coefficients)
-        return Fit(expansion, ensemble.engine.name, values, samples[:, self.training :])
+        return Fit(expansion, self.ensemble.engine.name, values, samples[:, self.training :])
+
+
+def expansion_methods(figures: Mapping[str, float]) -> list[str]:
+    """What the methods say of an expansion with these `Fit.figures`, if there is one."""
+    if not figures:
+        return []
+    return [
+        "A polynomial chaos expansion of order {order} ({terms:,} terms, from chaospy [Feinberg]) took the "
+        "place of the simulator. It was fitted by least squares to {training_samples:,} Monte Carlo samples, "
+        "and checked on {held_out_samples:,} others.".format_map(figures)
+    ]
 
 
 def relative_error(simulated: Floats, predicted: Floats, axis: int | None = 1) -> Floats:
@@ -183,7 +195,7 @@ def relative_error(simulated: Floats, predicted: Floats, axis: int | None = 1) -
 def _require_feasible(distributions: tuple[Distribution, ...], order: int) -> None:
     require_count("order", order)
     limits.require_within("The order of the expansion", order, limits.CHAOS_ORDER)
-    if not distributions or any(one.family == "bernoulli" for one in distributions):
+    if not distributions or any(distribution.family == "bernoulli" for distribution in distributions):
         raise InputError(
             "Polynomial chaos needs model parameters with continuous distributions. Use another method."
         )

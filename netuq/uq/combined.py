@@ -2,114 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from netuq import limits
+from netuq.analysis import analysis
 from netuq.engines.ensemble import Ensemble
 from netuq.errors import InputError, listed, require_count
-from netuq.model.base import Model, require_model
-from netuq.model.experiments import ALPHA, BETA, Experiments
-from netuq.model.variation import Vary, sample_count
-from netuq.runtime.blocks import RunOptions, resumable
+from netuq.model.base import require_model
+from netuq.model.experiments import Experiments
+from netuq.model.variation import sample_count
 from netuq.sampling.designs import RandomDesign
 from netuq.sampling.distributions import Distribution
 from netuq.uq.accuracy.plans import Plan
 from netuq.uq.accuracy.result import AccuracyStudy
 from netuq.uq.accuracy.scoring import Scorer, score
-from netuq.uq.data_errors import Rate, Reports
+from netuq.uq.data_errors import ErrorOptions, Reports
 from netuq.uq.gates.switches import (
-    Among,
+    GateOptions,
     ands_left_out,
-    gate_chances,
-    joint_design,
     left_out_lines,
     logic_network,
     switch_distributions,
+    switch_methods,
 )
 from netuq.uq.layouts import SaltelliDesign
+from netuq.uq.options import ScoredNetwork
 from netuq.uq.sensitivity.indices import sobol_indices
-from netuq.validation.assay import Assay, StudyOptions, split_options
+from netuq.validation.assay import Assay
 from netuq.validation.cautions import posterior_cautions, undetermined_problems
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-
-@resumable
-def combined(
-    network: Model,
-    experiments: Experiments,
-    *,
-    vary: Vary | None = None,
-    and_to_or: float | None = None,
-    or_to_and: float | None = None,
-    among: Among = "all",
-    alpha: Rate = ALPHA,
-    beta: Rate = BETA,
-    prevalence: float | None = None,
-    samples: int = 10_000,
-    seed: int | None = None,
-    **options: Unpack[StudyOptions],
-) -> CombinedStudy:
-    """Do in each sample what `parameters`, `gates` and `data` do, with their options and defaults.
-
-    Each source's share of the variance of accuracy is its Sobol index as a group (Saltelli et al. 2010):
-    `first` for what it explains alone, and `total` with its interactions. That takes up to five more runs for
-    each sample.
-    """
-    require_model(network)
-    scoring, running = split_options(options)
-    count = sample_count(samples, 10_000)
-    require_count("samples", count, least=3)
-    limits.require_within("The number of samples", count, limits.SAMPLES // 5)
-    switches = {}
-    if network.kind == "logic" or and_to_or or or_to_and:
-        switches = switch_distributions(logic_network(network), gate_chances(and_to_or, or_to_and), among)
-    design = joint_design(network, switches, vary, scoring, samples=count, seed=seed, method="monte-carlo")
-    assay = Assay(network, experiments, scoring, design.names)
-    sources = ["gates" if name in switches else "parameters" for name in design.names]
-    rates = Reports.of(experiments, alpha, beta, prevalence)
-    reports = rates if rates.overturned.any() else None
-    if reports is not None:
-        design, sources = _with_outcomes(design, experiments), sources + ["data"] * len(experiments)
-    if not sources:
-        raise InputError("Nothing is uncertain. Give `vary`, a gate probability, or `alpha` and `beta`.")
-    present: list[str] = [source for source in ("parameters", "gates", "data") if source in sources]
-    plan = Plan(f"Uncertain {listed(present)}", assay, design, scoring.get("engine", "auto"), reports=reports)
-    pairs = SaltelliDesign(
-        design.names, replace(design, stream=1), np.array([present.index(one) for one in sources])
-    )
-    shares, cautions = _shares(plan, pairs, present, running)
-    plan = replace(plan, cautions=(*cautions, *posterior_cautions(vary)))
-    return plan.run(CombinedStudy, running, shares=shares)
-
-
-def _with_outcomes(design: RandomDesign, experiments: Experiments) -> RandomDesign:
-    """The design with a uniform number for each experiment, which decides its outcome."""
-    names = tuple(f"outcome({row.id})" for row in experiments)
-    uniform = (Distribution("uniform", 0, 1),) * len(names)
-    return replace(design, names=design.names + names, distributions=design.distributions + uniform)
-
-
-def _shares(
-    plan: Plan, pairs: SaltelliDesign, sources: list[str], running: RunOptions
-) -> tuple[pd.DataFrame, list[str]]:
-    import pandas as pd
-
-    scores = score(Ensemble(plan.assay.job, pairs, plan.engine), Scorer(plan.assay, plan.reports), running)
-    table = pd.DataFrame(
-        np.nan,
-        index=pd.Index(sources, name="source"),
-        columns=["first", "first_error", "total", "total_error"],
-    )
-    if np.ptp(scores.correct.reshape(-1, pairs.stride)[:, [0, -1]]):
-        for name, indices in sobol_indices(pairs, scores.correct[None].astype(float), running).items():
-            table[name] = indices[0]
-    return table, undetermined_problems(scores.undetermined, "samples behind the shares of the variance")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -124,9 +53,9 @@ class CombinedStudy(AccuracyStudy):
 
     def summary(self) -> str:
         left_out = left_out_lines(self.assay.model, self.design.names) if "gates" in self.shares.index else []
-        return "\n".join([self._findings(), *left_out])
+        return "\n".join([self._shares_summary(), *left_out])
 
-    def _findings(self) -> str:
+    def _shares_summary(self) -> str:
         if self.shares["first"].isna().all():
             return f"{super().summary()}\nAccuracy is constant, so there is no variance to share."
         shares = listed(
@@ -134,6 +63,12 @@ class CombinedStudy(AccuracyStudy):
             for row in self.shares.itertuples()
         )
         return f"{super().summary()}\nShares of the variance, alone (and with interactions): {shares}."
+
+    def methods(self) -> str:
+        return (
+            f"{super().methods()} The variance of accuracy was shared among {listed(self.shares.index)} by "
+            f"grouped Sobol indices [Saltelli], from {self.samples:,} further base samples, with SALib [Herman]."
+        )
 
     def headline(self) -> dict[str, Any]:
         left_out = ands_left_out(self.assay.model, self.design.names)
@@ -147,3 +82,67 @@ class CombinedStudy(AccuracyStudy):
         from netuq.plots.sensitivity import sources_figure
 
         return sources_figure(self.distribution, self.nominal_correct / self.total, self.shares, self.title)
+
+
+@dataclass
+class CombinedAnalysis(GateOptions, ErrorOptions, ScoredNetwork[CombinedStudy]):
+    """Do in each sample what `parameters`, `gates` and `data` do, with their options and defaults.
+
+    Each source's share of the variance of accuracy is its Sobol index as a group (Saltelli et al. 2010):
+    `first` for what it explains alone, and `total` with its interactions. That takes up to five more runs for
+    each sample.
+    """
+
+    def prepare(self) -> Callable[[], CombinedStudy]:
+        network, experiments = self.network, self.experiments
+        require_model(network)
+        count = sample_count(self.samples, 10_000)
+        require_count("samples", count, least=3)
+        limits.require_within("The number of samples", count, limits.SAMPLES // 5)
+        switches = {}
+        if network.kind == "logic" or self.and_to_or or self.or_to_and:
+            switches = switch_distributions(logic_network(network), self.chances(), self.among)
+        design = self.joint_design(network, switches, self.threshold_parameter, count, "monte-carlo")
+        assay = Assay(network, experiments, self, design.names)
+        sources = ["gates" if name in switches else "parameters" for name in design.names]
+        procedure = ["Validation was repeated with the sources of uncertainty sampled together."]
+        procedure += [*switch_methods(switches), *self.sampling_methods(design)]
+        rates = Reports.of(experiments, self)
+        reports = rates if rates.overturned.any() else None
+        if reports is not None:
+            design, sources = _with_outcomes(design, experiments), sources + ["data"] * len(experiments)
+            procedure.append(reports.methods())
+        if not sources:
+            raise InputError("Nothing is uncertain. Give `vary`, a gate probability, or `alpha` and `beta`.")
+        present: list[str] = [source for source in ("parameters", "gates", "data") if source in sources]
+        ensemble = Ensemble(assay.job, design, self.engine)
+        plan = Plan(f"Uncertain {listed(present)}", procedure, assay, ensemble, reports=reports)
+        factors = np.array([present.index(source) for source in sources])
+        pairs = SaltelliDesign(design.names, replace(design, stream=1), factors)
+        return partial(self._study, plan, pairs, present)
+
+    def _study(self, plan: Plan, pairs: SaltelliDesign, sources: list[str]) -> CombinedStudy:
+        import pandas as pd
+
+        ensemble = Ensemble(plan.assay.job, pairs, self.engine)
+        scores = score(ensemble, Scorer(plan.assay, plan.reports), self.running)
+        columns = ["first", "first_error", "total", "total_error"]
+        shares = pd.DataFrame(np.nan, index=pd.Index(sources, name="source"), columns=columns)
+        if np.ptp(scores.correct.reshape(-1, pairs.stride)[:, [0, -1]]):
+            for name, indices in sobol_indices(
+                pairs, scores.correct[None].astype(float), self.running
+            ).items():
+                shares[name] = indices[0]
+        cautions = undetermined_problems(scores.undetermined, "samples behind the shares of the variance")
+        plan = replace(plan, cautions=(*cautions, *posterior_cautions(self.vary)))
+        return plan.run(CombinedStudy, self.running, shares=shares)
+
+
+combined = analysis(CombinedAnalysis, "combined")
+
+
+def _with_outcomes(design: RandomDesign, experiments: Experiments) -> RandomDesign:
+    """The design with a uniform number for each experiment, which decides its outcome."""
+    names = tuple(f"outcome({row.id})" for row in experiments)
+    uniform = (Distribution("uniform", 0, 1),) * len(names)
+    return replace(design, names=design.names + names, distributions=design.distributions + uniform)

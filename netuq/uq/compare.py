@@ -2,123 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict, get_type_hints
 
 import numpy as np
 
+from netuq.analysis import Option, analysis, keywords
 from netuq.errors import InputError, MissingExtraError, located, require_choice
-from netuq.model.base import Model
-from netuq.model.experiments import Experiments
-from netuq.model.variation import Vary
+from netuq.options import LongAnalysis
 from netuq.results import Result
-from netuq.runtime.blocks import block_generator, choose_seed, resumable
-from netuq.uq.accuracy.plans import Method, Plan
+from netuq.runtime.blocks import block_generator, choose_seed
 from netuq.uq.accuracy.result import AccuracyStudy
-from netuq.uq.gates.study import GateStudy, gate_plan
-from netuq.uq.gates.switches import Among, left_out_lines
-from netuq.uq.parameters import parameter_plan
-from netuq.validation.assay import StudyOptions, split_options
+from netuq.uq.data_errors import span
+from netuq.uq.gates.study import GateAnalysis, GateStudy
+from netuq.uq.gates.switches import left_out_lines
+from netuq.uq.options import MethodOption, ScoredModel, VaryOptions, name_and_value, number
+from netuq.uq.parameters import ParameterAnalysis
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_GATE_OPTIONS = {"and_to_or", "or_to_and", "among", "switch"}
+
+def _case_options(declaration: type) -> dict[str, Any]:
+    """The type of each option of an analysis in which cases may differ."""
+    shared = {"model", "network", "experiments", "design", "seed", *keywords(LongAnalysis)}
+    hints = get_type_hints(declaration)
+    return {name: hints[name] for name in keywords(declaration) if name not in shared}
 
 
-class Case(TypedDict, total=False):
-    """The options of `parameters` or `gates` in which one case differs from the others."""
+_PARAMETER_OPTIONS, _GATE_OPTIONS = _case_options(ParameterAnalysis), _case_options(GateAnalysis)
 
-    vary: Vary
-    method: Method
-    samples: int
-    order: int
-    training_samples: int
-    and_to_or: float
-    or_to_and: float
-    among: Among
-    switch: Sequence[str]
-    rule: str
-    threshold: float
-    until: float
-    protocol: str
-    engine: str
-
-
-@resumable
-def compare(
-    model: Model,
-    experiments: Experiments,
-    *,
-    cases: Mapping[str, Case],
-    vary: Vary | None = None,
-    method: Method = "monte-carlo",
-    samples: int | None = None,
-    seed: int | None = None,
-    **options: Unpack[StudyOptions],
-) -> Comparison:
-    """Run a parameter or gate study for each of the labelled `cases`, and test each pair of distributions.
-
-    A case overrides the shared options: `{"MC": {}, "PCE": {"method": "chaos"}}` compares methods, and others
-    compare distributions, thresholds, sample sizes or gate probabilities. Each case has its own seed, drawn
-    from `seed`. Without chaospy the chaos cases are left out, and the result says so.
-    """
-    if not isinstance(cases, Mapping) or len(cases) < 2:
-        raise InputError("Give at least two cases, as in --case method=sobol --case method=mcmc.")
-    (scoring, running), seed = split_options(options), choose_seed(seed)
-    shared = {"vary": vary, "method": method, "samples": samples, **scoring}
-    plans: dict[str, tuple[Plan, type[AccuracyStudy]]] = {}
-    missing = {}
-    for number, (label, case) in enumerate(cases.items()):
-        own_seed = int(block_generator(seed, number).integers(2**32))
-        with located(f"The case '{label}'"):
-            try:
-                plans[str(label)] = _plan(model, experiments, shared | {"seed": own_seed}, case or {})
-            except MissingExtraError as error:
-                missing[str(label)] = error
-    if not plans:
-        raise next(iter(missing.values()))
-    studies = {label: plan.run(kind, running) for label, (plan, kind) in plans.items()}
-    first, *others = (study.provenance for study in studies.values())
-    common = {
-        name: value
-        for name, value in first.conventions.items()
-        if all(one.conventions.get(name) == value for one in others)
-    }
-    engines = " and ".join(dict.fromkeys(str(one.engine) for one in (first, *others)))
-    left_out = {label: str(error) for label, error in missing.items()}
-    return Comparison(
-        provenance=replace(first, engine=engines, seed=seed, conventions=common),
-        studies=studies,
-        left_out=left_out,
-    )
-
-
-def _plan(
-    model: Model, experiments: Experiments, shared: dict[str, Any], case: Case
-) -> tuple[Plan, type[AccuracyStudy]]:
-    if not isinstance(case, Mapping):
-        raise InputError(
-            f"A case maps options to values, as in {{'method': 'sobol'}}. It cannot be {case!r}."
-        )
-    of_gates = bool(_GATE_OPTIONS & case.keys())
-    for name in case:
-        require_choice(
-            "option",
-            name,
-            [one for one in Case.__annotations__ if not (of_gates and one in ("order", "training_samples"))],
-        )
-    scoring, rest = split_options(shared | dict(case))
-    own: dict[str, Any] = dict(rest)
-    if "threshold" in case and isinstance(own["vary"], Mapping) and "threshold" in own["vary"]:
-        raise InputError("The threshold is varied, so setting it would change nothing. Leave one out.")
-    if of_gates:
-        return gate_plan(model, experiments, scoring, **own), GateStudy
-    return parameter_plan(model, experiments, scoring, **own), AccuracyStudy
+# The options of `parameters` or `gates` in which a case differs from the others.
+if TYPE_CHECKING:
+    Case = Mapping[str, Any]
+else:
+    Case = TypedDict("Case", _GATE_OPTIONS | _PARAMETER_OPTIONS, total=False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -153,12 +75,12 @@ class Comparison(Result):
         from scipy.stats import kstwo
 
         rows = []
-        for (label, one), (other_label, other) in combinations(self.studies.items(), 2):
+        for (label, study), (other_label, other) in combinations(self.studies.items(), 2):
             gap = np.abs(
-                one.frequencies.cumsum() / one.samples - other.frequencies.cumsum() / other.samples
+                study.frequencies.cumsum() / study.samples - other.frequencies.cumsum() / other.samples
             ).max()
-            size = max(1, round(1 / (1 / _effective_samples(one) + 1 / _effective_samples(other))))
-            rows.append((label, other_label, other.mean - one.mean, gap, float(kstwo.sf(gap, size))))
+            size = max(1, round(1 / (1 / _effective_samples(study) + 1 / _effective_samples(other))))
+            rows.append((label, other_label, other.mean - study.mean, gap, float(kstwo.sf(gap, size))))
         return pd.DataFrame(rows, columns=["case", "other", "difference_of_means", "statistic", "p"])
 
     @cached_property
@@ -167,7 +89,9 @@ class Comparison(Result):
         import pandas as pd
 
         return (
-            pd.concat({label: one.distribution for label, one in self.studies.items()}, names=["case", None])
+            pd.concat(
+                {label: study.distribution for label, study in self.studies.items()}, names=["case", None]
+            )
             .droplevel(1)
             .reset_index()
         )
@@ -177,11 +101,11 @@ class Comparison(Result):
             f"Mean accuracy (± Monte Carlo error) and its standard deviation in {len(self.studies)} cases:"
         ]
         lines += [
-            f"  {label}: {one.mean:.2%} ± {100 * one.standard_error:.2g}%, sd {one.sd:.1%}, "
-            f"from {one.samples:,} samples"
-            if one.samples > 1
-            else f"  {label}: {one.mean:.2%}"
-            for label, one in self.studies.items()
+            f"  {label}: {study.mean:.2%} ± {100 * study.standard_error:.2g}%, sd {study.sd:.1%}, "
+            f"from {study.samples:,} samples"
+            if study.samples > 1
+            else f"  {label}: {study.mean:.2%}"
+            for label, study in self.studies.items()
         ]
         if len(tests := self.tests):
             far = tests.loc[tests["statistic"].idxmax()]
@@ -197,6 +121,36 @@ class Comparison(Result):
             line for study in switching for line in left_out_lines(study.assay.model, study.design.names)
         )
         return "\n".join([*lines, *dict.fromkeys(left_out)])
+
+    def finding(self) -> str:
+        cases, means = self.table, span(self.table["mean"], ".1%")
+        opening = f"Mean accuracy {'ranges from' if ' to ' in means else 'is'} {means}"
+        if len(self.tests) and (cases["samples"] > 1).all() and (self.tests["p"] >= 0.05).all():
+            return f"{opening}, and no two of the {len(cases)} cases differ significantly."
+        if cases["nominal"].nunique() == 1:
+            opening += f", against {cases['nominal'].iloc[0]:.1%} for the model as given"
+        lines = [f"{opening}."]
+        for label, case in cases.iterrows():
+            line = f"  {label}: {case['mean']:.1%}"
+            if case["q2.5"] < case["q97.5"]:
+                line += f" (95% of samples: {case['q2.5']:.0%} to {case['q97.5']:.0%})"
+            lines.append(line)
+        return "\n".join(lines)
+
+    def methods(self) -> str:
+        cases = {label: study.method_sentences for label, study in self.studies.items()}
+        first = next(iter(cases.values()))
+        common = [sentence for sentence in first if all(sentence in case for case in cases.values())]
+        sentences = [
+            f"The distributions of accuracy in {len(cases)} cases were compared by two-sample "
+            "Kolmogorov-Smirnov tests, without correction. Each case had its own seed, drawn from that of the "
+            "analysis.",
+            *common,
+        ]
+        for label, case in cases.items():
+            if own := [sentence for sentence in case if sentence not in common]:
+                sentences += [f"In the case '{label}', {own[0][0].lower()}{own[0][1:]}", *own[1:]]
+        return " ".join(sentences)
 
     def headline(self) -> dict[str, Any]:
         return {
@@ -222,10 +176,99 @@ class Comparison(Result):
         return comparison_figure(self.distributions, self.table["nominal"])
 
 
+def _parse_cases(texts: Sequence[str]) -> dict[str, Case]:
+    return {text.strip() or "as given": _parse_case(text) for text in texts}
+
+
+def _parse_case(text: str) -> Case:
+    case: dict[str, Any] = {}
+    for part in filter(str.strip, text.split(";")):
+        name, value = name_and_value("--case", part)
+        option = name.replace("-", "_")
+        if option in ("among", "switch"):
+            case[option] = [gate.strip() for gate in value.split(",")]
+        elif "(" in value:
+            case.setdefault("vary", {})[name] = value
+        elif option in ("method", "rule", "protocol", "engine"):
+            case[option] = value
+        else:
+            case[option] = int(value) if value.isdecimal() else number(f"--case {name}", value)
+    return case
+
+
+@dataclass(kw_only=True)
+class ComparisonAnalysis(VaryOptions, ScoredModel[Comparison]):
+    """Run a parameter or gate study for each of the labelled cases, and test each pair of distributions.
+
+    A case overrides the shared options: `{"MC": {}, "PCE": {"method": "chaos"}}` compares methods, and others
+    compare distributions, thresholds, sample sizes or gate probabilities. Each case has its own seed, drawn
+    from `seed`. Without chaospy the chaos cases are left out, and the result says so.
+    """
+
+    cases: Annotated[
+        Mapping[str, Case],
+        Option(
+            "What each of two or more cases changes: 'method=chaos; order=2', 'threshold=0.03', "
+            "'and-to-or=0.5', or distributions in place of `vary`, as in 'w=uniform(0.2,1)'.",
+            flag="--case",
+            metavar="OPTION=VALUE;...",
+            parse=_parse_cases,
+        ),
+    ]
+    method: MethodOption = "monte-carlo"
+
+    def prepare(self) -> Callable[[], Comparison]:
+        if not isinstance(self.cases, Mapping) or len(self.cases) < 2:
+            raise InputError("Give at least two cases, as in --case method=sobol --case method=mcmc.")
+        seed, work, missing = choose_seed(self.seed), {}, {}
+        for position, (label, case) in enumerate(self.cases.items()):
+            own_seed = int(block_generator(seed, position).integers(2**32))
+            with located(f"The case '{label}'"):
+                try:
+                    work[str(label)] = self._prepare_case(case or {}, own_seed)
+                except MissingExtraError as error:
+                    missing[str(label)] = error
+        if not work:
+            raise next(iter(missing.values()))
+        return partial(_compare, work, {label: str(error) for label, error in missing.items()}, seed)
+
+    def _prepare_case(self, case: Case, seed: int) -> Callable[[], AccuracyStudy]:
+        if not isinstance(case, Mapping):
+            raise InputError(
+                f"A case maps options to values, as in {{'method': 'sobol'}}. It cannot be {case!r}."
+            )
+        of_gates = any(name in _GATE_OPTIONS and name not in _PARAMETER_OPTIONS for name in case)
+        for name in case:
+            require_choice(
+                "option", name, list(_GATE_OPTIONS if of_gates else _GATE_OPTIONS | _PARAMETER_OPTIONS)
+            )
+        declaration = GateAnalysis if of_gates else ParameterAnalysis
+        options = {**self.options_for(declaration), **case, "seed": seed}
+        if "threshold" in case and isinstance(options["vary"], Mapping) and "threshold" in options["vary"]:
+            raise InputError("The threshold is varied, so setting it would change nothing. Leave one out.")
+        return declaration(self.model, self.experiments, **options).prepare()
+
+
+compare = analysis(ComparisonAnalysis, "compare")
+
+
+def _compare(
+    work: Mapping[str, Callable[[], AccuracyStudy]], left_out: dict[str, str], seed: int
+) -> Comparison:
+    studies = {label: run() for label, run in work.items()}
+    first, *others = (study.provenance for study in studies.values())
+    common = {
+        name: value
+        for name, value in first.conventions.items()
+        if all(other.conventions.get(name) == value for other in others)
+    }
+    engines = " and ".join(dict.fromkeys(str(study.provenance.engine) for study in studies.values()))
+    provenance = replace(first, engine=engines, seed=seed, conventions=common)
+    return Comparison(provenance=provenance, studies=studies, left_out=left_out)
+
+
 def _effective_samples(study: AccuracyStudy) -> float:
     """How many independent samples would give the mean the same error, and never more than there are."""
-    return (
-        min(study.samples, (study.sd / study.standard_error) ** 2)
-        if study.standard_error > 0
-        else study.samples
-    )
+    if study.standard_error > 0:
+        return min(study.samples, (study.sd / study.standard_error) ** 2)
+    return study.samples

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import Option, analysis
 from netuq.errors import InputError
-from netuq.model.experiments import ALPHA, BETA, Experiments
+from netuq.model.experiments import Experiments
 from netuq.model.variation import sample_count
+from netuq.options import LongAnalysis, SeedOption
 from netuq.results import Result
-from netuq.runtime.blocks import Arrays, RunOptions, block_generator, choose_seed, resumable, run_blocks
+from netuq.runtime.blocks import Arrays, block_generator, choose_seed, run_blocks
 from netuq.sampling.designs import Floats
-from netuq.uq.data_errors import Rate, Reports
+from netuq.uq.data_errors import ErrorOptions, Reports, span
+from netuq.uq.options import SamplesOption
+from netuq.validation.assay import Assay
 from netuq.validation.conventions import CALLS, UNDETERMINED
 from netuq.validation.validate import Validation
 
@@ -28,61 +32,11 @@ if TYPE_CHECKING:
 _VALUES_PER_BLOCK = 2**19
 
 
-@resumable
-def data(
-    validation: Validation,
-    *,
-    alpha: Rate = ALPHA,
-    beta: Rate = BETA,
-    prevalence: float | None = None,
-    group: str | Sequence[str] | None = None,
-    samples: int = 10_000,
-    seed: int | None = None,
-    **options: Unpack[RunOptions],
-) -> DataStudy:
-    """Score predictions against outcomes that may be wrong (Cao et al. 2020, doi:10.1098/rsta.2019.0336).
-
-    As in training, `alpha` is the probability that a change is reported where there is none, and `beta` that
-    a real change is missed. Bayes' rule then gives the probability that a report is wrong, from the
-    `prevalence` of real changes. Its default, (1 - alpha) / (2 - alpha - beta), gives the numbers of Cao et
-    al. The number correct is Poisson-binomial: the result has that distribution, and `samples` resamplings.
-
-    Each rate is a number, or a mapping from experiment IDs and groups. A table's own `alpha` and `beta`
-    columns override a number. `group` keeps only those experiments.
-    """
-    if not isinstance(validation, Validation):
-        raise InputError("Give the result of netuq.validate(network, experiments).")
-    experiments, calls = validation.experiments, validation.calls
-    whole = Reports.of(experiments, alpha, beta, prevalence)
-    if group:
-        experiments = experiments.group(*([group] if isinstance(group, str) else group))
-    kept = np.array([row.group in experiments.groups for row in validation.experiments])
-    reports, calls = whole.subset(kept), calls[kept]
-    count, seed = sample_count(samples, 10_000), choose_seed(seed)
-    size = max(1, _VALUES_PER_BLOCK // len(calls))
-    task = partial(_resample, reports, calls, seed, size, count)
-    blocks = run_blocks(task, range(0, count, size), options, label="Resampling", threads=True)
-    return DataStudy(
-        provenance=replace(validation.provenance, seed=seed),
-        experiments=experiments,
-        reports=reports,
-        calls=calls,
-        frequencies=reduce(np.add, (block["frequencies"] for block in blocks)),
-    )
-
-
-def _resample(
-    reports: Reports, calls: NDArray[np.int8], seed: int, size: int, count: int, start: int
-) -> Arrays:
-    shares = block_generator(seed, start // size).random((len(calls), min(size, count - start)))
-    correct = (reports.resampled(shares) == calls[:, None]).sum(axis=0)
-    return {"frequencies": np.bincount(correct, minlength=len(calls) + 1)}
-
-
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DataStudy(Result):
     """Accuracy under errors in the data. `frequencies` counts the resamplings with 0, 1, 2, ... correct."""
 
+    assay: Assay
     experiments: Experiments
     reports: Reports
     calls: NDArray[np.int8]
@@ -148,15 +102,31 @@ class DataStudy(Result):
         )
 
     def summary(self) -> str:
-        figures, (first, second) = self.headline(), (_span(self.reports.alpha), _span(self.reports.beta))
-        alone = "; ".join(f"{name}, {_moments(one)[0]:.2%}" for name, one in list(self._exact.items())[:2])
+        figures, (first, second) = self.headline(), (span(self.reports.alpha), span(self.reports.beta))
+        alone = "; ".join(
+            f"{name}, {_moments(exact)[0]:.2%}" for name, exact in list(self._exact.items())[:2]
+        )
         return (
             f"With type I errors at {first} and type II errors at {second}, accuracy on {self.total} "
             f"experiments has the exact mean {self.mean:.2%} and standard deviation {self.sd:.2%}.\n"
             f"As reported it is {self.nominal_correct / self.total:.2%}; {alone}.\n"
-            f"The prevalence of real changes is taken to be {_span(self.reports.prevalence)}.\n"
+            f"The prevalence of real changes is taken to be {span(self.reports.prevalence)}.\n"
             f"{self.samples:,} resamplings give {figures['resampled_mean']:.2%} ± "
             f"{100 * figures['standard_error']:.2g}% (Monte Carlo error)."
+        )
+
+    def finding(self) -> str:
+        return (
+            f"Allowing for errors in the {self.total} reported outcomes, accuracy is {self.mean:.1%} "
+            f"(standard deviation {self.sd:.1%}). Taken as reported, it is "
+            f"{self.nominal_correct / self.total:.1%}."
+        )
+
+    def methods(self) -> str:
+        return (
+            f"The outcomes of {self.total} experiments ({', '.join(self.experiments.groups)}) were resampled "
+            f"{self.samples:,} times, beside the exact Poisson-binomial distribution of the number correct. "
+            f"{self.reports.methods()} {self.assay.methods()}"
         )
 
     def headline(self) -> dict[str, Any]:
@@ -169,12 +139,9 @@ class DataStudy(Result):
         }
 
     def problems(self) -> list[str]:
-        count = int((self.calls == UNDETERMINED).sum())
-        return (
-            [f"{count} of the experiments are undetermined, and so wrong whatever their outcome."]
-            if count
-            else []
-        )
+        if count := int((self.calls == UNDETERMINED).sum()):
+            return [f"{count} of the experiments are undetermined, and so wrong whatever their outcome."]
+        return []
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"distribution": self.distribution, "errors": self.by_error, "experiments": self.by_experiment}
@@ -183,7 +150,7 @@ class DataStudy(Result):
         """The resampled accuracy, under the exact distribution for each type of error."""
         from netuq.plots.accuracy import data_figure
 
-        title = f"Errors in the data: alpha {_span(self.reports.alpha)}, beta {_span(self.reports.beta)}"
+        title = f"Errors in the data: alpha {span(self.reports.alpha)}, beta {span(self.reports.beta)}"
         return data_figure(self.distribution, self.nominal_correct / self.total, title)
 
     def _chances(self, reports: Reports) -> Floats:
@@ -198,11 +165,60 @@ class DataStudy(Result):
         }
 
 
+@dataclass
+class DataAnalysis(ErrorOptions, LongAnalysis[DataStudy]):
+    """Score predictions against outcomes that may be wrong (Cao et al. 2020, doi:10.1098/rsta.2019.0336).
+
+    Bayes' rule gives the probability that each report is wrong. The number correct is Poisson-binomial: the
+    result has that distribution, and 10,000 resamplings by default. A table's own `alpha` and `beta` columns
+    override an overall rate.
+    """
+
+    validation: Annotated[Validation, Option("The result of `validate`.")]
+    _: KW_ONLY
+    group: Annotated[str | Sequence[str] | None, Option("Keep only the experiments of this group.")] = None
+    samples: SamplesOption = None
+    seed: SeedOption = None
+
+    def prepare(self) -> Callable[[], DataStudy]:
+        if not isinstance(self.validation, Validation):
+            raise InputError("Give the result of netuq.validate(network, experiments).")
+        experiments = self.validation.experiments
+        whole = Reports.of(experiments, self)
+        if self.group:
+            experiments = experiments.group(*([self.group] if isinstance(self.group, str) else self.group))
+        kept = np.array([row.group in experiments.groups for row in self.validation.experiments])
+        reports, calls = whole.subset(kept), self.validation.calls[kept]
+        count, seed = sample_count(self.samples, 10_000), choose_seed(self.seed)
+
+        def work() -> DataStudy:
+            size = max(1, _VALUES_PER_BLOCK // len(calls))
+            task = partial(_resample, reports, calls, seed, size, count)
+            blocks = run_blocks(task, range(0, count, size), self.running, label="Resampling", threads=True)
+            return DataStudy(
+                provenance=replace(self.validation.provenance, seed=seed),
+                assay=self.validation.assay,
+                experiments=experiments,
+                reports=reports,
+                calls=calls,
+                frequencies=reduce(np.add, (block["frequencies"] for block in blocks)),
+            )
+
+        return work
+
+
+data = analysis(DataAnalysis, "data")
+
+
+def _resample(
+    reports: Reports, calls: NDArray[np.int8], seed: int, size: int, count: int, start: int
+) -> Arrays:
+    shares = block_generator(seed, start // size).random((len(calls), min(size, count - start)))
+    correct = (reports.resampled(shares) == calls[:, None]).sum(axis=0)
+    return {"frequencies": np.bincount(correct, minlength=len(calls) + 1)}
+
+
 def _moments(probabilities: Floats) -> tuple[float, float]:
     accuracy = np.arange(len(probabilities)) / (len(probabilities) - 1)
     mean = float(probabilities @ accuracy)
     return mean, math.sqrt(probabilities @ (accuracy - mean) ** 2)
-
-
-def _span(rates: Floats) -> str:
-    return f"{rates[0]:.3g}" if rates.min() == rates.max() else f"{rates.min():.3g} to {rates.max():.3g}"

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
 from numbers import Real
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from netuq.analysis import Option
 from netuq.errors import InputError, require_choice, require_probability
 from netuq.model.experiments import ALPHA, BETA, OUTCOMES, Experiments
 from netuq.sampling.designs import Floats
@@ -14,6 +16,25 @@ from netuq.sampling.designs import Floats
 # One rate for all experiments, or rates by experiment ID or group.
 Rate = float | Mapping[str, float]
 _DECREASE, _NO_CHANGE, _INCREASE = range(len(OUTCOMES))
+
+
+@dataclass(kw_only=True)
+class ErrorOptions:
+    """How often the experiments err."""
+
+    alpha: Annotated[
+        Rate,
+        Option("The probability that a change is reported where there is none: overall, or by ID or group."),
+    ] = ALPHA
+    beta: Annotated[
+        Rate, Option("The probability that a real change is missed: overall, or by ID or group.")
+    ] = BETA
+    prevalence: Annotated[
+        float | None,
+        Option(
+            "The probability of a real change. Default: (1 - alpha) / (2 - alpha - beta), as in Cao et al."
+        ),
+    ] = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +53,7 @@ class Reports:
     overturned: Floats
 
     @classmethod
-    def of(cls, experiments: Experiments, alpha: Rate, beta: Rate, prevalence: float | None) -> "Reports":
+    def of(cls, experiments: Experiments, options: ErrorOptions) -> "Reports":
         """A rate by ID comes first, then one by group, then the table's own, then the overall one.
 
         The default prevalence is (1 - alpha) / (2 - alpha - beta), of the rates given here. At that value,
@@ -40,16 +61,25 @@ class Reports:
         """
         observed = np.array([OUTCOMES.index(row.observed) for row in experiments], dtype=np.int8)
         unchanged = observed == _NO_CHANGE
-        given_alpha, alphas = _rates(experiments, "alpha", alpha, ALPHA)
-        given_beta, betas = _rates(experiments, "beta", beta, BETA)
-        if prevalence is None:
+        given_alpha, alphas = _rates(experiments, "alpha", options.alpha, ALPHA)
+        given_beta, betas = _rates(experiments, "beta", options.beta, BETA)
+        if options.prevalence is None:
             real = _share(1 - given_alpha, 1 - given_beta, otherwise=0.5)
         else:
-            real = np.full(len(observed), require_rate("prevalence", prevalence))
+            real = np.full(len(observed), require_rate("prevalence", options.prevalence))
         wrong = np.where(unchanged, real * betas, (1 - real) * alphas)
         right = np.where(unchanged, (1 - real) * (1 - alphas), real * (1 - betas))
         overturned = _share(wrong, right, otherwise=np.where(unchanged, betas, alphas))
         return cls(observed, alphas, betas, real, overturned)
+
+    def methods(self) -> str:
+        """The sentences that say how outcomes were resampled."""
+        return (
+            f"Reported outcomes had type I errors at a rate of {span(self.alpha)} and type II errors at "
+            f"{span(self.beta)} [Cao]. Each was overturned with its probability of being wrong, by Bayes' rule "
+            f"with a prevalence of real changes of {span(self.prevalence)}. An overturned change became no "
+            "change, and an overturned no change a decrease or an increase, in their reported proportions."
+        )
 
     def subset(self, kept: NDArray[np.bool_]) -> "Reports":
         """Those of some experiments."""
@@ -79,6 +109,12 @@ class Reports:
         table = self.probabilities
         above = shares >= table[:, _DECREASE, None], shares >= 1 - table[:, _INCREASE, None]
         return np.asarray(above[0].view(np.int8) + above[1].view(np.int8))
+
+
+def span(values: ArrayLike, style: str = ".3g") -> str:
+    """The lowest to the highest, or the single value where those read the same."""
+    ends = np.min(values), np.max(values)
+    return " to ".join(dict.fromkeys(format(end, style) for end in ends))
 
 
 def require_rate(what: str, value: object) -> float:

@@ -32,7 +32,7 @@ class SaltelliDesign(Design):
     @property
     def stride(self) -> int:
         """How many samples one pair gives."""
-        return (int(self.factors.max()) + 1) * (1 + self.second_order) + 2
+        return (int(self.factors.max()) + 1) * (2 if self.second_order else 1) + 2
 
     def __len__(self) -> int:
         return len(self.base) * self.stride

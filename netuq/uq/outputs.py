@@ -3,28 +3,23 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from netuq.analysis import analysis
 from netuq.engines.ensemble import Ensemble, require_room
 from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
 from netuq.errors import listed, require_choice
-from netuq.files import PathLike
-from netuq.model.base import Model
 from netuq.model.labels import species_labels
-from netuq.model.variation import Vary
 from netuq.results import Result
-from netuq.runtime.blocks import resumable
 from netuq.sampling.designs import Design, Floats, RandomDesign
-from netuq.sampling.draws import HasDraws
-from netuq.uq.accuracy.plans import Method, chosen_design, described, method_named
-from netuq.uq.chaos import POOR_FIT, Chaos, relative_error
-from netuq.uq.responses import OutputOptions, Outputs, training_of
-from netuq.validation.cautions import posterior_cautions
+from netuq.uq.chaos import POOR_FIT, Chaos, expansion_methods, relative_error
+from netuq.uq.options import DesignOptions, method_named
+from netuq.uq.responses import Outputs, ReadModel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,61 +27,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _QUANTILES = {"q2.5": 0.025, "q25": 0.25, "median": 0.5, "q75": 0.75, "q97.5": 0.975}
-
-
-@resumable
-def outputs(
-    model: Model,
-    *,
-    vary: Vary | None = None,
-    design: PathLike | pd.DataFrame | HasDraws | None = None,
-    method: Method = "monte-carlo",
-    samples: int | None = None,
-    order: int = 3,
-    training_samples: int | None = None,
-    seed: int | None = None,
-    **options: Unpack[OutputOptions],
-) -> OutputStudy:
-    """Simulate a logic or kinetic model for each of many parameter sets, with no experiments to score.
-
-    The sampling options are those of `parameters`, with 1,000 samples by default. `readouts` (every species)
-    are read at the steady state, at the time `until`, at `points` even times up to `until`, or at `times`,
-    under a `condition` and `signals` if given. A posterior brings those of its training.
-    """
-    name = method_named(method)
-    title, cautions = described(vary), (*posterior_cautions(vary), *posterior_cautions(design))
-    training = training_of(model, vary if design is None else design, options)
-    if training and design is None:
-        vary = training.draws
-    elif training:
-        design = training.draws
-    chosen = chosen_design(model, vary, design, name, samples, seed, default_samples=1000)
-    response = Outputs(model, chosen.names, options, training)
-    require_room(response.job, len(chosen))
-    chaos = None
-    if name == "chaos" and isinstance(chosen, RandomDesign):
-        chaos = Chaos(response.job, chosen, order, training_samples)
-    ensemble = Ensemble(response.job, chosen, response.engine)
-    nominal = ensemble.run(np.array([[model.parameter(one).value] for one in chosen.names])).values[:, 0]
-    engine, errors, figures = ensemble.engine.name, None, {}
-    if chaos is not None:
-        fit = chaos.fit(response.engine, response.running)
-        fit.stand_in(ensemble)
-        errors = np.where(response.constant(fit.values), 0.0, relative_error(*fit.check()))
-        engine, figures = fit.engine, {**fit.figures(), "relative_error": errors.max()}
-    return OutputStudy(
-        provenance=response.provenance(
-            engine, getattr(chosen, "seed", None), method=name if isinstance(chosen, RandomDesign) else None
-        ),
-        title=title or "Given parameter sets",
-        response=response,
-        design=chosen,
-        values=response.measure(ensemble)[0],
-        nominal=response.read(nominal),
-        held_out_errors=errors,
-        expansion=figures,
-        cautions=cautions,
-    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -98,6 +38,7 @@ class OutputStudy(Result):
     """
 
     title: str
+    procedure: list[str]
     response: Outputs
     design: Design
     values: Floats
@@ -156,6 +97,12 @@ class OutputStudy(Result):
             )
         return "\n".join(lines)
 
+    def methods(self) -> str:
+        opening = "The model was simulated for each sampled parameter set."
+        return " ".join(
+            [opening, *self.procedure, *expansion_methods(self.expansion), self.response.methods()]
+        )
+
     def headline(self) -> dict[str, Any]:
         last = self.table.tail(len(self.response.run.readouts)).set_index("output")
         figures = {
@@ -193,9 +140,8 @@ class OutputStudy(Result):
         """The median and the central 50% and 95% of the most uncertain readouts."""
         from netuq.plots.spread import bands_figure, intervals_figure
 
-        return (bands_figure if len(self.response.run.times) > 1 else intervals_figure)(
-            self.table, self.title
-        )
+        draw = bands_figure if len(self.response.run.times) > 1 else intervals_figure
+        return draw(self.table, self.title)
 
     def _statistics(self, values: Floats) -> Floats:
         with warnings.catch_warnings():
@@ -208,3 +154,52 @@ class OutputStudy(Result):
                 np.nanstd(values, axis=1, ddof=1),
             )
             return np.vstack([*moments, quantile(values, list(_QUANTILES.values()), axis=1)])
+
+
+@dataclass
+class OutputAnalysis(DesignOptions, ReadModel[OutputStudy]):
+    """Simulate a logic or kinetic model for each of many parameter sets, with no experiments to score.
+
+    There are 1,000 samples by default. A posterior brings the signals, the condition and the
+    pre-equilibration of its training, as in `predict`.
+    """
+
+    def prepare(self) -> Callable[[], OutputStudy]:
+        training = self.training_of(self.vary if self.design is None else self.design)
+        source = self
+        if training and self.design is None:
+            source = replace(self, vary=training.draws)
+        elif training:
+            source = replace(self, design=training.draws)
+        design = source.chosen_design(self.model, 1000)
+        response = Outputs(self, design.names, training)
+        require_room(response.job, len(design))
+        chaos = self.chaos(response.job, design, self.engine)
+        return partial(self._study, response, design, Ensemble(response.job, design, self.engine), chaos)
+
+    def _study(
+        self, response: Outputs, design: Design, ensemble: Ensemble, chaos: Chaos | None
+    ) -> OutputStudy:
+        nominal = ensemble.run(np.array([[self.model.parameter(name).value] for name in design.names]))
+        engine, errors, figures = ensemble.engine.name, None, {}
+        if chaos is not None:
+            fit = chaos.fit(self.running)
+            fit.replace_engine(ensemble)
+            errors = np.where(response.constant(fit.values), 0.0, relative_error(*fit.check()))
+            engine, figures = fit.engine, {**fit.figures(), "relative_error": errors.max()}
+        method = method_named(self.method) if isinstance(design, RandomDesign) else None
+        return OutputStudy(
+            provenance=response.provenance(engine, getattr(design, "seed", None), method=method),
+            title=self.title,
+            procedure=self.sampling_methods(design),
+            response=response,
+            design=design,
+            values=response.measure(ensemble, self.running)[0],
+            nominal=response.read(nominal.values[:, 0]),
+            held_out_errors=errors,
+            expansion=figures,
+            cautions=self.cautions,
+        )
+
+
+outputs = analysis(OutputAnalysis, "outputs")

@@ -1,87 +1,36 @@
 """`uq.parameters`: how validation accuracy depends on uncertain parameters."""
 
-from __future__ import annotations
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
-from typing import TYPE_CHECKING, Unpack
-
-from netuq.files import PathLike
-from netuq.model.base import Model
-from netuq.model.experiments import Experiments
-from netuq.model.variation import Vary
-from netuq.runtime.blocks import resumable
-from netuq.sampling.designs import RandomDesign
-from netuq.sampling.draws import HasDraws
-from netuq.uq.accuracy.plans import Method, Plan, chosen_design, described, method_named
+from netuq.analysis import analysis
+from netuq.engines.ensemble import Ensemble
+from netuq.uq.accuracy.plans import Plan
 from netuq.uq.accuracy.result import AccuracyStudy
-from netuq.uq.chaos import Chaos
-from netuq.validation.assay import Assay, StudyOptions, split_options
-from netuq.validation.cautions import posterior_cautions
-from netuq.validation.conventions import Conventions, ScoringOptions
-
-if TYPE_CHECKING:
-    import pandas as pd
+from netuq.uq.options import DesignOptions, ScoredModel
+from netuq.validation.assay import Assay
 
 
-@resumable
-def parameters(
-    model: Model,
-    experiments: Experiments,
-    *,
-    vary: Vary | None = None,
-    design: PathLike | pd.DataFrame | HasDraws | None = None,
-    method: Method = "monte-carlo",
-    samples: int | None = None,
-    order: int = 3,
-    training_samples: int | None = None,
-    seed: int | None = None,
-    **options: Unpack[StudyOptions],
-) -> AccuracyStudy:
+@dataclass
+class ParameterAnalysis(DesignOptions, ScoredModel[AccuracyStudy]):
     """Validate the model for each of many parameter sets (Cao et al. 2020, doi:10.1098/rsta.2019.0336).
 
-    `vary` gives distributions by family, module or name, as in `{"w": "uniform(0.8, 1)"}`, and may include
-    `threshold`; 10,000 samples are drawn by default. It may also be a posterior. Or give a `design`: a table
-    with a column per parameter and a row per sample.
-
-    `method` is `monte-carlo`, `sobol` (scrambled), `latin-hypercube`, `mcmc` or `chaos`. Accuracy is a step
-    function, so `chaos` fits polynomials of that `order` to the simulated levels of `training_samples`
-    samples (three for each term by default), and then classifies the changes that they predict.
+    `vary` may include `threshold`. There are 10,000 samples by default. Accuracy is a step function, so the
+    method `chaos` fits polynomials to the simulated levels, and classifies the changes that they predict.
     """
-    scoring, running = split_options(options)
-    plan = parameter_plan(
-        model,
-        experiments,
-        scoring,
-        vary=vary,
-        design=design,
-        method=method,
-        samples=samples,
-        order=order,
-        training_samples=training_samples,
-        seed=seed,
-    )
-    return plan.run(AccuracyStudy, running)
+
+    def prepare(self) -> Callable[[], AccuracyStudy]:
+        design = self.chosen_design(self.model, 10_000, (self.threshold_parameter,))
+        assay = Assay(self.model, self.experiments, self, design.names)
+        chaos = self.chaos(assay.job, design, self.engine)
+        procedure = [
+            "Validation was repeated for each sampled parameter set [Cao].",
+            *self.sampling_methods(design),
+        ]
+        ensemble = Ensemble(assay.job, design, self.engine)
+        plan = Plan(self.title, procedure, assay, ensemble, chaos, cautions=self.cautions)
+        return partial(plan.run, AccuracyStudy, self.running)
 
 
-def parameter_plan(
-    model: Model,
-    experiments: Experiments,
-    scoring: ScoringOptions,
-    *,
-    vary: Vary | None = None,
-    design: PathLike | pd.DataFrame | HasDraws | None = None,
-    method: str = "monte-carlo",
-    samples: int | None = None,
-    order: int = 3,
-    training_samples: int | None = None,
-    seed: int | None = None,
-) -> Plan:
-    """Check the options of `parameters`, and make the study ready to run."""
-    method, extra = method_named(method), (Conventions.of(scoring).threshold_parameter,)
-    chosen = chosen_design(model, vary, design, method, samples, seed, default_samples=10_000, extra=extra)
-    assay, chaos = Assay(model, experiments, scoring, chosen.names), None
-    if method == "chaos" and isinstance(chosen, RandomDesign):
-        chaos = Chaos(assay.job, chosen, order, training_samples)
-    title, engine = described(vary) or "Given parameter sets", scoring.get("engine", "auto")
-    return Plan(
-        title, assay, chosen, engine, chaos, cautions=(*posterior_cautions(vary), *posterior_cautions(design))
-    )
+parameters = analysis(ParameterAnalysis, "parameters")

@@ -4,18 +4,29 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import Option, Outcome
 from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import STEADY, Job, Run
 from netuq.errors import InputError, listed
-from netuq.model.base import Model, readout_names, require_model
-from netuq.model.conditions import ConditionLike, Signals, with_signals
+from netuq.model.base import readout_names, require_model
+from netuq.model.conditions import with_signals
 from netuq.model.times import even_times, given_times
 from netuq.model.variation import Trained, Training
+from netuq.options import (
+    ConditionOption,
+    EngineOption,
+    LongAnalysis,
+    ModelInput,
+    ReadoutsOption,
+    SignalsOption,
+    UntilOption,
+)
 from netuq.results import Provenance
 from netuq.runtime.blocks import RunOptions
 from netuq.sampling.designs import Floats
@@ -26,22 +37,27 @@ from netuq.validation.assay import Assay
 _RESOLUTION = 1e-7
 
 
-class OutputOptions(RunOptions, total=False):
-    """What to read of a model, and where the study runs.
+@dataclass
+class ReadModel(LongAnalysis[Outcome]):
+    """An analysis of a model's own outputs, with no experiments to score."""
 
-    `readouts` are every species unless given. They are read at the steady state; or at the time `until`; or
-    at `points` even times from 0 to `until`; or at `times`. `condition` and `signals` are those of
-    `simulate`. A posterior brings the signals, condition and pre-equilibration of its training, as in
-    `predict`.
-    """
+    model: ModelInput
+    _: KW_ONLY
+    readouts: ReadoutsOption = None
+    until: UntilOption = None
+    points: Annotated[int | None, Option("Read at this many even times from 0 to `until`.")] = None
+    times: Annotated[Sequence[float] | None, Option("Read at these times, in place of `until`.")] = None
+    condition: ConditionOption = None
+    signals: SignalsOption = None
+    engine: EngineOption = "auto"
 
-    readouts: Sequence[str] | None
-    until: float | None
-    points: int | None
-    times: Sequence[float] | None
-    condition: ConditionLike
-    signals: Signals
-    engine: str
+    def training_of(self, source: object) -> Training | None:
+        """The draws and the inputs that a posterior supplies under these options. Other sources have none."""
+        if not isinstance(source, Trained):
+            return None
+        require_model(self.model)
+        signals = self.model.resolve(with_signals(None, self.signals))
+        return source.as_trained(self.condition, dict(signals))
 
 
 class Response(ABC):
@@ -49,64 +65,54 @@ class Response(ABC):
 
     job: Job
     labels: dict[str, Any]
-    engine: str
-    running: RunOptions
 
     @abstractmethod
-    def measure(self, ensemble: Ensemble) -> tuple[Floats, NDArray[np.intp]]:
+    def measure(self, ensemble: Ensemble, running: RunOptions) -> tuple[Floats, NDArray[np.intp]]:
         """Each output for each sample, and for each output the samples in which a run did not end well."""
 
     @abstractmethod
     def provenance(self, engine: str, seed: int | None, **more: object) -> Provenance:
         """How the outputs were made."""
 
+    @abstractmethod
+    def methods(self) -> str:
+        """The sentences that say what was read."""
+
     def constant(self, values: Floats) -> NDArray[np.bool_]:
         """Whether each output varies by no more than the solver resolves."""
         return np.asarray(np.ptp(values, axis=1) <= _RESOLUTION * self._sizes(values))
 
     def _sizes(self, values: Floats) -> Floats:
-        return np.asarray(np.abs(values).max(axis=1, initial=float(self.job.model.kind == "logic")))
+        return np.asarray(np.abs(values).max(axis=1, initial=1.0 if self.job.model.kind == "logic" else 0.0))
 
 
 class Accuracy(Response):
     """The share of the experiments that is predicted correctly."""
 
-    def __init__(self, assay: Assay, engine: str, running: RunOptions) -> None:
-        self.assay, self.job, self.engine, self.running = assay, assay.job, engine, running
+    def __init__(self, assay: Assay) -> None:
+        self.assay, self.job = assay, assay.job
         self.labels = {"output": ["accuracy"]}
 
-    def measure(self, ensemble: Ensemble) -> tuple[Floats, NDArray[np.intp]]:
-        scores = score(ensemble, Scorer(self.assay), self.running)
+    def measure(self, ensemble: Ensemble, running: RunOptions) -> tuple[Floats, NDArray[np.intp]]:
+        scores = score(ensemble, Scorer(self.assay), running)
         accuracy = scores.correct / len(self.assay.observed)
         return accuracy[None], np.array([np.count_nonzero(scores.undetermined)])
 
     def provenance(self, engine: str, seed: int | None, **more: object) -> Provenance:
         return self.assay.provenance(engine, seed, **more)
 
-
-def training_of(model: Model, source: object, options: OutputOptions) -> Training | None:
-    """The draws and the inputs that a posterior supplies under these options. Other sources have none."""
-    if not isinstance(source, Trained):
-        return None
-    require_model(model)
-    signals = model.resolve(with_signals(None, options.get("signals")))
-    return source.as_trained(options.get("condition"), dict(signals))
+    def methods(self) -> str:
+        return self.assay.methods()
 
 
 class Outputs(Response):
     """Some readouts of one run, at each of its times in turn."""
 
-    def __init__(
-        self, model: Model, varied: tuple[str, ...], options: OutputOptions, training: Training | None
-    ) -> None:
-        given: Any = dict(options)
-        readouts = (
-            readout_names(given.pop("readouts", None)) or model.species_ids or getattr(model, "variables", ())
-        )
-        times = _times(*(given.pop(name, None) for name in ("until", "points", "times")))
-        asked = given.pop("condition", None)
-        condition = with_signals(training.condition if training else asked, given.pop("signals", None))
-        self.engine, self.running = given.pop("engine", "auto"), given
+    def __init__(self, options: ReadModel[Any], varied: tuple[str, ...], training: Training | None) -> None:
+        model = options.model
+        readouts = readout_names(options.readouts) or model.species_ids or getattr(model, "variables", ())
+        times = _times(options.until, options.points, options.times)
+        condition = with_signals(training.condition if training else options.condition, options.signals)
         names = tuple(dict.fromkeys(map(model.readout, readouts)))
         runs = [Run(condition, names, times)]
         if training and training.before is not None:
@@ -128,8 +134,8 @@ class Outputs(Response):
         """The outputs with the axes time, readout and sample."""
         return outputs.reshape(len(self.run.times), len(self.run.readouts), -1)
 
-    def measure(self, ensemble: Ensemble) -> tuple[Floats, NDArray[np.intp]]:
-        values = self.read(ensemble.collected(self.running).values)
+    def measure(self, ensemble: Ensemble, running: RunOptions) -> tuple[Floats, NDArray[np.intp]]:
+        values = self.read(ensemble.collected(running).values)
         # A formula may be infinite in a run that ended well, which no statistic survives.
         failed = ~np.isfinite(values)
         values[failed] = np.nan
@@ -144,6 +150,26 @@ class Outputs(Response):
             "dialect": getattr(self.job.model, "dialect", None),
         }
         return Provenance(engine, seed, conventions | more)
+
+    def methods(self) -> str:
+        times, readouts = self.run.times, self.run.readouts
+        if times == (STEADY,):
+            when = "the steady state"
+        elif len(times) == 1:
+            when = f"time {times[0]:g}"
+        else:
+            when = f"{len(times)} times from {times[0]:g} to {times[-1]:g}"
+        what = (
+            "Every species"
+            if readouts == self.job.model.species_ids
+            else f"The level of {', '.join(readouts)}"
+        )
+        text = f"{what} was read at {when}"
+        if condition := str(self.run.condition):
+            text += f", under {condition}"
+        if self.run.after is not None:
+            text += f", after pre-equilibration under {str(self.job.runs[0].condition) or 'the given values'}"
+        return f"{text}."
 
     def _sizes(self, values: Floats) -> Floats:
         # What has decayed to nothing still carries the error of what it once was.

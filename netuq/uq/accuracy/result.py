@@ -18,7 +18,7 @@ from netuq.results import Result
 from netuq.sampling.designs import Design, Floats, GivenDesign, batch_error
 from netuq.sampling.draws import Draws
 from netuq.uq.accuracy.scoring import Scores
-from netuq.uq.chaos import POOR_FIT
+from netuq.uq.chaos import POOR_FIT, expansion_methods
 from netuq.validation.assay import Assay
 from netuq.validation.cautions import undetermined_problems
 from netuq.validation.conventions import CALLS
@@ -32,10 +32,12 @@ if TYPE_CHECKING:
 class AccuracyStudy(Result):
     """Validation repeated over samples.
 
-    Under polynomial chaos, `expansion` holds its size and its errors on held-out samples.
+    `procedure` says what was sampled. Under polynomial chaos,
+    `expansion` holds its size and its errors on held-out samples.
     """
 
     title: str
+    procedure: list[str]
     assay: Assay
     design: Design
     scores: Scores
@@ -128,9 +130,8 @@ class AccuracyStudy(Result):
         }
         labels = self.design.draws.labels if isinstance(self.design, GivenDesign) else {}
         numbers = {} if "sample" in labels else {"sample": np.arange(self.samples)}
-        return pd.DataFrame(
-            numbers | {f"{name} (design)" if name in own else name: one for name, one in labels.items()} | own
-        )
+        labels = {f"{name} (design)" if name in own else name: column for name, column in labels.items()}
+        return pd.DataFrame(numbers | labels | own)
 
     @cached_property
     def distribution(self) -> pd.DataFrame:
@@ -185,6 +186,17 @@ class AccuracyStudy(Result):
                 "predictions, and the mean accuracy by {accuracy_bias:+.2%}.".format_map(self.expansion)
             )
         return "\n".join(lines)
+
+    @property
+    def method_sentences(self) -> list[str]:
+        """The parts of the methods, which a comparison of several studies merges."""
+        scoring = self.assay.methods()
+        if "threshold" in self.design.names:
+            scoring += " Each sample had its own threshold in place of that value."
+        return [*self.procedure, *expansion_methods(self.expansion), scoring]
+
+    def methods(self) -> str:
+        return " ".join(self.method_sentences)
 
     def headline(self) -> dict[str, Any]:
         figures = ("samples", "failed", "mean", "sd", "standard_error", "total", "nominal_correct")

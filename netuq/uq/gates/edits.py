@@ -2,58 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
+from netuq.analysis import Option, analysis
 from netuq.engines.ensemble import Ensemble
 from netuq.errors import InputError, listed, require_choice
-from netuq.model.base import Model
-from netuq.model.experiments import Experiments
 from netuq.model.logic.gates import SWITCHES
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Parameter
 from netuq.results import Result
-from netuq.runtime.blocks import RunOptions, resumable
 from netuq.uq.accuracy.scoring import Scorer, score
-from netuq.uq.gates.switches import Among, ands_left_out, gates_among, left_out_lines, logic_network
+from netuq.uq.gates.switches import (
+    AmongOption,
+    ands_left_out,
+    gates_among,
+    left_out_lines,
+    logic_network,
+)
 from netuq.uq.layouts import OneAtATimeDesign
-from netuq.validation.assay import Assay, StudyOptions, split_options
+from netuq.uq.options import ScoredNetwork
+from netuq.validation.assay import Assay
 from netuq.validation.cautions import undetermined_problems
-from netuq.validation.conventions import UNDETERMINED, ScoringOptions
-from netuq.validation.validate import validate
+from netuq.validation.validate import ValidationAnalysis, validate
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-
-@resumable
-def edits(
-    network: Model,
-    experiments: Experiments,
-    *,
-    kind: Literal["switch", "deletion", "all"] = "all",
-    among: Among = "all",
-    **options: Unpack[StudyOptions],
-) -> EditRanking:
-    """Validate the network with each gate switched alone, and with each reaction deleted alone.
-
-    A reaction that the experiments weight themselves is their stimulus, and is not deleted. Nor is one that
-    already has no effect because its weight is 0. `among` chooses the gates, as in `gates`.
-    """
-    require_choice("kind of edit", kind, ("switch", "deletion", "all"))
-    network, (scoring, running) = logic_network(network), split_options(options)
-    conditions = (one for row in Assay(network, experiments, scoring).resolved for one in row[:2])
-    assigned = {name for condition in conditions for name, _ in condition}
-    switches = [network.parameter(f"switch({gate.name})") for gate in gates_among(network, among)]
-    weights = [network.parameter_at("w", at) for at in range(len(network.reactions))]
-    deletions = [one for one in weights if one.value or _runs_without_weight(network, one.index)]
-    wanted = {"switch": switches, "deletion": deletions, "all": switches + deletions}[kind]
-    if not (chosen := [one for one in wanted if one.name not in assigned]):
-        raise InputError(f"The network offers no edit of the kind '{kind}'.")
-    return _ranking(network, experiments, chosen, scoring, running)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -65,6 +44,7 @@ class EditRanking(Result):
     """
 
     network: LogicNetwork
+    assay: Assay
     table: pd.DataFrame
     nominal_correct: int
     total: int
@@ -95,6 +75,26 @@ class EditRanking(Result):
             lines += left_out_lines(self.network, self._switches)
         return "\n".join(lines)
 
+    def finding(self) -> str:
+        table, change = self.table, self.table["change"]
+        lines = [
+            f"Of {len(table)} single edits, {(change > 0).sum()} improve the network and {(change < 0).sum()} "
+            f"make it worse. As given, it predicts {self.nominal_correct} of {self.total} experiments."
+        ]
+        for label, part in (("Best", table[change > 0].head(1)), ("Worst", table[change < 0].tail(1))):
+            for edit in part.itertuples():
+                what = f"delete {edit.rules}" if edit.kind == "deletion" else f"{edit.Index} from {edit.kind}"
+                lines.append(f"  {label}: {what}, which gives {edit.correct}")
+        return "\n".join(lines)
+
+    def methods(self) -> str:
+        switches = len(self._switches)
+        return (
+            f"Validation was repeated after each single edit of the network: {switches} switches of a gate "
+            f"between AND and OR, and {len(self.table) - switches} deletions of a reaction. What the "
+            f"experiments set themselves was not edited. {self.assay.methods()}"
+        )
+
     @property
     def _switches(self) -> list[str]:
         return [f"switch({name})" for name in self.table["target"][self.table["kind"] != "deletion"]]
@@ -123,42 +123,65 @@ class EditRanking(Result):
         return edits_figure(self.table, self.nominal_correct, self.total)
 
 
-def _ranking(
-    network: LogicNetwork,
-    experiments: Experiments,
-    chosen: list[Parameter],
-    scoring: ScoringOptions,
-    running: RunOptions,
-) -> EditRanking:
-    import pandas as pd
+@dataclass(kw_only=True)
+class EditAnalysis(ScoredNetwork[EditRanking]):
+    """Validate the network with each gate switched alone, and with each reaction deleted alone.
 
-    names = tuple(one.name for one in chosen)
-    changed = np.array([one.kind == "switch" for one in chosen], dtype=float)
-    design = OneAtATimeDesign(names, np.array([one.value for one in chosen]), changed)
-    assay = Assay(network, experiments, scoring, names)
-    ensemble = Ensemble(assay.job, design, scoring.get("engine", "auto"))
-    scores = score(ensemble, Scorer(assay), running, batch_size=1)
-    right, nominal = scores.right[:, :-1] > 0, scores.right[:, -1:] > 0
-    undetermined = scores.undetermined[:-1]
-    for at, one in enumerate(chosen):
-        if one.kind == "w" and _runs_without_weight(network, one.index):
-            alone = validate(_deleted(network, one.index), experiments, **scoring)
-            right[:, at], undetermined[at] = alone.matches, np.count_nonzero(alone.calls == UNDETERMINED)
-    table = pd.DataFrame([_described(network, one) for one in chosen]).assign(
-        correct=right.sum(axis=0),
-        accuracy=right.mean(axis=0),
-        change=right.sum(axis=0) - nominal.sum(),
-        gained=(right & ~nominal).sum(axis=0),
-        lost=(~right & nominal).sum(axis=0),
-        undetermined=undetermined.astype(int),
-    )
-    return EditRanking(
-        provenance=assay.provenance(ensemble.engine.name),
-        network=network,
-        table=table.set_index("edit").sort_values(["correct", "inert"], ascending=[False, True]),
-        nominal_correct=int(nominal.sum()),
-        total=len(experiments),
-    )
+    A reaction that the experiments weight themselves is their stimulus, and is not deleted. Nor is one that
+    already has no effect because its weight is 0.
+    """
+
+    kind: Annotated[Literal["switch", "deletion", "all"], Option("Which edits to try.")] = "all"
+    among: AmongOption = "all"
+
+    def prepare(self) -> Callable[[], EditRanking]:
+        require_choice("kind of edit", self.kind, ("switch", "deletion", "all"))
+        network = logic_network(self.network)
+        resolved = Assay(network, self.experiments, self).resolved
+        assigned = {name for control, treatment, _ in resolved for name, _ in (*control, *treatment)}
+        switches = [network.parameter(f"switch({gate.name})") for gate in gates_among(network, self.among)]
+        weights = [network.parameter_at("w", at) for at in range(len(network.reactions))]
+        deletions = [w for w in weights if w.value or _runs_without_weight(network, w.index)]
+        wanted = {"switch": switches, "deletion": deletions, "all": switches + deletions}[self.kind]
+        if not (chosen := [parameter for parameter in wanted if parameter.name not in assigned]):
+            raise InputError(f"The network offers no edit of the kind '{self.kind}'.")
+        names = tuple(parameter.name for parameter in chosen)
+        changed = np.array([parameter.kind == "switch" for parameter in chosen], dtype=float)
+        design = OneAtATimeDesign(names, np.array([parameter.value for parameter in chosen]), changed)
+        assay = Assay(network, self.experiments, self, names)
+        return partial(self._rank, network, chosen, assay, Ensemble(assay.job, design, self.engine))
+
+    def _rank(
+        self, network: LogicNetwork, chosen: list[Parameter], assay: Assay, ensemble: Ensemble
+    ) -> EditRanking:
+        import pandas as pd
+
+        scores = score(ensemble, Scorer(assay), self.running, batch_size=1)
+        right, nominal = scores.right[:, :-1] > 0, scores.right[:, -1:] > 0
+        undetermined, scoring = scores.undetermined[:-1], self.options_for(ValidationAnalysis)
+        for at, parameter in enumerate(chosen):
+            if parameter.kind == "w" and _runs_without_weight(network, parameter.index):
+                alone = validate(_deleted(network, parameter.index), self.experiments, **scoring)
+                right[:, at], undetermined[at] = alone.matches, alone.undetermined
+        table = pd.DataFrame([_described(network, parameter) for parameter in chosen]).assign(
+            correct=right.sum(axis=0),
+            accuracy=right.mean(axis=0),
+            change=right.sum(axis=0) - nominal.sum(),
+            gained=(right & ~nominal).sum(axis=0),
+            lost=(~right & nominal).sum(axis=0),
+            undetermined=undetermined.astype(int),
+        )
+        return EditRanking(
+            provenance=assay.provenance(ensemble.engine.name),
+            network=network,
+            assay=assay,
+            table=table.set_index("edit").sort_values(["correct", "inert"], ascending=[False, True]),
+            nominal_correct=int(nominal.sum()),
+            total=len(self.experiments),
+        )
+
+
+edits = analysis(EditAnalysis, "edits")
 
 
 def _described(network: LogicNetwork, parameter: Parameter) -> dict[str, object]:

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import Option, analysis
 from netuq.errors import InputError, listed, require_count
-from netuq.model.base import Model
-from netuq.model.experiments import Experiments
-from netuq.model.variation import Vary
+from netuq.model.variation import sample_count
 from netuq.results import Result
-from netuq.runtime.blocks import resumable
 from netuq.sampling.designs import Floats
 from netuq.uq.data_errors import require_rate
-from netuq.uq.gates.study import GateStudy, gate_plan
-from netuq.uq.gates.switches import Among, gate_of, left_out_lines, logic_network, switches_among
-from netuq.validation.assay import StudyOptions, split_options
+from netuq.uq.gates.study import GateAnalysis, GateStudy
+from netuq.uq.gates.switches import (
+    AmongOption,
+    ands_left_out,
+    gate_of,
+    left_out_lines,
+    logic_network,
+    required_switches,
+)
+from netuq.uq.options import ScoredNetwork, VaryOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,55 +32,6 @@ if TYPE_CHECKING:
 
 # Below this share of its variance, what is left of a column or a response is rounding.
 _ROUNDING = 1e-10
-
-
-@resumable
-def gate_regression(
-    network: Model,
-    experiments: Experiments,
-    *,
-    among: Among = "and",
-    probability: float = 0.5,
-    false_discovery_rate: float = 0.05,
-    vary: Vary | None = None,
-    samples: int = 10_000,
-    seed: int | None = None,
-    **options: Unpack[StudyOptions],
-) -> GateRegression:
-    """Regress accuracy on random switches of the `and`, `or`, `all` or named gates.
-
-    Each switches with `probability`. The model is accuracy = b0 + sum(effect_g * switch_g), by least squares.
-    Its t-tests are corrected after Benjamini and Hochberg (1995), and a stepwise search by AIC, in both
-    directions from the full model, selects gates. Any effect becomes significant with enough `samples`, so
-    read the effects first.
-    """
-    scoring, running = split_options(options)
-    names = switches_among(logic_network(network), among)
-    require_rate("false_discovery_rate", false_discovery_rate)
-    if require_rate("probability", probability) in (0, 1):
-        raise InputError("A regression needs switches that vary, so the probability cannot be 0 or 1.")
-    if not names:
-        raise InputError(f"The network has no gate to switch among {among!r}.")
-    require_count(f"For {len(names)} gates, samples", samples, least=len(names) + 2)
-    study = gate_plan(
-        network,
-        experiments,
-        scoring,
-        and_to_or=probability,
-        or_to_and=probability,
-        among=among,
-        vary=vary,
-        samples=samples,
-        seed=seed,
-    ).run(GateStudy, running)
-    table, explained = _regression(study, names, false_discovery_rate)
-    return GateRegression(
-        provenance=study.provenance,
-        study=study,
-        table=table,
-        r_squared=explained,
-        false_discovery_rate=false_discovery_rate,
-    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -91,9 +48,11 @@ class GateRegression(Result):
     false_discovery_rate: float
 
     def summary(self) -> str:
-        return "\n".join([self._findings(), *left_out_lines(self.study.assay.model, self.study.design.names)])
+        return "\n".join(
+            [self._effects_summary(), *left_out_lines(self.study.assay.model, self.study.design.names)]
+        )
 
-    def _findings(self) -> str:
+    def _effects_summary(self) -> str:
         table = self.table
         if not self.study.sd:
             return (
@@ -109,14 +68,34 @@ class GateRegression(Result):
             f"{table['selected'].sum()}."
         )
 
-    def headline(self) -> dict[str, Any]:
-        chosen = {name: self.table.index[self.table[name]].tolist() for name in ("significant", "selected")}
-        counts = {"samples": self.study.samples, "failed": self.study.failed, "r_squared": self.r_squared}
+    def finding(self) -> str:
+        if not self.study.sd:
+            return self.summary()
+        effects = 100 * self.table["effect"][self.table["significant"]]
+        lines = [f"{len(effects)} of {len(self.table)} gates change accuracy significantly when switched."]
+        for label, part in (("harmful", effects[effects < 0]), ("helpful", effects[effects > 0])):
+            if len(part):
+                largest = listed(f"{gate} {effect:+.1f}" for gate, effect in part.head(3).items())
+                lines.append(f"  Most {label}, in percentage points: {largest}")
+        return "\n".join(lines)
+
+    def methods(self) -> str:
         return (
-            counts
-            | {"effects": self.table["effect"].to_dict(), "left_out": self.study.headline()["left_out"]}
-            | chosen
+            f"{self.study.methods()} Accuracy was regressed on the switches by least squares. The t-tests "
+            f"were corrected for a false discovery rate of {self.false_discovery_rate:g} [Benjamini], and "
+            "gates were selected stepwise by AIC, in both directions from the full model."
         )
+
+    def headline(self) -> dict[str, Any]:
+        return {
+            "samples": self.study.samples,
+            "failed": self.study.failed,
+            "r_squared": self.r_squared,
+            "effects": self.table["effect"].to_dict(),
+            "left_out": ands_left_out(self.study.assay.model, self.study.design.names),
+            "significant": self.table.index[self.table["significant"]].tolist(),
+            "selected": self.table.index[self.table["selected"]].tolist(),
+        }
 
     def problems(self) -> list[str]:
         return self.study.problems()
@@ -131,13 +110,46 @@ class GateRegression(Result):
         return regression_figure(self.table, self.study.samples, self.false_discovery_rate)
 
 
+@dataclass(kw_only=True)
+class GateRegressionAnalysis(VaryOptions, ScoredNetwork[GateRegression]):
+    """Regress accuracy on random switches of gates, over 10,000 samples by default.
+
+    The model is accuracy = b0 + sum(effect_g * switch_g), by least squares. A stepwise search by AIC, in both
+    directions from the full model, selects gates. Any effect becomes significant with enough samples, so read
+    the effects first.
+    """
+
+    among: AmongOption = "and"
+    probability: Annotated[float, Option("The probability of each switch.")] = 0.5
+    false_discovery_rate: Annotated[
+        float, Option("The rate for which the t-tests are corrected (Benjamini and Hochberg 1995).")
+    ] = 0.05
+
+    def prepare(self) -> Callable[[], GateRegression]:
+        names = required_switches(self.network, self.among)
+        rate = require_rate("false_discovery_rate", self.false_discovery_rate)
+        if require_rate("probability", self.probability) in (0, 1):
+            raise InputError("A regression needs switches that vary, so the probability cannot be 0 or 1.")
+        count = sample_count(self.samples, 10_000)
+        require_count(f"For {len(names)} gates, samples", count, least=len(names) + 2)
+        options = self.options_for(GateAnalysis) | {
+            "and_to_or": self.probability,
+            "or_to_and": self.probability,
+        }
+        sample = GateAnalysis(self.network, self.experiments, **options).prepare()
+        return lambda: _regression(sample(), names, rate)
+
+
+gate_regression = analysis(GateRegressionAnalysis, "gate_regression")
+
+
 class _Fit(NamedTuple):
     effects: Floats
     inverse: Floats
     residual: float
 
 
-def _regression(study: GateStudy, names: list[str], rate: float) -> tuple[pd.DataFrame, float]:
+def _regression(study: GateStudy, names: list[str], rate: float) -> GateRegression:
     import pandas as pd
     from scipy import stats
 
@@ -169,7 +181,13 @@ def _regression(study: GateStudy, names: list[str], rate: float) -> tuple[pd.Dat
     }
     table = pd.DataFrame(columns, index=pd.Index(map(gate_of, names), name="gate"))
     explained = 1 - full.residual / products[-1, -1] if study.sd else np.nan
-    return table.sort_values("effect", key=abs, ascending=False, kind="stable"), float(explained)
+    return GateRegression(
+        provenance=study.provenance,
+        study=study,
+        table=table.sort_values("effect", key=abs, ascending=False, kind="stable"),
+        r_squared=float(explained),
+        false_discovery_rate=rate,
+    )
 
 
 def _cross_products(study: GateStudy, names: list[str]) -> Floats:

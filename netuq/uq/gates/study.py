@@ -3,138 +3,44 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
 from netuq import limits
-from netuq.errors import InputError, listed
-from netuq.model.base import Model
-from netuq.model.experiments import Experiments
+from netuq.analysis import Export, Option, analysis
+from netuq.engines.ensemble import Ensemble
+from netuq.errors import listed
 from netuq.model.logic.gates import SWITCHES
-from netuq.model.variation import Vary, sample_count
-from netuq.runtime.blocks import resumable
+from netuq.model.variation import sample_count
 from netuq.sampling.designs import PAGE, SAMPLINGS, Floats, Sampling
-from netuq.uq.accuracy.plans import Plan, described, method_named
+from netuq.uq.accuracy.plans import Plan
 from netuq.uq.accuracy.result import AccuracyStudy
 from netuq.uq.gates.switches import (
-    Among,
+    AmongOption,
+    GateOptions,
     ands_left_out,
-    gate_chances,
     gate_of,
-    joint_design,
     left_out_lines,
     logic_network,
+    required_switches,
     switch_distributions,
+    switch_methods,
     switches_among,
 )
 from netuq.uq.layouts import FactorialDesign
-from netuq.validation.assay import Assay, StudyOptions, split_options, varies
+from netuq.uq.options import ScoredNetwork, method_named
+from netuq.validation.assay import Assay, varies
 from netuq.validation.cautions import posterior_cautions
-from netuq.validation.conventions import ScoringOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _BEST = 20
-
-
-@resumable
-def gates(
-    network: Model,
-    experiments: Experiments,
-    *,
-    and_to_or: float | None = None,
-    or_to_and: float | None = None,
-    among: Among = "all",
-    switch: Sequence[str] = (),
-    vary: Vary | None = None,
-    method: Sampling = "monte-carlo",
-    samples: int | None = None,
-    seed: int | None = None,
-    **options: Unpack[StudyOptions],
-) -> GateStudy:
-    """Validate the network with gates switched at random (Cao et al. 2020, doi:10.1098/rsta.2019.0336).
-
-    Each AND gate becomes an OR with probability `and_to_or`, and each OR an AND with `or_to_and`. One that is
-    left out is 0, unless both are and `switch` is empty: then both are 0.5. `among` names the gates that may
-    switch, and `switch` those that always do. Parameters from `vary` (distributions or a posterior) are drawn
-    before the gates are switched. There are 10,000 samples by default, or one if nothing is random.
-
-    `all` are the gates of Cao et al. `every` adds each AND that stands beside other reactions, as `Akt:r12`.
-    """
-    scoring, running = split_options(options)
-    plan = gate_plan(
-        network,
-        experiments,
-        scoring,
-        and_to_or=and_to_or,
-        or_to_and=or_to_and,
-        among=among,
-        switch=switch,
-        vary=vary,
-        method=method,
-        samples=samples,
-        seed=seed,
-    )
-    return plan.run(GateStudy, running)
-
-
-def gate_plan(
-    network: Model,
-    experiments: Experiments,
-    scoring: ScoringOptions,
-    *,
-    and_to_or: float | None = None,
-    or_to_and: float | None = None,
-    among: Among = "all",
-    switch: Sequence[str] = (),
-    vary: Vary | None = None,
-    method: str = "monte-carlo",
-    samples: int | None = None,
-    seed: int | None = None,
-) -> Plan:
-    """Check the options of `gates`, and make the study ready to run."""
-    network = logic_network(network)
-    chances = gate_chances(and_to_or, or_to_and, neither=0.0 if switch else 0.5)
-    switches = switch_distributions(network, chances, among, switch)
-    count = sample_count(
-        samples, 10_000 if varies(vary) or any(one.a < 1 for one in switches.values()) else 1
-    )
-    design = joint_design(
-        network, switches, vary, scoring, samples=count, seed=seed, method=method_named(method, SAMPLINGS)
-    )
-    parts = [f"{name}, p = {p:g}" for name, p in zip(SWITCHES.values(), chances.values(), strict=True) if p]
-    parts += [
-        f"{listed(map(gate_of, switches_among(network, switch)), 4)} switched" if switch else "",
-        described(vary),
-    ]
-    title = "; ".join(filter(None, parts)) or "No gate switched"
-    assay, engine = Assay(network, experiments, scoring, design.names), scoring.get("engine", "auto")
-    return Plan(title, assay, design, engine, cautions=tuple(posterior_cautions(vary)))
-
-
-@resumable
-def gate_combinations(
-    network: Model, experiments: Experiments, *, among: Among = "and", **options: Unpack[StudyOptions]
-) -> GateStudy:
-    """Validate the network for every combination of switches of the `and`, `or`, `all` or named gates.
-
-    This is the exact distribution that `gates` samples at probability 0.5. Inert gates are left out.
-    """
-    scoring, running = split_options(options)
-    names = tuple(switches_among(logic_network(network), among))
-    if not names:
-        raise InputError(f"The network has no gate to switch among {among!r}.")
-    remedy = "Name fewer with `among`, or sample them with `uq gates`."
-    limits.require_within(
-        "The number of gates to combine", len(names), limits.SAMPLES.bit_length() - 1, remedy
-    )
-    assay, title = Assay(network, experiments, scoring, names), f"All combinations of {len(names)} gates"
-    return Plan(title, assay, FactorialDesign(names), scoring.get("engine", "auto")).run(GateStudy, running)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -193,16 +99,85 @@ class GateStudy(AccuracyStudy):
                 key = self.total - int(correct[chosen[at]]), int(on[at].sum()), tuple(on[at].tolist())
                 found.setdefault(key, start + int(chosen[at]))
             found = dict(sorted(found.items())[:_BEST])
-        return [
-            (
-                sample,
-                self.total - wrong,
-                (self.total - wrong) / self.total,
-                count,
-                "; ".join(gates[list(mask)]),
-            )
-            for (wrong, count, mask), sample in found.items()
-        ]
+        best = []
+        for (wrong, count, mask), sample in found.items():
+            right = self.total - wrong
+            best.append((sample, right, right / self.total, count, "; ".join(gates[list(mask)])))
+        return best
 
     def _error_of(self, sums: Floats) -> Floats:
         return np.zeros(sums.shape[:-1]) if self._exhaustive else super()._error_of(sums)
+
+
+def _save_best(study: GateStudy, path: Path) -> None:
+    study.model(study.best["sample"].iloc[0]).save(path)
+
+
+_SAVE_MODEL = Option("Save the most accurate network, in the format of the suffix.", metavar="FILE")
+_EXPORTS = {"save_model": Export(_SAVE_MODEL, _save_best)}
+
+
+@dataclass(kw_only=True)
+class GateAnalysis(GateOptions, ScoredNetwork[GateStudy]):
+    """Validate the network with gates switched at random (Cao et al. 2020, doi:10.1098/rsta.2019.0336).
+
+    A probability that is left out is 0, unless both are and `switch` is empty: then both are 0.5. Parameters
+    from `vary` are drawn before the gates are switched. There are 10,000 samples by default, or one if
+    nothing is random.
+    """
+
+    exports = _EXPORTS
+
+    switch: Annotated[Sequence[str], Option("A gate that is always switched.", metavar="GATE")] = ()
+    method: Annotated[Sampling, Option("How to sample.")] = "monte-carlo"
+
+    def prepare(self) -> Callable[[], GateStudy]:
+        network = logic_network(self.network)
+        chances = self.chances(neither=0.0 if self.switch else 0.5)
+        switches = switch_distributions(network, chances, self.among, self.switch)
+        is_random = varies(self.vary) or any(switch.a < 1 for switch in switches.values())
+        count = sample_count(self.samples, 10_000 if is_random else 1)
+        method = method_named(self.method, SAMPLINGS)
+        design = self.joint_design(network, switches, self.threshold_parameter, count, method)
+        parts = [f"{SWITCHES[kind]}, p = {p:g}" for kind, p in chances.items() if p]
+        if self.switch:
+            parts.append(f"{listed(map(gate_of, switches_among(network, self.switch)), 4)} switched")
+        title = "; ".join(filter(None, [*parts, self.varied])) or "No gate switched"
+        procedure = ["Validation was repeated with gates switched [Cao].", *switch_methods(switches)]
+        procedure += self.sampling_methods(design)
+        assay = Assay(network, self.experiments, self, design.names)
+        ensemble = Ensemble(assay.job, design, self.engine)
+        plan = Plan(title, procedure, assay, ensemble, cautions=tuple(posterior_cautions(self.vary)))
+        return partial(plan.run, GateStudy, self.running)
+
+
+@dataclass(kw_only=True)
+class GateCombinationAnalysis(ScoredNetwork[GateStudy]):
+    """Validate the network for every combination of switches.
+
+    This is the exact distribution that `gates` samples at probability 0.5. Inert gates are left out.
+    """
+
+    exports = _EXPORTS
+
+    among: AmongOption = "and"
+
+    def prepare(self) -> Callable[[], GateStudy]:
+        names = tuple(required_switches(self.network, self.among))
+        most, remedy = (
+            limits.SAMPLES.bit_length() - 1,
+            "Name fewer with `among`, or sample them with `uq gates`.",
+        )
+        limits.require_within("The number of gates to combine", len(names), most, remedy)
+        assay, design = Assay(self.network, self.experiments, self, names), FactorialDesign(names)
+        procedure = [
+            f"Validation was repeated for all {len(design):,} combinations of switching these gates between "
+            f"AND and OR: {', '.join(map(gate_of, names))}."
+        ]
+        ensemble = Ensemble(assay.job, design, self.engine)
+        plan = Plan(f"All combinations of {len(names)} gates", procedure, assay, ensemble)
+        return partial(plan.run, GateStudy, self.running)
+
+
+gates = analysis(GateAnalysis, "gates")
+gate_combinations = analysis(GateCombinationAnalysis, "gate_combinations")

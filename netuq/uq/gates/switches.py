@@ -1,22 +1,33 @@
 """Uncertain gates, and the design that samples them together with uncertain parameters."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
+from netuq.analysis import Option
 from netuq.errors import InputError, listed, warn
 from netuq.model.base import Model
 from netuq.model.logic.gates import Gate, nested_ands
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.variation import Vary, distributions_of, given_design, random_design
+from netuq.model.parameters import Parameter
+from netuq.model.variation import distributions_of, given_design, random_design
 from netuq.sampling.designs import RandomDesign
 from netuq.sampling.distributions import Distribution
 from netuq.sampling.draws import HasDraws
 from netuq.uq.data_errors import require_rate
+from netuq.uq.options import VaryOptions
 from netuq.validation.assay import varies
-from netuq.validation.conventions import Conventions, ScoringOptions
 
 # A kind of gate, or gates by their names. Only `every-and` and `every` include the inner ANDs.
 Among = Literal["and", "or", "all", "every-and", "every"] | Sequence[str]
+AmongOption = Annotated[
+    Among,
+    Option(
+        "The gates that may switch, by kind or by name. `all` are those of Cao et al., and `every` adds each "
+        "AND that stands beside other reactions, such as `Akt:r12`.",
+        metavar="and|or|all|every-and|every|GATE",
+    ),
+]
 _KINDS = {
     "and": ("and",),
     "or": ("or",),
@@ -51,6 +62,13 @@ def switches_among(network: LogicNetwork, among: Among) -> list[str]:
     return [f"switch({gate.name})" for gate in gates_among(network, among) if named or not gate.inert]
 
 
+def required_switches(network: Model, among: Among) -> list[str]:
+    """As `switches_among`, for an analysis that needs some."""
+    if not (names := switches_among(logic_network(network), among)):
+        raise InputError(f"The network has no gate to switch among {among!r}.")
+    return names
+
+
 def _kinds_of(network: LogicNetwork, among: Among) -> tuple[str, ...]:
     names = [among] if isinstance(among, str) else list(among)
     if len(names) != 1 or names[0] in network.gates:
@@ -78,15 +96,6 @@ def left_out_lines(model: Model, varied: Collection[str]) -> list[str]:
     return lines
 
 
-def gate_chances(and_to_or: float | None, or_to_and: float | None, neither: float = 0.5) -> dict[str, float]:
-    """The probability of a switch for each kind of gate. One that is left out is 0, unless both are."""
-    default = neither if and_to_or is None and or_to_and is None else 0.0
-    return {
-        "and": default if and_to_or is None else require_rate("and_to_or", and_to_or),
-        "or": default if or_to_and is None else require_rate("or_to_and", or_to_and),
-    }
-
-
 def switch_distributions(
     network: LogicNetwork, chance: Mapping[str, float], among: Among, switch: Sequence[str] = ()
 ) -> dict[str, Distribution]:
@@ -109,24 +118,50 @@ def gate_of(switch: str) -> str:
     return switch.removeprefix("switch(")[:-1]
 
 
-def joint_design(
-    model: Model,
-    switches: Mapping[str, Distribution],
-    vary: Vary | None,
-    scoring: ScoringOptions,
-    *,
-    samples: int,
-    seed: int | None,
-    method: str,
-) -> RandomDesign:
-    """Samples of the switches, each beside a draw of `vary`. The threshold, if it varies, comes last."""
-    posterior, others = None, {}
-    if isinstance(vary, HasDraws):
-        posterior = given_design(model, vary.draws).draws
-    elif vary is not None and varies(vary):
-        others = distributions_of(model, vary, [Conventions.of(scoring).threshold_parameter])
-    if twice := [name for name in (others if posterior is None else posterior.names) if name in switches]:
-        raise InputError(
-            f"`vary` sets {listed(twice)}, which the gate probabilities set too. Leave one of them out."
-        )
-    return random_design({**switches, **others}, samples, seed, method, posterior)
+def switch_methods(switches: Mapping[str, Distribution]) -> list[str]:
+    """The sentences that name the gates of each probability."""
+    gates: dict[float, list[str]] = {}
+    for name, distribution in switches.items():
+        gates.setdefault(distribution.a, []).append(gate_of(name))
+    return [
+        f"Each of these gates was switched between AND and OR with probability {p:g}: {', '.join(names)}."
+        for p, names in gates.items()
+    ]
+
+
+@dataclass(kw_only=True)
+class GateOptions(VaryOptions):
+    """Which gates are uncertain, beside the parameters."""
+
+    and_to_or: Annotated[float | None, Option("The probability that an AND gate becomes an OR.")] = None
+    or_to_and: Annotated[float | None, Option("The probability that an OR gate becomes an AND.")] = None
+    among: AmongOption = "all"
+
+    def chances(self, neither: float = 0.5) -> dict[str, float]:
+        """The probability of a switch for each kind of gate. One that is left out is 0, unless both are."""
+        default = neither if self.and_to_or is None and self.or_to_and is None else 0.0
+        return {
+            "and": default if self.and_to_or is None else require_rate("and_to_or", self.and_to_or),
+            "or": default if self.or_to_and is None else require_rate("or_to_and", self.or_to_and),
+        }
+
+    def joint_design(
+        self,
+        model: Model,
+        switches: Mapping[str, Distribution],
+        threshold: Parameter,
+        count: int,
+        method: str,
+    ) -> RandomDesign:
+        """Samples of the switches, each beside a draw of `vary`. The threshold, if it varies, comes last."""
+        posterior, others = None, {}
+        if isinstance(self.vary, HasDraws):
+            posterior = given_design(model, self.vary.draws).draws
+        elif self.vary is not None and varies(self.vary):
+            others = distributions_of(model, self.vary, [threshold])
+        varied = others if posterior is None else posterior.names
+        if twice := [name for name in varied if name in switches]:
+            raise InputError(
+                f"`vary` sets {listed(twice)}, which the gate probabilities set too. Leave one of them out."
+            )
+        return random_design({**switches, **others}, count, self.seed, method, posterior)

@@ -51,7 +51,7 @@ def sobol_indices(design: SaltelliDesign, outputs: Floats, options: RunOptions) 
     # The outputs are here already, so a cluster would only have to fetch them.
     local: RunOptions = {**options, "executor": None}
     found = list(run_blocks(analyse, list(outputs), local, label="Analysing", threads=True))
-    return {name: np.array([one[name] for one in found]) for name in found[0]}
+    return {name: np.array([indices[name] for indices in found]) for name in found[0]}
 
 
 def _sobol(design: SaltelliDesign, resamples: int, output: Floats) -> Arrays:
@@ -60,7 +60,7 @@ def _sobol(design: SaltelliDesign, resamples: int, output: Floats) -> Arrays:
     runs, count = output.reshape(-1, design.stride), int(design.factors.max()) + 1
     # A factor that never moves the output has indices of exactly 0, and its bootstrap would only take time.
     moves = (runs[:, 1 : count + 1] != runs[:, :1]).any(axis=0) | design.second_order
-    kept = np.concatenate([[True], np.tile(moves, 1 + design.second_order), [True]])
+    kept = np.concatenate([[True], np.tile(moves, 2 if design.second_order else 1), [True]])
     problem = {"num_vars": int(moves.sum()), "names": [f"x{at}" for at in np.flatnonzero(moves)]}
     # SALib takes a seed of 0 for none.
     found = sobol.analyze(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,7 +27,14 @@ _MEASURES = {
     "morris": "mean size of the elementary effects",
     "chaos": "total Sobol index from polynomial chaos",
 }
-
+_METHODS = {
+    "pearson": "The index was the size of the Pearson correlation over {:,} samples [Cao].",
+    "sobol": "First-order and total Sobol indices [Saltelli] were estimated with SALib [Herman], from {:,} base "
+    "samples of a scrambled Sobol sequence, with 95% bootstrap intervals.",
+    "morris": "The index was the mean size of Morris's elementary effects along {:,} trajectories from SALib "
+    "[Herman], with random steps of 25% to 75% of each distribution.",
+    "chaos": "Sobol indices were computed from the coefficients of an expansion.",
+}
 _ROUGH = 0.25
 
 
@@ -44,8 +52,10 @@ class Sensitivity(Result):
     factors: Mapping[str, list[str]]
     described: Mapping[str, Any]
     indices: Arrays
+    base_samples: int
     evaluations: int
     scored: bool
+    procedure: list[str]
     cautions: list[str]
 
     @property
@@ -68,9 +78,9 @@ class Sensitivity(Result):
         order = np.argsort(-self.indices[self.measure], axis=1, kind="stable")
         output = np.repeat(np.arange(len(order)), order.shape[1])
         return pd.DataFrame(
-            {name: np.asarray(self.described[name])[output] for name in self._labels}
+            {name: np.asarray(self.described[name])[output] for name in self._output_columns}
             | {name: np.array(column, dtype=object)[order.ravel()] for name, column in self.factors.items()}
-            | {name: one[output, order.ravel()] for name, one in self.indices.items() if one.ndim == 2}
+            | {name: index[output, order.ravel()] for name, index in self.indices.items() if index.ndim == 2}
             | {"status": self.described["status"][output]}
         )
 
@@ -84,9 +94,9 @@ class Sensitivity(Result):
 
         rows, indices = self._ranked_outputs, {}
         scale = self.described["sd"][rows, None] if self.method == "morris" and self._several else 1.0
-        for name, one in self.indices.items():
-            if one.ndim == 2 and not (self._several and name.endswith("_error")):
-                indices[name] = (one[rows] / scale).mean(axis=0) if len(rows) else np.nan
+        for name, index in self.indices.items():
+            if index.ndim == 2 and not (self._several and name.endswith("_error")):
+                indices[name] = (index[rows] / scale).mean(axis=0) if len(rows) else np.nan
         table = pd.DataFrame({**self.factors, **indices}).set_index(next(iter(self.factors)))
         return table.sort_values(self.measure, ascending=False, kind="stable")
 
@@ -109,7 +119,7 @@ class Sensitivity(Result):
         names = np.array(next(iter(self.factors.values())), dtype=object)
         output, first, second = np.nonzero(np.triu(np.ones(self.indices["second"].shape), 1))
         return pd.DataFrame(
-            {name: np.asarray(self.described[name])[output] for name in self._labels}
+            {name: np.asarray(self.described[name])[output] for name in self._output_columns}
             | {"factor": names[first], "other": names[second]}
             | {name: self.indices[name][output, first, second] for name in ("second", "second_error")}
         )
@@ -123,21 +133,43 @@ class Sensitivity(Result):
         ]
         if len(self._ranked_outputs):
             errors = self._errors.map(" ± {:.2g}".format)
-            top = (
-                f"{name} {value:.3g}{errors.get(name, '')}" for name, value in self._leaders.head(6).items()
+            top = listed(
+                f"{self._label(name)} {value:.3g}{errors.get(name, '')}"
+                for name, value in self._leaders.head(6).items()
             )
-            lines.append(
-                f"By {_MEASURES[self.method]}{' (averaged over outputs)' * self._several}: {listed(top)}."
-            )
+            averaged = " (averaged over outputs)" if self._several else ""
+            lines.append(f"By {_MEASURES[self.method]}{averaged}: {top}.")
         if (status == "constant").any():
             lines.append(f"Constant, and so without indices: {self._named(status == 'constant')}.")
         if self.method == "chaos" and len(self._ranked_outputs):
             error = self.described["held_out_error"][self._ranked_outputs].max()
-            lines.append(
-                f"The expansion's held-out error is {'at most ' * self._several}{error:.2%} "
-                "of the standard deviation."
-            )
+            size = f"at most {error:.2%}" if self._several else f"{error:.2%}"
+            lines.append(f"The expansion's held-out error is {size} of the standard deviation.")
         return "\n".join(lines)
+
+    def finding(self) -> str:
+        leaders = [self._label(name) for name in self._leaders.index[self._leaders > 0][:3]]
+        if not leaders:
+            return self.summary()
+        subject = "Accuracy is" if self.scored else "The outputs are"
+        rest = f", followed by {' and '.join(leaders[1:])}" if len(leaders) > 1 else ""
+        return f"{subject} most sensitive to {leaders[0]}{rest}."
+
+    def methods(self) -> str:
+        subject = "accuracy" if self.scored else "the model's outputs"
+        if self.scored and self.method == "chaos":
+            subject = "the predicted changes, weighted by their variance"
+        factors = "Parameters" if self.by == "parameter" else f"Parameters, grouped by {self.by},"
+        sentences = [
+            f"{factors} were ranked by their influence on {subject}.",
+            _METHODS[self.method].format(self.base_samples),
+        ]
+        if "second" in self.indices:
+            sentences.append("So were the second-order indices of pairs.")
+        if self._several:
+            scaled = ", each divided by the output's standard deviation" if self.method == "morris" else ""
+            sentences.append(f"The ranking is the mean of the outputs' indices{scaled}.")
+        return " ".join([*sentences, *self.procedure])
 
     def headline(self) -> dict[str, Any]:
         status = self.described["status"]
@@ -185,15 +217,14 @@ class Sensitivity(Result):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"indices": self.table, "outputs": self.outputs}
-        tables |= {"ranking": self.ranking} if len(self.outputs) > 1 else {}
-        tables |= {"pairs": self.pairs} if "second" in self.indices else {}
+        if len(self.outputs) > 1:
+            tables["ranking"] = self.ranking
+        if "second" in self.indices:
+            tables["pairs"] = self.pairs
         if "parameter" not in self.factors:
             return tables
-        return (
-            tables | {"groups": self.by_group}
-            if self.by == "parameter"
-            else {"groups": self.by_group} | tables
-        )
+        groups = {"groups": self.by_group}
+        return tables | groups if self.by == "parameter" else groups | tables
 
     def plot(self) -> Figure:
         """The most influential factors: bars for one output, a heat map for several, lines over time."""
@@ -208,24 +239,29 @@ class Sensitivity(Result):
         label = _MEASURES[self.method]
         if not len(self._ranked_outputs):
             return {"figure": lambda: plots.notice("\n".join([self.summary(), *self.problems()]))}
-        ranking, measure = self.ranking, self.measure
+        labels = {name: self._label(name) for name in self.ranking.index}
+        ranking, measure, factor = self.ranking.rename(index=labels), self.measure, self.ranking.index.name
+        table = self.table.assign(**{factor: self.table[factor].map(labels)})
         if not self._several:
             main = partial(plots.ranking_figure, ranking, measure, label, self.described["output"][0])
         elif len(set(self.described.get("time", ()))) > 1:
-            main = partial(plots.courses_figure, self.table, ranking.index, measure, label)
+            main = partial(plots.courses_figure, table, ranking.index, measure, label)
         else:
-            main = partial(plots.matrix_figure, self.table, ranking.index, measure, label)
+            main = partial(plots.matrix_figure, table, ranking.index, measure, label)
         if "parameter" not in self.factors or len(ranking.groupby(["module", "family"])) < 2:
             return {"figure": main}
         modules = partial(plots.modules_figure, ranking, measure, label)
-        return (
-            {"figure": main, "modules": modules}
-            if self.by == "parameter"
-            else {"modules": modules, "figure": main}
-        )
+        if self.by == "parameter":
+            return {"figure": main, "modules": modules}
+        return {"modules": modules, "figure": main}
+
+    def _label(self, factor: str) -> str:
+        """A factor's name, with the rule of the reaction that it belongs to."""
+        rule = self.ranking["rule"].get(factor) if "rule" in self.factors else None
+        return f"{factor} [{shorten(rule, 40, placeholder='…')}]" if rule else factor
 
     @property
-    def _labels(self) -> list[str]:
+    def _output_columns(self) -> list[str]:
         return [name for name in ("output", "time") if name in self.described]
 
     @property
@@ -238,11 +274,9 @@ class Sensitivity(Result):
 
     @property
     def _leaders(self) -> pd.Series:
-        return (
-            self.ranking[self.measure]
-            if self.by in (self.ranking.index.name, "parameter")
-            else self.by_group["mean"]
-        )
+        if self.by in (self.ranking.index.name, "parameter"):
+            return self.ranking[self.measure]
+        return self.by_group["mean"]
 
     @property
     def _errors(self) -> pd.Series:
@@ -256,6 +290,6 @@ class Sensitivity(Result):
             return listed(rows["output"])
         spans = rows.groupby("output", sort=False)["time"]
         return listed(
-            f"{name} at {f'time {one.iloc[0]:g}' if len(one) == 1 else f'{len(one)} times'}"
-            for name, one in spans
+            f"{name} at time {times.iloc[0]:g}" if len(times) == 1 else f"{name} at {len(times)} times"
+            for name, times in spans
         )
