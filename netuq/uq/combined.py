@@ -12,7 +12,7 @@ import numpy as np
 from netuq import limits
 from netuq.analysis import analysis
 from netuq.engines.ensemble import Ensemble
-from netuq.errors import InputError, listed, require_count
+from netuq.errors import InputError, joined, listed, require_count
 from netuq.model.base import require_model
 from netuq.model.experiments import Experiments
 from netuq.model.variation import sample_count
@@ -66,8 +66,9 @@ class CombinedStudy(AccuracyStudy):
 
     def methods(self) -> str:
         return (
-            f"{super().methods()} The variance of accuracy was shared among {listed(self.shares.index)} by "
-            f"grouped Sobol indices [Saltelli], from {self.samples:,} further base samples, with SALib [Herman]."
+            f"{super().methods()} The variance of accuracy was shared among {joined(list(self.shares.index))}"
+            f" by grouped Sobol indices [Saltelli], from {self.samples:,} further base samples, with SALib "
+            "[Herman]."
         )
 
     def headline(self) -> dict[str, Any]:

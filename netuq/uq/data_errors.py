@@ -76,9 +76,10 @@ class Reports:
         """The sentences that say how outcomes were resampled."""
         return (
             f"Reported outcomes had type I errors at a rate of {span(self.alpha)} and type II errors at "
-            f"{span(self.beta)} [Cao]. Each was overturned with its probability of being wrong, by Bayes' rule "
-            f"with a prevalence of real changes of {span(self.prevalence)}. An overturned change became no "
-            "change, and an overturned no change a decrease or an increase, in their reported proportions."
+            f"{span(self.beta)} [Cao]. Each was overturned with its probability of being wrong, by Bayes' "
+            f"rule with a prevalence of real changes of {span(self.prevalence)}. An overturned change "
+            "became no change, and an overturned no change a decrease or an increase, in their reported "
+            "proportions."
         )
 
     def subset(self, kept: NDArray[np.bool_]) -> "Reports":

@@ -81,7 +81,6 @@ def test_the_best_network_is_saved(uq, mechano, tmp_path):
         ("gate-regression --samples 20", "at least 21"),
         ("gate-regression --probability 1", "cannot be 0 or 1"),
         ("edits --kind deletions", "Did you mean deletion"),
-        ("data --alpha -0.1", "alpha is a probability"),
         ("data --group inhibitor", "Did you mean inhibition"),
         ("combined --beta 2", "beta is a probability"),
         ("combined --and-to-or 0 --alpha 0 --beta 0", "Nothing is uncertain"),
@@ -104,3 +103,9 @@ def test_bad_input_is_refused_before_any_sample_is_run(uq, monkeypatch, text, me
     done = uq(text)
     assert (done.code, done.out) == (2, "")
     assert message in done.err
+
+
+def test_a_bad_rate_of_error_is_refused(uq):
+    done = uq("data --alpha -0.1")
+    assert (done.code, done.out) == (2, "")
+    assert "alpha is a probability" in done.err

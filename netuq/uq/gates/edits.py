@@ -78,8 +78,9 @@ class EditRanking(Result):
     def finding(self) -> str:
         table, change = self.table, self.table["change"]
         lines = [
-            f"Of {len(table)} single edits, {(change > 0).sum()} improve the network and {(change < 0).sum()} "
-            f"make it worse. As given, it predicts {self.nominal_correct} of {self.total} experiments."
+            f"Of {len(table)} single edits, {(change > 0).sum()} improve the network and "
+            f"{(change < 0).sum()} make it worse. As given, it predicts {self.nominal_correct} of "
+            f"{self.total} experiments."
         ]
         for label, part in (("Best", table[change > 0].head(1)), ("Worst", table[change < 0].tail(1))):
             for edit in part.itertuples():

@@ -29,8 +29,8 @@ _MEASURES = {
 }
 _METHODS = {
     "pearson": "The index was the size of the Pearson correlation over {:,} samples [Cao].",
-    "sobol": "First-order and total Sobol indices [Saltelli] were estimated with SALib [Herman], from {:,} base "
-    "samples of a scrambled Sobol sequence, with 95% bootstrap intervals.",
+    "sobol": "First-order and total Sobol indices [Saltelli] were estimated with SALib [Herman], from "
+    "{:,} base samples of a scrambled Sobol sequence, with 95% bootstrap intervals.",
     "morris": "The index was the mean size of Morris's elementary effects along {:,} trajectories from SALib "
     "[Herman], with random steps of 25% to 75% of each distribution.",
     "chaos": "Sobol indices were computed from the coefficients of an expansion.",
