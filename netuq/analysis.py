@@ -35,13 +35,15 @@ class Option:
     """Stands beside a field's type, as in `Annotated[int, Option("How many samples to draw.")]`.
 
     The rest is for the command line: a `flag` other than the field's name, a name for the value, and a way to
-    `parse` the texts of a repeated option where the type does not say how.
+    `parse` the texts of a repeated option where the type does not say how. Where the value is a mapping of
+    labels to sets of options, `nested` gives those options, so that a study file can check them.
     """
 
     help: str
     flag: str | None = None
     metavar: str | None = None
     parse: Callable[[Sequence[str]], Any] | None = None
+    nested: Callable[[], Mapping[str, Keyword]] | None = None
 
 
 class Export(NamedTuple):

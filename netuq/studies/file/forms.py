@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import numpy as np
 from pydantic import (
@@ -93,7 +93,7 @@ class _InnerFaultsError(Exception):
 
 def _checked(key: str, value: object, keyword: Keyword, context: Context) -> Any:
     """A value of the file as the function takes it. A path becomes a `Path`, and a result a `Reference`."""
-    form = _union(keyword.types, context)
+    form = _form_of(keyword, context)
     if form is None:
         raise InputError(f"{key} can be given only from Python.")
     try:
@@ -130,6 +130,13 @@ def _spread(value: Any) -> Any:
 _NUMBERS = _Form(
     Annotated[list[float], BeforeValidator(_spread)], "a list of numbers, or {from: 0, to: 10, points: 101}"
 )
+
+
+def _form_of(keyword: Keyword, context: Context) -> _Form | None:
+    if keyword.option.nested:
+        options = _options(keyword.option.nested(), context)
+        return _Form(types.GenericAlias(dict, (str, options.type)), "names, each with its options")
+    return _union(keyword.types, context)
 
 
 def _union(members: tuple[Any, ...], context: Context) -> _Form | None:
@@ -170,9 +177,6 @@ def _form(hint: Any, context: Context) -> _Form | None:
         return _text(parse_signal, "a signal such as pulse(1, 2)")
     if hint is HasDraws or derives(hint, Result):
         return _reference(hint, context.supplying(hint))
-    if is_typeddict(hint):
-        hints = get_type_hints(hint)
-        return _options({key: Keyword(members_of(hints[key]), None) for key in hints}, context)
     if origin in (dict, abc.Mapping):
         keys, values = (_union(members_of(argument), context) for argument in arguments)
         return keys and values and _Form(dict[keys.type, values.type], f"names, each with {values.words}")  # type: ignore[name-defined]
