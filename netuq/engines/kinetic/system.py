@@ -120,7 +120,7 @@ class System:
         self.readings = self._values(equations, {}, {})
         self.readings |= {symbol: self.states[symbol] for symbol in list(self.states)[len(self._symbols) :]}
 
-        switches, frozen, self.has_clock = find_switches(equations, self.held, signals)
+        switches, frozen, self.has_clock = find_switches(equations, self.held, signals, self.given)
         positions = {switch.name: leaf(Level.STEP) for switch in switches}
         self._now = self._values(frozen, positions, self.signals) if switches or equations.events else {}
         self.gaps = [self._gap(switch) for switch in switches]

@@ -30,6 +30,8 @@ _FAINT = 1e-4
 # Of the table, for one run. That is a few seconds.
 _MOST_EVALUATIONS = 40_000
 _MOST_DENSE_STATES = 100
+# From this exponent on, a power leaps as its base passes 1.
+_STEEP = 8.0
 
 
 class _GaveUpError(Exception):
@@ -169,11 +171,15 @@ class _System:
             self._landmarks[row] = table.apply("sign", row)
         elif operator == "tanh" or (operator == "^" and rows[0] in self._differences):
             self._landmarks[row] = table.apply("sign", rows[0])
+        elif operator == "^" and table.reads[rows[0]]:
+            steep = table.apply(">=", table.apply("abs", rows[1]), table.number(_STEEP))
+            side = table.apply("sign", table.apply("-", rows[0], table.number(1.0)))
+            self._landmarks[row] = table.apply("*", steep, side)
         elif operator in ("sin", "cos", "tan"):
             self._landmarks[row] = table.apply("floor", table.apply("/", rows[0], table.number(math.pi / 2)))
         elif operator in ("==", "!="):
             self._landmarks[row] = table.apply("sign", table.apply("-", *rows))
-        if operator == "-" or (operator in ("*", "/") and self._differences.intersection(rows)):
+        if operator in ("+", "-") or (operator in ("*", "/") and self._differences.intersection(rows)):
             self._differences.add(row)
         if operator in (*COMPARISONS, "floor", "ceil"):
             if row not in self._frozen:

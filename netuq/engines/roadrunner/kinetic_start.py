@@ -15,6 +15,7 @@ from netuq.formats.sbml.settable import Driven, Settable, settable_kinetic
 from netuq.formats.sbml.switches import may_switch
 from netuq.model.kinetic.handover import carried_variables
 from netuq.model.kinetic.model import KineticModel
+from netuq.model.kinetic.switches import exponent_symbols
 from netuq.model.maths import symbols
 from netuq.model.signals import Piece
 
@@ -41,7 +42,8 @@ class KineticStarter:
         initial |= held
         if missing := self._without_value - initial.keys() - driven.keys():
             raise InputError(f"{model.name} gives no value for {listed(sorted(missing))}. Set one.")
-        targets = frozenset(symbol for symbol in initial if symbol not in model.equations.plain_values)
+        plain, exponents = model.equations.plain_values, self._exponents
+        targets = frozenset(symbol for symbol in initial if symbol not in plain or symbol in exponents)
         structure = (model.sbml, bool(initial), targets, frozenset(held), *driven.items())
         simulator = kept(structure, lambda: self._load(bool(initial), targets, held, list(driven.items())))
         if after is not None:
@@ -62,6 +64,10 @@ class KineticStarter:
             settable = settable_kinetic(model, targets, held, driven)
         kind = KineticSimulator if settable.held is None else SwitchingSimulator
         return kind(model, settable, {*held, *dict(driven)})
+
+    @cached_property
+    def _exponents(self) -> set[str]:
+        return exponent_symbols(self.model.equations)
 
     @cached_property
     def _without_value(self) -> set[str]:

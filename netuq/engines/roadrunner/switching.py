@@ -89,8 +89,14 @@ class SwitchingSimulator(KineticSimulator):
         )
         self._slack, self._crossings, self._flips = [0.0] * count, [0] * count, [0] * count
         self._excursions = [0.0] * len(self._watched)
-        for column, _ in self._waves:
-            self._slack[self._watched[column]] = math.inf
+        idle = [
+            at
+            for at, s in enumerate(self._switches)
+            if s.kind == "centre" and not self._is_on(self._matters[at])
+        ]
+        self._is_watching = not set(idle).issuperset(self._watched)
+        for at in [*idle, *(self._watched[column] for column, _ in self._waves)]:
+            self._slack[at] = math.inf
         self._crossed: dict[int, tuple[float, float, float]] = {}
         # How far below and above its range each gap that has just crossed may fall back by rounding.
         self._guards: dict[int, tuple[float, float]] = {}
@@ -116,7 +122,7 @@ class SwitchingSimulator(KineticSimulator):
 
     def settle(self, start: float) -> None:
         for at, rule in enumerate(self._matters):
-            if rule is not None and self.model.getValue(rule) == 0:
+            if not self._is_on(rule):
                 self._slack[at] = math.inf
         super().settle(start)
 
@@ -261,7 +267,7 @@ class SwitchingSimulator(KineticSimulator):
 
     def _next_timed(self, stop: float) -> Crossing | None:
         """The first crossing up to `stop` among the switches on the time."""
-        switches = [at for at in self._timed if self._slack[at] < math.inf and self._is_active(at)]
+        switches = [at for at in self._timed if self._slack[at] < math.inf and self._is_on(self._active[at])]
         if not switches:
             return None
         rows, start = self._gap_rows[switches], self._time * (1 + SAME_INSTANT)
@@ -274,15 +280,14 @@ class SwitchingSimulator(KineticSimulator):
         self.model.setTime(self._time)
         return crossing and crossing._replace(which=[switches[column] for column in crossing.which])
 
-    def _is_active(self, at: int) -> bool:
-        rule = self._active[at]
+    def _is_on(self, rule: str | None) -> bool:
         return rule is None or self.model.getValue(rule) != 0
 
     def _integrate(self, clock_end: float, end: float) -> None:
         """Go to `end`, or to a switch on a state before it, and read the outputs on the way."""
         # The solver steps past the end and interpolates. It must see there what it would see at the end.
         self._set_end(clock_end)
-        if self._watched:
+        if self._is_watching:
             self._restart(self._time)
             try:
                 end = self._step_to(end)

@@ -100,14 +100,15 @@ def settable_kinetic(
             initialise(sbml, symbol, value, replacing=False)
     for symbol in held:
         hold_concentration(sbml, symbol, inputs[symbol])
-    switches = may_switch(equations, driven)
+    switches = may_switch(equations, driven, targets)
     driven = [(promoted.get(symbol, symbol), form) for symbol, form in driven]
     if not (driven or switches):
         return Settable(to_text(document), inputs)
     for symbol, _ in driven:
         release(sbml, symbol)
     end, clock = _add_clock(sbml, identifiers)
-    held_switches = hold_switches(sbml, identifiers, driven, clock) if switches else None
+    given = {promoted.get(symbol, symbol) for symbol in targets}
+    held_switches = hold_switches(sbml, identifiers, driven, clock, given) if switches else None
     piece = (end, *_drive(sbml, identifiers, driven, clock))
     return Settable(to_text(document), inputs, piece, held_switches)
 

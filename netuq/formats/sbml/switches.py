@@ -6,7 +6,7 @@ So it gets the smooth equations between switches, and netuq moves the switches a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from netuq.errors import InputError, listed
@@ -34,10 +34,14 @@ class HeldSwitches(NamedTuple):
     has_clock: bool
 
 
-def may_switch(equations: Equations, driven: Sequence[tuple[str, Formula]]) -> bool:
+def may_switch(
+    equations: Equations, driven: Sequence[tuple[str, Formula]], given: Collection[str] = ()
+) -> bool:
     """Whether a model has events or switches, or might in a formula that could not be read."""
     return bool(
-        equations.events or _unreadable(equations) or find_switches(equations, driven=driven).switches
+        equations.events
+        or _unreadable(equations)
+        or find_switches(equations, driven=driven, given=given).switches
     )
 
 
@@ -47,13 +51,17 @@ def _unreadable(equations: Equations) -> list[str]:
 
 
 def hold_switches(
-    model: Any, identifiers: Identifiers, driven: Sequence[tuple[str, Formula]], clock: Formula
+    model: Any,
+    identifiers: Identifiers,
+    driven: Sequence[tuple[str, Formula]],
+    clock: Formula,
+    given: Collection[str],
 ) -> HeldSwitches:
     """Rewrite a libSBML model that has no local parameters. The `clock` takes the place of the time."""
     equations = read_equations(model)
     if unreadable := _unreadable(equations):
         raise InputError(f"netuq cannot tell where the model switches, as it has {listed(unreadable)}.")
-    switching = find_switches(equations, driven=driven)
+    switching = find_switches(equations, driven=driven, given=given)
     positions = {switch.name: identifiers.fresh("netuq_position") for switch in switching.switches}
     writer = _Writer(model, identifiers, positions, clock)
     smooth = switching.equations

@@ -19,10 +19,11 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import permutations, product
 from typing import Literal, NamedTuple
 
 from netuq.model.kinetic.equations import Equations, Event
-from netuq.model.maths import COMPARISONS, TIME, Apply, Formula, apply, fold, parts, symbols
+from netuq.model.maths import COMPARISONS, TIME, Apply, Formula, apply, evaluate, fold, parts, symbols
 
 Kind = Literal["jump", "bend", "centre"]
 # Times that differ by less than this share are the same instant, reached by different roundings.
@@ -30,11 +31,13 @@ SAME_INSTANT = 4e-15
 # An event piles up, as the bounces of a ball do, once its intervals have shrunk steadily to this share.
 PILED_UP, LEAST_SHRINKINGS = 1e-5, 4
 MOST_EVENTS_AT_AN_INSTANT = 10_000
-# From this exponent on, a Hill function of a state counts as a step.
-_STEEP = 8
+# From this exponent on, a power is steep, and so a Hill function of a state counts as a step.
+_STEEP = 8.0
 # exp(u) has its shoulder near the first of these, and a pulse of it rises from nothing near the second.
 _SHOULDER, _FOOT = -1.0, -30.0
 _MARGIN = 0.25
+# Above this, what peaks at 1 is much like a parabola, whose top a solver can foresee.
+_NEAR_PEAK = 0.9
 
 
 class Line(NamedTuple):
@@ -88,10 +91,37 @@ def position(gap: Formula, periodic: bool) -> Formula:
 
 
 def find_switches(
-    equations: Equations, held: Collection[str] = (), driven: Iterable[tuple[str, Formula]] = ()
+    equations: Equations,
+    held: Collection[str] = (),
+    driven: Iterable[tuple[str, Formula]] = (),
+    given: Collection[str] = (),
 ) -> Switching:
-    """Analyse a model in which runs may clamp the `held` symbols, and signals of some forms drive others."""
-    return _Analysis(equations, held, driven).result()
+    """Analyse a model in which runs may clamp the `held` symbols, and signals of some forms drive others.
+
+    Runs may also set the `given` symbols. Only those among `exponent_symbols` need be named.
+    """
+    return _Analysis(equations, held, driven, given).result()
+
+
+def exponent_symbols(equations: Equations) -> set[str]:
+    """The symbols in exponents. Their values decide whether a power is steep."""
+    formulas = [*equations.definitions().values(), *dict(equations.rate_rules).values()]
+    formulas += [event.trigger for event in equations.events]
+    return {
+        symbol
+        for formula in formulas
+        for part in parts(formula)
+        if isinstance(part, Apply) and part.operator == "^"
+        for symbol in symbols(part.arguments[1])
+    }
+
+
+class _Power(NamedTuple):
+    """A factor `base ^ exponent` whose base moves. `steep` is a condition on constants."""
+
+    base: _Term
+    exponent: _Term
+    steep: Formula
 
 
 @dataclass(frozen=True)
@@ -102,9 +132,11 @@ class _Term:
     between switches. It is `timed` if it moves with the time between switches, and `of_state` if it moves
     with a state. It `changes` if it is no constant, and `crosses` if it holds a moving difference.
     `bases` are such differences under a power: they make a pulse if a divisor or an exponent holds them.
-    `power` is its base and exponent, if it is a steep power. `inside` names each switch that it holds, with
-    the condition on constants under which that one can change it. `waves` does so for each sine of a
-    straight line, with a condition on what stands still between switches.
+    It `turns` if it may have a peak, as two of its parts move or it holds a wave. `power` is set if it is
+    one, and `powers` and `exponents` are its factors that may be steep powers, and the arguments of those
+    that are exponentials. `inside` names each switch that it holds, with the condition on constants under
+    which that one can change it. `waves` does so for each sine of a straight line, with a condition on what
+    stands still between switches.
     """
 
     frozen: Formula
@@ -116,7 +148,10 @@ class _Term:
     of_state: bool = False
     crosses: bool = False
     bases: tuple[_Term, ...] = ()
-    power: tuple[_Term, _Term] | None = None
+    turns: bool = False
+    power: _Power | None = None
+    powers: tuple[_Power, ...] = ()
+    exponents: tuple[_Term, ...] = ()
     inside: Mapping[str, Formula] = field(default_factory=dict)
     waves: Mapping[str, Formula] = field(default_factory=dict)
 
@@ -131,12 +166,17 @@ def _constant(value: float | str) -> _Term:
 
 class _Analysis:
     def __init__(
-        self, equations: Equations, held: Collection[str], driven: Iterable[tuple[str, Formula]]
+        self,
+        equations: Equations,
+        held: Collection[str],
+        driven: Iterable[tuple[str, Formula]],
+        given: Collection[str],
     ) -> None:
         self.equations, self.held = equations, set(held)
+        self.fixed = {s: x for s, x in equations.plain_values.items() if s not in held and s not in given}
         self.switches: dict[object, Switch] = {}
         self.terms: dict[str, _Term] = {}
-        self.noted: list[str] = []
+        self.noted: list[Mapping[str, Formula]] = []
         # A wave inside the gap of another switch needs its stops, whatever multiplies that switch.
         self.sides: list[_Term] = []
         self.driven: dict[str, bool] = {}
@@ -237,11 +277,11 @@ class _Analysis:
         if len(self.noted) == earlier and not any(term.inside for term in terms):
             return result
         found = [*zip((term.inside for term in terms), _gates(operator, terms), strict=True)]
-        noted = dict.fromkeys(self.noted[earlier:], 1.0)
+        noted = _either((switch, 1.0) for switch in self.noted[earlier:])
         still = [term.frozen for term in terms if operator == "*" and not term.moves]
         waves = [(term.waves, apply("and", *still) if still else 1.0) for term in terms]
         if operator in ("sin", "cos", "tan") and terms[0].line is not None:
-            waves.append((noted, 1.0))
+            waves.append((dict.fromkeys(noted, 1.0), 1.0))
         return replace(result, inside=_either([*found, (noted, 1.0)]), waves=_either(waves))
 
     def with_switches(self, operator: str, *terms: _Term) -> _Term:
@@ -299,20 +339,23 @@ class _Analysis:
                 self.switch("centre", exponent, _constant(_SHOULDER), margin=_MARGIN)
             if exponent.timed and exponent.line is None and not exponent.bases:
                 self.switch("centre", exponent, _constant(_FOOT), margin=_MARGIN)
-        elif operator in ("tanh", "arctan", "cosh") and (first.timed or first.crosses):
-            self.switch("centre", first, zero, margin=_MARGIN)
+            if exponent.powers:
+                self.note_overtaking(exponent, _constant(1.0))
+            result = replace(result, exponents=(exponent,))
+        elif operator in ("tanh", "arctan", "cosh"):
+            if first.timed or first.crosses:
+                self.switch("centre", first, zero, margin=_MARGIN)
+            if first.powers:
+                self.note_overtaking(first, _constant(1.0))
         elif operator == "^" and first.moves:
             bases = (*result.bases, first) if first.crosses else result.bases
-            steep = first.timed or self.nominal(last.frozen) >= _STEEP
-            result = replace(result, bases=bases, power=(first, last) if steep and not last.moves else None)
-        elif operator == "*" and sum(term.crosses for term in terms) > 1:
-            result = replace(result, bases=(*result.bases, *(term for term in terms if term.crosses)))
-        elif operator == "+" and len(terms) == 2 and first.moves != last.moves:
-            term, rest = terms if first.moves else (last, first)
-            if term.power:
-                base, exponent = term.power
-                middle = _combined("^", rest, _combined("/", _constant(1.0), exponent))
-                self.switch("centre", base, middle)
+            result = replace(result if last.moves else self.with_power(result, first, last), bases=bases)
+        elif operator in ("*", "/", "neg"):
+            result = self.with_factors(operator, terms, result)
+        elif operator == "+" and len(terms) > 1:
+            self.note_sum(terms)
+            if any(self.nominal(term.frozen) < 0 for term in terms if not term.moves):
+                result = replace(result, crosses=True)
         inverse = operator == "^" and not self.nominal(last.frozen) > 0
         if operator in ("exp", "tanh", "arctan", "cosh") or inverse:
             narrow = result.bases
@@ -322,16 +365,79 @@ class _Analysis:
             self.switch("centre", base, zero)
         return replace(result, bases=()) if len(narrow) == len(result.bases) > 0 else result
 
+    def with_power(self, result: _Term, base: _Term, exponent: _Term) -> _Term:
+        """A steep power of something that peaks near 1, as sin(t)^100 does, is a pulse."""
+        power = _Power(base, exponent, self.steepness(exponent))
+        if power.steep == 0:
+            return replace(result, power=power, powers=base.powers)
+        if base.turns:
+            shoulder = _combined("exp", _combined("/", _constant(_SHOULDER), exponent))
+            for level in (shoulder, _constant(_NEAR_PEAK)):
+                self.switch("centre", _combined("abs", base), level, when=power.steep)
+        return replace(result, power=power, powers=(*base.powers, power))
+
+    def steepness(self, exponent: _Term) -> Formula:
+        """The condition on constants under which a power is steep. It is 0 or 1 if no run can change that."""
+        if exponent.changes:
+            return 1.0
+        condition = apply(">=", apply("abs", exponent.frozen), _STEEP)
+        if all(symbol in self.fixed for symbol in symbols(condition)):
+            return float(evaluate(condition, self.fixed))
+        return condition
+
+    def with_factors(self, operator: str, terms: tuple[_Term, ...], result: _Term) -> _Term:
+        """A product. With a steep power and an exponential, as in t^n exp(-t), it peaks where t is n."""
+        if operator == "*" and sum(term.crosses for term in terms) > 1:
+            result = replace(result, bases=(*result.bases, *(term for term in terms if term.crosses)))
+        for rising, falling in permutations(terms, 2):
+            for power, exponent in product(rising.powers, falling.exponents):
+                peak = _combined("abs", power.exponent)
+                self.switch("centre", _combined("abs", exponent), peak, margin=_MARGIN, when=power.steep)
+        divisor = terms[-1]
+        if operator == "/" and divisor.moves and not (divisor.powers or divisor.exponents):
+            # It levels off, as a Hill function does.
+            return result
+        powers = {id(power): power for term in terms for power in term.powers}
+        exponents = {id(exponent): exponent for term in terms for exponent in term.exponents}
+        return replace(result, powers=tuple(powers.values()), exponents=tuple(exponents.values()))
+
+    def note_sum(self, terms: tuple[_Term, ...]) -> None:
+        """A sum turns from flat to steep where a steep power in it overtakes the rest."""
+        for at, term in enumerate(terms):
+            others = terms[:at] + terms[at + 1 :]
+            if term.power and not any(other.moves for other in others):
+                base, exponent, steep = term.power
+                if base.timed or steep != 0:
+                    middle = _combined("^", _combined("+", *others), _combined("/", _constant(1.0), exponent))
+                    self.switch("centre", base, middle, when=1.0 if base.timed else steep)
+            elif term.powers:
+                rest = [other for other in others if not other.powers] or others[:1]
+                if at == 0 or not all(other.powers for other in terms):
+                    self.note_overtaking(term, _combined("+", *rest))
+
+    def note_overtaking(self, term: _Term, rest: _Term) -> None:
+        """Where a term with steep factors is as large as another. Roots of both make the gap a gentle one."""
+        root = _combined("/", _constant(1.0), _combined("abs", term.powers[0].exponent))
+        left, right = (_combined("^", _combined("abs", side), root) for side in (term, rest))
+        conditions = [power.steep for power in term.powers]
+        self.switch("centre", left, right, when=1.0 if 1 in conditions else apply("or", *conditions))
+
     def nominal(self, formula: Formula) -> float:
-        """An exponent as the file gives it, or NaN if it is computed."""
+        """A number as the file gives it, or NaN if it is computed."""
         if isinstance(formula, Apply):
             return math.nan
         return formula if isinstance(formula, float) else self.equations.plain_values.get(formula, math.nan)
 
     def switch(
-        self, kind: Kind, left: _Term, right: _Term, periodic: bool = False, margin: float = 0.0
+        self,
+        kind: Kind,
+        left: _Term,
+        right: _Term,
+        periodic: bool = False,
+        margin: float = 0.0,
+        when: Formula = 1.0,
     ) -> _Term:
-        """The position of the switch between these two."""
+        """The position of the switch between these two, which matters only `when` that holds."""
         gap, key = _combined("-", left, right), (kind, left.frozen, right.frozen, periodic)
         if key not in self.switches:
             name = f"switch {len(self.switches)}"
@@ -339,7 +445,7 @@ class _Analysis:
                 name, kind, left.frozen, right.frozen, gap.live, periodic, gap.foreseen, gap.line, margin
             )
         name = self.switches[key].name
-        self.noted.append(name)
+        self.noted.append({name: when})
         self.sides += left, right
         return _Term(name, position(gap.live, periodic), Line(name, 0.0), changes=True, foreseen=gap.foreseen)
 
@@ -403,6 +509,9 @@ def _combined(operator: str, *terms: _Term) -> _Term:
         crosses=any(term.crosses for term in terms)
         or ((subtracts or operator == "ln") and (timed or of_state)),
         bases=tuple(bases.values()),
+        turns=any(term.turns for term in terms)
+        or sum(term.moves for term in terms) > 1
+        or operator in ("sin", "cos"),
     )
 
 
