@@ -31,7 +31,8 @@ from netuq.model.signals import Signal, parse_signal
 from netuq.results import Result
 from netuq.sampling.distributions import Distribution
 from netuq.sampling.draws import HasDraws
-from netuq.training.mcmc.samplers import SAMPLERS, Sampler
+from netuq.training.mcmc.samplers import Sampler
+from netuq.training.mcmc.settings import SAMPLERS
 
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _LISTS = (list, set, frozenset, abc.Iterable, abc.Collection, abc.Sequence)
