@@ -91,7 +91,10 @@ def matrix_figure(table: pd.DataFrame, factors: pd.Index, measure: str, label: s
     matrix = solved.pivot(index="output", columns=factors.name, values=measure)[factors[:_MOST_FACTORS]]
     shown = matrix.loc[matrix.max(axis=1).nlargest(_MOST_OUTPUTS).index]
     shown = shown.iloc[np.argsort(shown.fillna(0).to_numpy().argmax(axis=1), kind="stable")]
-    figure = new_figure(max(5.0, 2.8 + 0.24 * shown.shape[1]), max(3.2, 1.8 + 0.15 * len(shown)))
+    label_height = 0.06 * max(map(len, shown.columns))
+    figure = new_figure(
+        max(5.0, 2.8 + 0.24 * shown.shape[1]), label_height + max(2.8, 1.4 + 0.15 * len(shown))
+    )
     axes = figure.subplots()
     figure.colorbar(
         axes.imshow(shown, cmap="Blues", vmin=0, aspect="auto"), label=_sentence(label), aspect=30
@@ -124,7 +127,7 @@ def courses_figure(table: pd.DataFrame, factors: pd.Index, measure: str, label: 
         fontsize=10,
         wrap=True,
     )
-    figure.legend(lines, list(courses.columns), loc="outside lower center", ncols=min(len(lines), 4))
+    figure.legend(lines, list(courses.columns), loc="outside lower center", ncols=min(len(lines), 2))
     return figure
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import Literal, get_args
 
 import numpy as np
@@ -171,13 +172,13 @@ class RandomDesign(Design):
 
     @cached_property
     def _alike(self) -> list[tuple[slice, Distribution]]:
-        """Stretches of parameters that share a distribution."""
-        all_ = self.distributions
-        starts = [at for at, one in enumerate(all_) if at == 0 or one != all_[at - 1]]
-        return [
-            (slice(first, last), all_[first])
-            for first, last in zip(starts, [*starts[1:], len(all_)], strict=False)
-        ]
+        """The rows of consecutive parameters that share a distribution."""
+        found, start = [], 0
+        for distribution, members in groupby(self.distributions):
+            stop = start + len(list(members))
+            found.append((slice(start, stop), distribution))
+            start = stop
+        return found
 
 
 def _page(method: str, key: tuple[int, ...], dimensions: int, size: int) -> Floats:

@@ -94,8 +94,10 @@ class Distribution:
         low, high = self.scaled_support
         low, high = max(low, self.a - reach), min(high, self.a + reach)
         if not math.isfinite(high - low) or (self.logarithmic and high > math.log(sys.float_info.max)):
-            hint = " Its arguments describe the logarithm." * (self.logarithmic and self.shape != "uniform")
-            raise InputError(f"{self} gives numbers too large to compute with.{hint}")
+            message = f"{self} gives numbers too large to compute with."
+            if self.logarithmic and self.shape != "uniform":
+                message += " Its arguments describe the logarithm."
+            raise InputError(message)
 
     def __str__(self) -> str:
         arguments = f"{self.a:.15g}" if self.family == "bernoulli" else f"{self.a:.15g}, {self.b:.15g}"

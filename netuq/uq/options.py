@@ -47,14 +47,6 @@ def method_named(text: str, known: tuple[str, ...] = get_args(Method)) -> str:
     return name
 
 
-def name_and_value(flag: str, text: str) -> tuple[str, str]:
-    """The sides of a command's NAME=VALUE."""
-    name, equals, value = text.rpartition("=")
-    if not equals:
-        raise InputError(f"{flag} takes NAME=VALUE, but '{text}' has no '='.")
-    return name.strip(), value.strip()
-
-
 def number(flag: str, text: str) -> float:
     """A number within the text of a command's option."""
     try:

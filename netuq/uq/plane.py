@@ -17,12 +17,13 @@ from netuq.errors import InputError, require_count
 from netuq.model.base import require_model
 from netuq.model.parameters import Parameter
 from netuq.model.variation import design_of
+from netuq.options import name_and_value
 from netuq.results import Result
 from netuq.sampling.designs import Design, Floats
 from netuq.uq.accuracy.scoring import Scorer, score
 from netuq.uq.data_errors import span
 from netuq.uq.layouts import GridDesign
-from netuq.uq.options import ScoredModel, VaryOptions, name_and_value, number
+from netuq.uq.options import ScoredModel, VaryOptions, number
 from netuq.validation.assay import Assay, varies
 from netuq.validation.cautions import posterior_cautions, undetermined_problems
 

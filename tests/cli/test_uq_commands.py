@@ -59,10 +59,10 @@ def test_cases_are_options_or_distributions(uq, tmp_path):
     assert len(found["tests"]) == 3
 
 
-def test_the_best_network_is_saved(uq, mechano, tmp_path):
+def test_the_best_network_is_saved(uq, tmp_path):
     done = uq("gate-combinations --among MLP --among HDAC --save-model", tmp_path / "best.xml")
     assert "135 of 172, with MLP switched" in done.out
-    assert nq.validate(nq.load(tmp_path / "best.xml"), mechano[1]).correct == 135
+    assert nq.validate(nq.load(tmp_path / "best.xml"), nq.load_experiments("mechano")).correct == 135
 
 
 @pytest.mark.parametrize(

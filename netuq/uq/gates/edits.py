@@ -14,7 +14,7 @@ from netuq.engines.ensemble import Ensemble
 from netuq.errors import InputError, listed, require_choice
 from netuq.model.logic.gates import SWITCHES
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Parameter
+from netuq.model.parameters import Kind, Parameter, owner_of
 from netuq.results import Result
 from netuq.uq.accuracy.scoring import Scorer, score
 from netuq.uq.gates.switches import (
@@ -55,7 +55,7 @@ class EditRanking(Result):
         target = self.table.loc[edit, "target"]
         if self.table.loc[edit, "kind"] != "deletion":
             return self.network.switch(target)
-        return _deleted(self.network, self.network.parameter(f"w({target})").index)
+        return _deleted(self.network, self.network.parameter(Kind.W.of(target)).index)
 
     def summary(self) -> str:
         change = self.table["change"]
@@ -98,7 +98,7 @@ class EditRanking(Result):
 
     @property
     def _switches(self) -> list[str]:
-        return [f"switch({name})" for name in self.table["target"][self.table["kind"] != "deletion"]]
+        return [Kind.SWITCH.of(name) for name in self.table["target"][self.table["kind"] != "deletion"]]
 
     def headline(self) -> dict[str, Any]:
         failed = int(np.count_nonzero(self.table["undetermined"]))
@@ -140,14 +140,14 @@ class EditAnalysis(ScoredNetwork[EditRanking]):
         network = logic_network(self.network)
         resolved = Assay(network, self.experiments, self).resolved
         assigned = {name for control, treatment, _ in resolved for name, _ in (*control, *treatment)}
-        switches = [network.parameter(f"switch({gate.name})") for gate in gates_among(network, self.among)]
-        weights = [network.parameter_at("w", at) for at in range(len(network.reactions))]
+        switches = [network.parameter(Kind.SWITCH.of(gate.name)) for gate in gates_among(network, self.among)]
+        weights = [network.parameter_at(Kind.W, at) for at in range(len(network.reactions))]
         deletions = [w for w in weights if w.value or _runs_without_weight(network, w.index)]
         wanted = {"switch": switches, "deletion": deletions, "all": switches + deletions}[self.kind]
         if not (chosen := [parameter for parameter in wanted if parameter.name not in assigned]):
             raise InputError(f"The network offers no edit of the kind '{self.kind}'.")
         names = tuple(parameter.name for parameter in chosen)
-        changed = np.array([parameter.kind == "switch" for parameter in chosen], dtype=float)
+        changed = np.array([parameter.kind == Kind.SWITCH for parameter in chosen], dtype=float)
         design = OneAtATimeDesign(names, np.array([parameter.value for parameter in chosen]), changed)
         assay = Assay(network, self.experiments, self, names)
         return partial(self._rank, network, chosen, assay, Ensemble(assay.job, design, self.engine))
@@ -161,7 +161,7 @@ class EditAnalysis(ScoredNetwork[EditRanking]):
         right, nominal = scores.right[:, :-1] > 0, scores.right[:, -1:] > 0
         undetermined, scoring = scores.undetermined[:-1], self.options_for(ValidationAnalysis)
         for at, parameter in enumerate(chosen):
-            if parameter.kind == "w" and _runs_without_weight(network, parameter.index):
+            if parameter.kind == Kind.W and _runs_without_weight(network, parameter.index):
                 alone = validate(_deleted(network, parameter.index), self.experiments, **scoring)
                 right[:, at], undetermined[at] = alone.matches, alone.undetermined
         table = pd.DataFrame([_described(network, parameter) for parameter in chosen]).assign(
@@ -186,8 +186,8 @@ edits = analysis(EditAnalysis, "edits")
 
 
 def _described(network: LogicNetwork, parameter: Parameter) -> dict[str, object]:
-    if parameter.kind == "w":
-        target, kind, inert, reactions = parameter.name[2:-1], "deletion", False, [parameter.index]
+    if parameter.kind == Kind.W:
+        target, kind, inert, reactions = owner_of(parameter.name), "deletion", False, [parameter.index]
     else:
         gate = network.gate(parameter)
         target, kind, inert = gate.name, SWITCHES[gate.kind], gate.inert

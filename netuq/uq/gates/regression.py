@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from netuq.analysis import Option, analysis
 from netuq.errors import InputError, listed, require_count
+from netuq.model.parameters import owner_of
 from netuq.model.variation import sample_count
 from netuq.results import Result
 from netuq.sampling.designs import Floats
@@ -19,7 +20,6 @@ from netuq.uq.gates.study import GateAnalysis, GateStudy
 from netuq.uq.gates.switches import (
     AmongOption,
     ands_left_out,
-    gate_of,
     left_out_lines,
     logic_network,
     required_switches,
@@ -166,7 +166,7 @@ def _regression(study: GateStudy, names: list[str], rate: float) -> GateRegressi
         adjusted, stepwise[selected] = stats.false_discovery_control(p), _fit(products, selected).effects
     half = stats.t.ppf(0.975, freedom) * errors
     columns = {
-        "kind": [gates[gate_of(name)].kind for name in names],
+        "kind": [gates[owner_of(name)].kind for name in names],
         "effect": full.effects,
         "standard_error": errors,
         "low": full.effects - half,
@@ -177,9 +177,9 @@ def _regression(study: GateStudy, names: list[str], rate: float) -> GateRegressi
         "significant": adjusted <= rate,
         "selected": selected,
         "stepwise_effect": stepwise,
-        "inert": [gates[gate_of(name)].inert for name in names],
+        "inert": [gates[owner_of(name)].inert for name in names],
     }
-    table = pd.DataFrame(columns, index=pd.Index(map(gate_of, names), name="gate"))
+    table = pd.DataFrame(columns, index=pd.Index(map(owner_of, names), name="gate"))
     explained = 1 - full.residual / products[-1, -1] if study.sd else np.nan
     return GateRegression(
         provenance=study.provenance,

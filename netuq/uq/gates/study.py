@@ -16,6 +16,7 @@ from netuq.analysis import Export, Option, analysis
 from netuq.engines.ensemble import Ensemble
 from netuq.errors import listed
 from netuq.model.logic.gates import SWITCHES
+from netuq.model.parameters import Kind, kind_of, owner_of
 from netuq.model.variation import sample_count
 from netuq.sampling.designs import PAGE, SAMPLINGS, Floats, Sampling
 from netuq.uq.accuracy.plans import Plan
@@ -24,7 +25,6 @@ from netuq.uq.gates.switches import (
     AmongOption,
     GateOptions,
     ands_left_out,
-    gate_of,
     left_out_lines,
     logic_network,
     required_switches,
@@ -55,7 +55,7 @@ class GateStudy(AccuracyStudy):
     def switched(self, sample: int) -> list[str]:
         """The gates that are switched in one sample."""
         pairs = zip(self.design.names, self.draws(int(sample), int(sample) + 1).values[0], strict=True)
-        return [gate_of(name) for name, value in pairs if value and name.startswith("switch(")]
+        return [owner_of(name) for name, value in pairs if value and kind_of(name) == Kind.SWITCH]
 
     @cached_property
     def best(self) -> pd.DataFrame:
@@ -84,8 +84,8 @@ class GateStudy(AccuracyStudy):
 
     @cached_property
     def _best(self) -> list[tuple[Any, ...]]:
-        rows = [at for at, name in enumerate(self.design.names) if name.startswith("switch(")]
-        gates = np.array([gate_of(self.design.names[at]) for at in rows], dtype=object)
+        rows = [at for at, name in enumerate(self.design.names) if kind_of(name) == Kind.SWITCH]
+        gates = np.array([owner_of(self.design.names[at]) for at in rows], dtype=object)
         least = self.quantile(1 - _BEST / self.samples)
         # The first sample of each distinct network. The keys sort best first.
         found: dict[tuple[int, int, tuple[bool, ...]], int] = {}
@@ -141,7 +141,7 @@ class GateAnalysis(GateOptions, ScoredNetwork[GateStudy]):
         design = self.joint_design(network, switches, self.threshold_parameter, count, method)
         parts = [f"{SWITCHES[kind]}, p = {p:g}" for kind, p in chances.items() if p]
         if self.switch:
-            parts.append(f"{listed(map(gate_of, switches_among(network, self.switch)), 4)} switched")
+            parts.append(f"{listed(map(owner_of, switches_among(network, self.switch)), 4)} switched")
         title = "; ".join(filter(None, [*parts, self.varied])) or "No gate switched"
         procedure = ["Validation was repeated with gates switched [Cao].", *switch_methods(switches)]
         procedure += self.sampling_methods(design)
@@ -172,7 +172,7 @@ class GateCombinationAnalysis(ScoredNetwork[GateStudy]):
         assay, design = Assay(self.network, self.experiments, self, names), FactorialDesign(names)
         procedure = [
             f"Validation was repeated for all {len(design):,} combinations of switching these gates between "
-            f"AND and OR: {', '.join(map(gate_of, names))}."
+            f"AND and OR: {', '.join(map(owner_of, names))}."
         ]
         ensemble = Ensemble(assay.job, design, self.engine)
         plan = Plan(f"All combinations of {len(names)} gates", procedure, assay, ensemble)

@@ -9,7 +9,7 @@ from netuq.errors import InputError, listed, warn
 from netuq.model.base import Model
 from netuq.model.logic.gates import Gate, nested_ands
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Parameter
+from netuq.model.parameters import Kind, Parameter, owner_of
 from netuq.model.variation import distributions_of, given_design, random_design
 from netuq.sampling.designs import RandomDesign
 from netuq.sampling.distributions import Distribution
@@ -53,13 +53,13 @@ def gates_among(network: LogicNetwork, among: Among) -> list[Gate]:
             gate for gate in network.all_gates.values() if ("inner" if gate.label else gate.kind) in kinds
         ]
     names = [among] if isinstance(among, str) else among
-    return list(dict.fromkeys(network.gate(network.parameter(f"switch({name})")) for name in names))
+    return list(dict.fromkeys(network.gate(network.parameter(Kind.SWITCH.of(name))) for name in names))
 
 
 def switches_among(network: LogicNetwork, among: Among) -> list[str]:
     """The `switch(X)` of the gates of a kind, without the inert ones, or of the gates that are named."""
     named = not _kinds_of(network, among)
-    return [f"switch({gate.name})" for gate in gates_among(network, among) if named or not gate.inert]
+    return [Kind.SWITCH.of(gate.name) for gate in gates_among(network, among) if named or not gate.inert]
 
 
 def required_switches(network: Model, among: Among) -> list[str]:
@@ -80,7 +80,7 @@ def ands_left_out(model: Model, varied: Collection[str]) -> list[str]:
     """The inner ANDs whose switches are not among these parameters."""
     gates = model.all_gates.values() if isinstance(model, LogicNetwork) else ()
     examined = set(varied)
-    return [gate.name for gate in gates if gate.label and f"switch({gate.name})" not in examined]
+    return [gate.name for gate in gates if gate.label and Kind.SWITCH.of(gate.name) not in examined]
 
 
 def left_out_lines(model: Model, varied: Collection[str]) -> list[str]:
@@ -103,7 +103,7 @@ def switch_distributions(
     found = {
         name: probability
         for name in switches_among(network, among)
-        if (probability := chance[network.all_gates[gate_of(name)].kind])
+        if (probability := chance[network.all_gates[owner_of(name)].kind])
     }
     if not found and any(chance.values()):
         kinds = " or ".join(kind.upper() for kind, probability in chance.items() if probability)
@@ -113,16 +113,11 @@ def switch_distributions(
     return {name: Distribution("bernoulli", found[name]) for name in sorted(found, key=found.__getitem__)}
 
 
-def gate_of(switch: str) -> str:
-    """The gate's name in `switch(X)`."""
-    return switch.removeprefix("switch(")[:-1]
-
-
 def switch_methods(switches: Mapping[str, Distribution]) -> list[str]:
     """The sentences that name the gates of each probability."""
     gates: dict[float, list[str]] = {}
     for name, distribution in switches.items():
-        gates.setdefault(distribution.a, []).append(gate_of(name))
+        gates.setdefault(distribution.a, []).append(owner_of(name))
     return [
         f"Each of these gates was switched between AND and OR with probability {p:g}: {', '.join(names)}."
         for p, names in gates.items()
