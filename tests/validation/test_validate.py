@@ -4,7 +4,7 @@ import pytest
 from support import CORPUS
 
 import netuq as nq
-from netuq.validation.conventions import CALLS, Conventions
+from netuq.validation.conventions import CALLS, Conventions, Scoring
 
 ENGINES = ["compiled", "roadrunner"]
 GROUPS = {"input-output": 9, "input-intermediate": 43, "inhibition": 82}
@@ -63,7 +63,7 @@ def test_the_published_workbooks_score_134(cli, name, engine):
     ],
 )
 def test_rules(options, control, treatment, call):
-    calls = Conventions.of(options).calls(np.array([[control], [treatment]]), np.array([[0], [1]]))
+    calls = Conventions.of(Scoring(**options)).calls(np.array([[control], [treatment]]), np.array([[0], [1]]))
     assert CALLS[calls.item()] == call
 
 

@@ -13,6 +13,7 @@ from netuq.engines.logic.stages import CourseStage, Request, Setting, SteadyStag
 from netuq.engines.logic.structure import Structure
 from netuq.engines.logic.tape import Key
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind
 from netuq.sampling.designs import PAGE
 
 
@@ -52,7 +53,7 @@ class CompiledLogicEngine(Engine):
         count = len(network.species)
         self._kept = {run: range(at * count, (at + 1) * count) for at, run in enumerate(continued)}
         self._kept_rows = len(continued) * count
-        free = [*keys.values(), *(("y0", index) for index in range(count if continued else 0))]
+        free = [*keys.values(), *((Kind.Y0, index) for index in range(count if continued else 0))]
         base: dict[Key, Source] = {key: network.value_at(*key) for key in free}
         base |= {keys[name]: row for row, name in enumerate(job.varied)}
         setting = Setting(network, Structure.of(network), base, len(job.varied) + self._kept_rows, fine)
@@ -90,7 +91,7 @@ class CompiledLogicEngine(Engine):
             depths.append(0 if run.after is None else depths[run.after] + 1)
             carried = range(0) if run.after is None else self._kept[run.after]
             overrides: dict[Key, Source] = {
-                ("y0", index): len(job.varied) + row for index, row in enumerate(carried)
+                (Kind.Y0, index): len(job.varied) + row for index, row in enumerate(carried)
             }
             overrides |= {keys[name]: float(value) for name, value in run.condition.constants.items()}
             rows = np.arange(job.offsets[position], job.offsets[position + 1]).reshape(
@@ -136,12 +137,15 @@ class _Steepness:
             (keys[name][0], value) for run in job.runs for name, value in run.condition.constants.items()
         ]
         assigned += [
-            (kind, getattr(one, kind)) for one in network.reactions if one.reactants for kind in ("n", "EC50")
+            (kind, getattr(one, kind))
+            for one in network.reactions
+            if one.reactants
+            for kind in (Kind.N, Kind.EC50)
         ]
-        self._n = max((value for kind, value in assigned if kind == "n"), default=1.0)
-        self._ec50 = min((value for kind, value in assigned if kind == "EC50"), default=0.5)
+        self._n = max((value for kind, value in assigned if kind == Kind.N), default=1.0)
+        self._ec50 = min((value for kind, value in assigned if kind == Kind.EC50), default=0.5)
         self._n_rows, self._ec50_rows = (
-            np.array([keys[name][0] == kind for name in job.varied], bool) for kind in ("n", "EC50")
+            np.array([keys[name][0] == kind for name in job.varied], bool) for kind in (Kind.N, Kind.EC50)
         )
 
     def mark(self, samples: Floats, status: NDArray[np.int8]) -> None:

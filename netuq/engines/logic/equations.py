@@ -7,7 +7,7 @@ from netuq.engines.logic.instructions import Code
 from netuq.engines.logic.tape import Key, Tape
 from netuq.model.logic.expression import Connective, Expression, fold
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import REACTION_KINDS
+from netuq.model.parameters import REACTION_KINDS, Kind
 
 
 class _Kinetics(NamedTuple):
@@ -37,24 +37,24 @@ class Equations:
 
     def target(self, index: int) -> int:
         """The value toward which a species moves: `ymax * drive`, or its clamp."""
-        row = self.tape.apply(Code.MULTIPLY, self.parameter("ymax", index), self._drive(index))
-        if ("clamp", index) in self.free:
-            return self.tape.apply(Code.HOLD, self.parameter("clamp", index), row)
-        return row if self.network.species[index].clamp is None else self.parameter("clamp", index)
+        row = self.tape.apply(Code.MULTIPLY, self.parameter(Kind.YMAX, index), self._drive(index))
+        if (Kind.CLAMP, index) in self.free:
+            return self.tape.apply(Code.HOLD, self.parameter(Kind.CLAMP, index), row)
+        return row if self.network.species[index].clamp is None else self.parameter(Kind.CLAMP, index)
 
     def _drive(self, index: int) -> int:
         tape, reactions, species = self.tape, self.network.reactions, self.network.species_ids[index]
         rates = {
             at: self._rate(reactions[at].reactants, self._kinetics(at))
             if reactions[at].reactants
-            else self.parameter("w", at)
+            else self.parameter(Kind.W, at)
             for at in self.network.producers[species]
         }
         for at, rate in rates.items():
-            if (inner := ("switch", self.network.inner_switch_index(at))) in self.free:
+            if (inner := (Kind.SWITCH, self.network.inner_switch_index(at))) in self.free:
                 alone = [self._rate((reactant,), self._kinetics(at)) for reactant in reactions[at].reactants]
                 rates[at] = tape.apply(Code.PICK, self.parameter(*inner), tape.combine(Code.OR, alone), rate)
-        if ("switch", index) not in self.free or self.network.gates[species].inert:
+        if (Kind.SWITCH, index) not in self.free or self.network.gates[species].inert:
             return tape.combine(Code.OR, rates.values())
         # Both wirings are on the tape and each sample picks one, so a switch needs no compilation.
         gate = self.network.gates[species]
@@ -65,7 +65,7 @@ class Equations:
             Code.OR, [self._rate(reactants, merged) for reactants in gate.rewired(reactions)]
         )
         original = tape.combine(Code.OR, [rates.pop(at) for at in gate.regulated])
-        picked = tape.apply(Code.PICK, self.parameter("switch", index), rewired, original)
+        picked = tape.apply(Code.PICK, self.parameter(Kind.SWITCH, index), rewired, original)
         return tape.combine(Code.OR, [*rates.values(), picked])
 
     def _kinetics(self, reaction: int) -> _Kinetics:

@@ -13,6 +13,7 @@ from netuq.engines.logic.structure import Structure
 from netuq.engines.logic.sweep import affected, required
 from netuq.engines.logic.tape import Key, Tape
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind
 
 # The rows of the tape and the instructions of all slices, which bound the time and memory of planning.
 _MOST_ROWS, _MOST_INSTRUCTIONS = 300_000, 25_000_000
@@ -80,7 +81,7 @@ class _Writer(Equations):
         wanted = structure.upstream(map(network.species_index, readouts))
         for component in (one for one in structure.components if one[0] in wanted):
             if structure.is_loop(component):
-                self.levels |= {ids[index]: self.parameter("y0", index) for index in component}
+                self.levels |= {ids[index]: self.parameter(Kind.Y0, index) for index in component}
             for index in component * (self._passes if structure.is_loop(component) else 1):
                 self.levels[ids[index]] = self.target(index) if index in touched else self._untouched(index)
             if self.tape.size > _MOST_ROWS:

@@ -19,6 +19,7 @@ from netuq.engines.logic.system import System, build_system
 from netuq.engines.logic.tape import Key
 from netuq.jit.compiling import kernel
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind
 
 # The solver takes as many cases at once as keep their parameters in the cache, within these bounds.
 _VALUES_AT_ONCE, _FEWEST_CASES, _MOST_CASES = 2**19, 256, 2048
@@ -54,11 +55,11 @@ class _Integrated:
         network = setting.network
         # A tau that nothing changes matters here only if it is the shortest or the longest.
         taus = sorted(
-            (("tau", at) for at in range(len(network.species))), key=lambda key: network.value_at(*key)
+            ((Kind.TAU, at) for at in range(len(network.species))), key=lambda key: network.value_at(*key)
         )
         fixed = [key for key in taus if key not in setting.base]
         taus = [key for key in taus if key in setting.base] + list(dict.fromkeys(fixed[:1] + fixed[-1:]))
-        parts = keys, [("y0", index) for index in order], [("clamp", index) for index in order], taus
+        parts = keys, [(Kind.Y0, index) for index in order], [(Kind.CLAMP, index) for index in order], taus
         relevant = {key for part in parts for key in part}
         distinct: dict[str, int] = {}
         conditions: list[dict[Key, Source]] = []

@@ -13,6 +13,7 @@ from netuq.engines.logic.structure import Structure
 from netuq.engines.logic.tape import Key
 from netuq.jit.compiling import inlined
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind
 
 # The columns of `System.species`. The instructions from BEFORE to AFTER give the species' target, and those
 # from AFTER to END follow from its new level. FEEDBACK marks one that is read before it is updated.
@@ -52,7 +53,9 @@ def build_system(
     for index in order:
         targets.append(equations.target(index))
         written.append(tape.size)
-    taus, tau_classes = np.unique([equations.parameter("tau", index) for index in order], return_inverse=True)
+    taus, tau_classes = np.unique(
+        [equations.parameter(Kind.TAU, index) for index in order], return_inverse=True
+    )
 
     program = tape.program()
     slots = _slots(program, levels, np.searchsorted(written, program[:, 1], side="right"))

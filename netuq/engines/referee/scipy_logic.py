@@ -25,10 +25,9 @@ from netuq.engines.referee.formula_table import Floats, Table
 from netuq.model.logic.expression import Connective, fold
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction
-from netuq.model.parameters import REACTION_KINDS
+from netuq.model.parameters import REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind, kind_of
 
 Statuses = NDArray[np.int8]
-_SPECIES_KINDS = ("ymax", "tau", "y0", "clamp")
 _ROUNDS = 400
 _MOST_STEPS = 20_000
 
@@ -41,18 +40,21 @@ class _Equations:
         table = self._table
         self._levels = {species: table.spare() for species in network.species_ids}
         rows = {kind: [table.spare() for _ in network.reactions] for kind in REACTION_KINDS}
-        rates = list(map(self._rate, network.reactions, rows["w"], rows["n"], rows["EC50"]))
+        rates = list(map(self._rate, network.reactions, rows[Kind.W], rows[Kind.N], rows[Kind.EC50]))
         self._drives = np.array(
             [self._combined("or", [rates[at] for at in network.producers[id_]]) for id_ in self._levels]
         )
-        self._cells = table.blank(numbers["y0"].shape[1])
+        self._cells = table.blank(numbers[Kind.Y0].shape[1])
         for kind in REACTION_KINDS:
             self._cells[rows[kind]] = numbers[kind]
-        clamped = ~np.isnan(numbers["clamp"])
-        self._ymax, self._clamps = np.where(clamped, 0, numbers["ymax"]), np.nan_to_num(numbers["clamp"])
-        self.start = np.where(clamped, numbers["clamp"], numbers["y0"])
-        self.speeds = np.where(clamped, 0, 1 / numbers["tau"])
-        self.slowest = np.where(clamped, 0, numbers["tau"]).max(axis=0)
+        clamped = ~np.isnan(numbers[Kind.CLAMP])
+        self._ymax, self._clamps = (
+            np.where(clamped, 0, numbers[Kind.YMAX]),
+            np.nan_to_num(numbers[Kind.CLAMP]),
+        )
+        self.start = np.where(clamped, numbers[Kind.CLAMP], numbers[Kind.Y0])
+        self.speeds = np.where(clamped, 0, 1 / numbers[Kind.TAU])
+        self.slowest = np.where(clamped, 0, numbers[Kind.TAU]).max(axis=0)
 
     def gaps(self, levels: Floats) -> Floats:
         """How far each species is from the level toward which it moves."""
@@ -116,7 +118,7 @@ class LogicReference(Engine):
             for sample in range(count):
                 settings = self._settings(at, samples[:, sample]).items()
                 # A run with switched gates has a wiring of its own.
-                switched = any(value for name, value in settings if name.startswith("switch("))
+                switched = any(value for name, value in settings if kind_of(name) == Kind.SWITCH)
                 alone = (at, sample) if switched else ()
                 alike[depths[at], run.times, alone].append((at, sample))
         for (_, times, alone), cases in sorted(alike.items()):
@@ -130,8 +132,8 @@ class LogicReference(Engine):
                 if (after := job.runs[at].after) is not None:
                     assigned = [network.parameter(name) for name, _ in job.runs[at].condition]
                     carried = np.ones(len(network.species), dtype=bool)
-                    carried[[parameter.index for parameter in assigned if parameter.kind == "y0"]] = False
-                    numbers["y0"][carried, column] = ends[after, sample, carried]
+                    carried[[parameter.index for parameter in assigned if parameter.kind == Kind.Y0]] = False
+                    numbers[Kind.Y0][carried, column] = ends[after, sample, carried]
             with np.errstate(all="ignore"):
                 levels, outcomes = self._solve(_Equations(wiring, numbers), times)
             for column, (at, sample) in enumerate(cases):
@@ -149,7 +151,7 @@ class LogicReference(Engine):
         job, network = self.job, self._network
         numbers = {
             kind: np.tile(_own_values(network, kind)[:, None, None], (1, len(job.runs), samples.shape[1]))
-            for kind in (*REACTION_KINDS, *_SPECIES_KINDS)
+            for kind in (*REACTION_KINDS, *SPECIES_KINDS_AND_CLAMP)
         }
         settings: list[tuple[str, int | slice, Floats | float]] = [
             (name, slice(None), row) for name, row in zip(job.varied, samples, strict=True)
@@ -157,11 +159,11 @@ class LogicReference(Engine):
         for at, run in enumerate(job.runs):
             settings += [(name, at, value) for name, value in run.condition.constants.items()]
         for name, runs, value in settings:
-            if (parameter := network.parameter(name)).kind != "switch":
+            if (parameter := network.parameter(name)).kind != Kind.SWITCH:
                 numbers[parameter.kind][parameter.index, runs] = value
         if self._nudge:
             shares = np.random.default_rng(0).uniform(-1, 1, (len(network.species), 1, 1))
-            numbers["ymax"] *= 1 + self._nudge * shares
+            numbers[Kind.YMAX] *= 1 + self._nudge * shares
         return numbers
 
     def _settings(self, run: int, sample: Floats) -> dict[str, float]:

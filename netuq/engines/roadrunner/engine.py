@@ -20,6 +20,7 @@ from netuq.errors import InputError, SimulationError, listed
 from netuq.model.base import Model
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind, kind_of
 from netuq.model.signals import Piece, pieces
 
 RTOL, ATOL = 1e-10, 1e-12
@@ -55,7 +56,7 @@ class RoadRunnerEngine(Engine):
         columns = [dict(zip(self._runnable.varied, column, strict=True)) for column in samples.T.tolist()]
         # A sample can change a network's structure, and a run that of a kinetic model. Each is loaded once.
         order = list(product(range(len(job.runs)), range(count)))
-        if any(name.startswith("switch(") for name in job.varied):
+        if any(kind_of(name) == Kind.SWITCH for name in job.varied):
             order.sort(key=lambda pair: pair[1])
         followers = Counter(run.after for run in job.runs)
         ends: dict[tuple[int | None, int], Any] = {}
@@ -103,7 +104,9 @@ class RoadRunnerEngine(Engine):
     ) -> tuple[Vector, Simulator]:
         run = self.job.runs[at]
         # A clamp of NaN leaves its species free.
-        if not all(math.isfinite(v) or (math.isnan(v) and n.startswith("clamp(")) for n, v in sample.items()):
+        if not all(
+            math.isfinite(v) or (math.isnan(v) and kind_of(n) == Kind.CLAMP) for n, v in sample.items()
+        ):
             raise RunEnded(Status.FAILED, "a parameter is not a finite number")
         try:
             found, simulator = self._attempt(at, sample, after, self.tolerances)

@@ -16,12 +16,12 @@ from netuq.formats.sbml.logic import Symbols
 from netuq.formats.sbml.settable import settable_network
 from netuq.model import maths
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import REACTION_KINDS
+from netuq.model.parameters import EQUATION_KINDS, REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind
 from netuq.model.signals import Piece
 
 # The kind and position of a parameter, and the form of the signal that drives it.
 Drive = tuple[str, int, maths.Formula]
-_KINDS = (*REACTION_KINDS, "ymax", "tau")
+_KINDS = (*REACTION_KINDS, *EQUATION_KINDS)
 
 
 class LogicSimulator(Simulator):
@@ -30,7 +30,7 @@ class LogicSimulator(Simulator):
     def __init__(self, network: LogicNetwork, drives: Sequence[Drive]) -> None:
         free = replace(network, species=tuple(replace(one, clamp=None) for one in network.species))
         symbols = Symbols(free)
-        sids = symbols.parameters | {"clamp": symbols.species}
+        sids = symbols.parameters | {Kind.CLAMP: symbols.species}
         driven = {sids[kind][index]: form for kind, index, form in drives}
         super().__init__(settable_network(free, symbols, list(driven.items())), initial_values=False)
         self.species = symbols.species
@@ -42,7 +42,7 @@ class LogicSimulator(Simulator):
         self._floating = np.array(
             [positions[sid] for sid in self.species if sid not in driven], dtype=np.int32
         )
-        tau_of = dict(zip(self.species, sids["tau"], strict=True))
+        tau_of = dict(zip(self.species, sids[Kind.TAU], strict=True))
         self._taus = self.indices([tau_of[sid] for sid in self.states])
 
     def start(self, parameters: Vector, state: Vector) -> None:
@@ -90,7 +90,7 @@ class LogicStarter:
         constants = run.condition.constants
         values = {**sample, **constants}
         drives = [(*self._place(name), signal.form) for name, signal in run.condition.signals.items()]
-        switches = {name: values.pop(name) for name in list(values) if self._place(name)[0] == "switch"}
+        switches = {name: values.pop(name) for name in list(values) if self._place(name)[0] == Kind.SWITCH}
         starter = self
         if any(switches.values()):
             starter, drives = self._switched(values, switches, drives)
@@ -100,14 +100,14 @@ class LogicStarter:
             kind, index = self._place(name)
             numbers[kind][index] = value
         if after is not None:
-            restarted = [index for kind, index in map(self._place, constants) if kind == "y0"]
-            numbers["y0"] = np.where(np.isin(np.arange(len(after)), restarted), numbers["y0"], after)
-        clamped = ~np.isnan(numbers["clamp"])
-        if any(kind == "tau" and clamped[index] for kind, index, _ in drives):
+            restarted = [index for kind, index in map(self._place, constants) if kind == Kind.Y0]
+            numbers[Kind.Y0] = np.where(np.isin(np.arange(len(after)), restarted), numbers[Kind.Y0], after)
+        clamped = ~np.isnan(numbers[Kind.CLAMP])
+        if any(kind == Kind.TAU and clamped[index] for kind, index, _ in drives):
             raise InputError("The tau of a clamped species has no effect, so it cannot follow a signal.")
-        numbers["tau"][clamped], numbers["y0"][clamped] = math.inf, numbers["clamp"][clamped]
+        numbers[Kind.TAU][clamped], numbers[Kind.Y0][clamped] = math.inf, numbers[Kind.CLAMP][clamped]
         simulator = kept((starter._wiring, *drives), lambda: LogicSimulator(starter.network, drives))
-        simulator.start(np.concatenate([numbers[kind] for kind in _KINDS]), numbers["y0"])
+        simulator.start(np.concatenate([numbers[kind] for kind in _KINDS]), numbers[Kind.Y0])
         if run.readouts not in self._selections:
             positions = map(self.network.species_index, run.readouts)
             self._selections[run.readouts] = [simulator.species[at] for at in positions]
@@ -152,7 +152,7 @@ class LogicStarter:
     @cached_property
     def _numbers(self) -> dict[str, Vector]:
         owners = dict.fromkeys(REACTION_KINDS, self.network.reactions)
-        parts = owners | dict.fromkeys(("ymax", "tau", "y0", "clamp"), self.network.species)
+        parts = owners | dict.fromkeys(SPECIES_KINDS_AND_CLAMP, self.network.species)
         # None, for a species that is not clamped, becomes NaN.
         return {
             kind: np.array([getattr(one, kind) for one in some], dtype=float) for kind, some in parts.items()

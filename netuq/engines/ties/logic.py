@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from netuq.engines.job import Job
 from netuq.engines.ties.loops import Loops, Screen, shares
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import REACTION_KINDS
+from netuq.model.parameters import EQUATION_KINDS, REACTION_KINDS, Kind
 
 _ALIKE = 1e-8
 # The Hill function maps these to themselves, at any n. It maps 0 to itself too, but what is absent stays so.
@@ -40,7 +40,7 @@ class LogicLoops(Loops):
         for id_, share in shares(self.states).items():
             at, factor = self.network.species_index(id_), 1 + size * share
             species[at] = replace(species[at], tau=species[at].tau / factor, y0=species[at].y0 * factor)
-            factors |= {f"tau({id_})": 1 / factor, f"y0({id_})": factor}
+            factors |= {Kind.TAU.of(id_): 1 / factor, Kind.Y0.of(id_): factor}
         return replace(self.network, species=tuple(species)), factors
 
     def screen(self, job: Job) -> Screen:
@@ -53,16 +53,16 @@ class LogicLoops(Loops):
         }
         pairs = {pair for run in job.runs for pair in run.condition}
         assigned = [(network.parameter(name), value) for name, value in pairs]
-        starts = [rows["y0", at] for at in species if ("y0", at) in rows]
+        starts = [rows[Kind.Y0, at] for at in species if (Kind.Y0, at) in rows]
         levels = [network.species[at].y0 for at in species] + [
-            value for found, value in assigned if found.kind == "y0" and found.index in species
+            value for found, value in assigned if found.kind == Kind.Y0 and found.index in species
         ]
         if any(level in _RESTING_LEVELS for level in levels):
             return partial(_may_tie, [], [])
         for found, _ in assigned:
             rows.pop((found.kind, found.index), None)
         families = []
-        for kind in (*REACTION_KINDS, "ymax", "tau"):
+        for kind in (*REACTION_KINDS, *EQUATION_KINDS):
             owners = reactions if kind in REACTION_KINDS else species
             fixed = [network.value_at(kind, at) for at in owners if (kind, at) not in rows]
             if len(fixed) < min(2, len(owners)):

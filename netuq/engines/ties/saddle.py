@@ -11,6 +11,7 @@ from netuq.engines.ties.logic import LogicLoops
 from netuq.engines.ties.nudging import NUDGE
 from netuq.model.conditions import Condition
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind
 
 Floats = NDArray[np.float64]
 _PARTED = 0.01
@@ -34,7 +35,7 @@ def _course(network: LogicNetwork, times: tuple[float, ...]) -> Floats:
 def _rest_point_near(network: LogicNetwork, state: Floats) -> Floats | None:
     """Newton's method on how far a short run moves. Time constants move no rest point, so all are 1."""
     ids = network.species_ids
-    job = Job(network.set("tau=1"), (Run(Condition(), ids, (0.1,)),), tuple(f"y0({id_})" for id_ in ids))
+    job = Job(network.set("tau=1"), (Run(Condition(), ids, (0.1,)),), tuple(Kind.Y0.of(id_) for id_ in ids))
     engine = CompiledLogicEngine(job, fine=True)
     for _ in range(_MOST_ITERATIONS):
         # The Hill function has corners at 0 and 1, so differences are taken inward.

@@ -10,6 +10,7 @@ from netuq.errors import InputError
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.kinetic.model import KineticModel
+from netuq.model.parameters import Kind, kind_of
 
 
 def linked(
@@ -63,7 +64,7 @@ def model_under(model: Model, values: Mapping[str, float], computed: Mapping[str
 
 def is_state(model: Model, name: str) -> bool:
     """Whether a parameter is the initial value of something that changes, which a later run inherits."""
-    return name.startswith("y0(") or (isinstance(model, KineticModel) and name in model.variables)
+    return kind_of(name) == Kind.Y0 or (isinstance(model, KineticModel) and name in model.variables)
 
 
 def _with_choice(
