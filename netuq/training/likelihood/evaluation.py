@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import Analysis, Option, analysis
 from netuq.errors import InputError, listed
 from netuq.model.conditions import ConditionLike
 from netuq.model.measurements import Measurement, Measurements
+from netuq.options import EngineOption
 from netuq.results import Provenance, Result
 from netuq.runtime.blocks import block_generator, choose_seed
 from netuq.training.likelihood.batched import Fitted, OutcomeLikelihood, fitted, predicted
@@ -28,7 +32,7 @@ _CURVE_POINTS = 120
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Fit(Result):
+class LikelihoodResult(Result):
     """How well one set of `values` explains the data. `table` has a row per measurement, where `observed`,
     `predicted` and `noise` are on the transformed scale, and `residual` is in units of the noise.
     `log_density` is that of the measured `value`, so its sum is the measurements' log-likelihood."""
@@ -54,6 +58,13 @@ class Fit(Result):
             f"over {self.problem.evidence}."
         )
 
+    def methods(self) -> str:
+        values = (
+            f"{name} = {value:.6g}" for name, value in zip(self.problem.names, self.values, strict=True)
+        )
+        where = listed(values, 20) or "the model's own values"
+        return f"The likelihood of {self.problem.evidence} was evaluated at {where}."
+
     def headline(self) -> dict[str, Any]:
         figures = {"log_likelihood": self.log_likelihood, "log_prior": self.log_prior, "chi2": self.chi2}
         return figures | {"measurements": len(self.table)}
@@ -61,7 +72,7 @@ class Fit(Result):
     def tables(self) -> dict[str, pd.DataFrame]:
         import pandas as pd
 
-        values = {"prior": [str(one.prior) for one in self.problem.estimated], "value": self.values}
+        values = {"prior": [str(each.prior) for each in self.problem.estimated], "value": self.values}
         index = pd.Index(self.problem.names, name="parameter")
         return {"measurements": self.table, "parameters": pd.DataFrame(values, index=index)}
 
@@ -78,13 +89,24 @@ class Fit(Result):
         return fit_figure(self.problem, self.values[None], self.table, "auto")
 
 
-def likelihood(problem: Problem, values: ConditionLike = None, *, engine: str = "auto") -> Fit:
-    """The fit at the nominal values, or with these `values` for some parameters.
+@dataclass
+class LikelihoodAnalysis(Analysis[LikelihoodResult]):
+    """Work out the log-likelihood of a problem's data, at the nominal values or at others.
 
-    The log-likelihood is the sum of ln p(value | prediction, noise), with every constant and the Jacobian
-    of a transformation, as PEtab defines it (Schmiester et al. 2021).
+    It is the sum of ln p(value | prediction, noise), with every constant and the Jacobian of a
+    transformation, as PEtab defines it (Schmiester et al. 2021).
     """
-    problem, point = _at(problem, values)
+
+    problem: Annotated[Problem, Option("A problem: a model, its data and its priors.", metavar="PROBLEM")]
+    values: Annotated[ConditionLike, Option("Other values for some parameters.", flag="--value")] = None
+    _: KW_ONLY
+    engine: EngineOption = "auto"
+
+    def prepare(self) -> Callable[[], LikelihoodResult]:
+        return partial(_evaluate, *_at(self.problem, self.values), self.engine)
+
+
+def _evaluate(problem: Problem, point: NDArray[np.float64], engine: str) -> LikelihoodResult:
     found, used = _fitted(problem, point, engine)
     densities = found.log_density[:, 0] + problem.plan.log_slopes
     total = float(densities.sum())
@@ -92,7 +114,7 @@ def likelihood(problem: Problem, values: ConditionLike = None, *, engine: str = 
         outcomes = OutcomeLikelihood(problem, engine, 1)
         total, used = total + outcomes(point[None]).log_likelihood[0], used or outcomes.engine.name
     table = comparison_table(problem, found).assign(log_density=densities)
-    return Fit(
+    return LikelihoodResult(
         provenance=Provenance(used),
         problem=problem,
         values=point,
@@ -146,7 +168,7 @@ def fit_figure(problem: Problem, values: NDArray[np.float64], table: pd.DataFram
         plan = allowing_gaps(make_plan(problem, rows))
         simulated = run_plan(plan, values, engine, {"workers": 1})
         curves = curves.assign(**bands(predicted(plan, values, simulated.values), 0.8))
-    labels = {name: one.label(name) for name, one in problem.readings.items()}
+    labels = {name: each.label(name) for name, each in problem.readings.items()}
     return fit_panels(table, curves, labels, problem.name, banded=len(values) > 1)
 
 
@@ -155,7 +177,7 @@ def _at(problem: Problem, values: ConditionLike) -> tuple[Problem, NDArray[np.fl
     if not isinstance(problem, Problem):
         raise InputError(f"This needs a problem, not {problem!r:.80}. Read one with netuq.load_problem().")
     problem = problem.set(values)
-    return problem, np.array([one.nominal for one in problem.estimated], dtype=float)
+    return problem, np.array([each.nominal for each in problem.estimated], dtype=float)
 
 
 def _fitted(problem: Problem, point: NDArray[np.float64], engine: str) -> tuple[Fitted, str | None]:
@@ -163,3 +185,6 @@ def _fitted(problem: Problem, point: NDArray[np.float64], engine: str) -> tuple[
         return fitted(problem.plan, point[None], np.empty((0, 1))), None
     simulated = run_plan(problem.plan, point[None], engine, {})
     return fitted(problem.plan, point[None], simulated.values), simulated.engine
+
+
+likelihood = analysis(LikelihoodAnalysis, "likelihood")

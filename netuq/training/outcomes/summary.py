@@ -4,38 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from netuq.engines.job import NOT_OK
 from netuq.errors import listed
 from netuq.model.logic.gates import SWITCHES
-from netuq.model.logic.network import LogicNetwork
 from netuq.training.outcomes.outcomes import contradictions
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from netuq.training.posterior.posterior import Posterior
+    from netuq.training.posterior.draws import PosteriorDraws
 
 
-def gates_table(posterior: Posterior) -> pd.DataFrame:
-    """A row per trained gate, the likeliest switch first."""
-    import pandas as pd
-
-    problem, rows = posterior.problem, []
-    for at in np.flatnonzero(problem.prior.switch):
-        network, one = problem.model, problem.estimated[at]
-        assert isinstance(network, LogicNetwork)
-        gate = network.gate(network.parameter(one.name))
-        rules = "; ".join(network.reactions[reaction].rule for reaction in gate.regulated)
-        figures = posterior.values[:, at].mean(), posterior.ess[at], posterior.rhat[at]
-        rows.append((gate.name, gate.kind, one.prior.a, *figures, rules))
-    table = pd.DataFrame(rows, columns=["gate", "kind", "prior", "probability", "ess", "rhat", "rules"])
-    return table.set_index("gate").sort_values("probability", ascending=False, kind="stable")
-
-
-def summary(posterior: Posterior) -> list[str]:
+def summary(posterior: PosteriorDraws) -> list[str]:
     """The scores, held-out ones first, and the gates that are probably switched."""
     lines = _score_lines(posterior) if posterior.problem.outcomes else []
     if len(gates := posterior.gates):
@@ -51,7 +32,7 @@ def summary(posterior: Posterior) -> list[str]:
     return lines
 
 
-def headline(posterior: Posterior) -> dict[str, Any]:
+def headline(posterior: PosteriorDraws) -> dict[str, Any]:
     """Keys such as `held_out_accuracy` and `untrained_log_score`, and each gate's probability."""
     found: dict[str, Any] = {}
     if posterior.problem.outcomes:
@@ -64,7 +45,7 @@ def headline(posterior: Posterior) -> dict[str, Any]:
     return found | ({"gates": posterior.gates["probability"].to_dict()} if len(posterior.gates) else {})
 
 
-def tables(posterior: Posterior) -> dict[str, pd.DataFrame]:
+def tables(posterior: PosteriorDraws) -> dict[str, pd.DataFrame]:
     """Those that apply, with the held-out rows first."""
     found = {"held_out": posterior.held_out.table.reset_index(drop=True)} if posterior.held_out else {}
     if posterior.problem.outcomes:
@@ -72,7 +53,7 @@ def tables(posterior: Posterior) -> dict[str, pd.DataFrame]:
     return found | ({"gates": posterior.gates} if len(posterior.gates) else {})
 
 
-def problems(posterior: Posterior) -> list[str]:
+def problems(posterior: PosteriorDraws) -> list[str]:
     """Contradictory rows, and rows that could not be predicted."""
     if not posterior.problem.outcomes:
         return []
@@ -88,14 +69,14 @@ def problems(posterior: Posterior) -> list[str]:
     return sentences
 
 
-def figure(posterior: Posterior) -> Figure:
+def figure(posterior: PosteriorDraws) -> Figure:
     """The scores and the gates, as far as there are any."""
     from netuq.plots.outcomes import outcomes_figure
 
     return outcomes_figure(posterior.scores if posterior.problem.outcomes else None, posterior.gates)
 
 
-def _score_lines(posterior: Posterior) -> list[str]:
+def _score_lines(posterior: PosteriorDraws) -> list[str]:
     held_out = posterior.held_out
     rows = posterior.experiments if held_out is None else held_out.table
     title = "No row was held out, so the training accuracy flatters the model. Give folds (--folds 5)."

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import Option, analysis
 from netuq.errors import InputError, listed
+from netuq.options import EngineOption, LongAnalysis
 from netuq.results import Provenance, Result
-from netuq.runtime.blocks import RunOptions
 from netuq.training.likelihood.batched import Fitted, fitted
 from netuq.training.likelihood.evaluation import comparison_table, fit_figure
 from netuq.training.likelihood.runs import run_plan
 from netuq.training.posterior.discrepancies import largest_p_value, neighbours_p_value, squares_p_value
+from netuq.training.posterior.draws import PosteriorInput
 from netuq.training.problem.problem import Problem
 
 if TYPE_CHECKING:
@@ -72,6 +75,13 @@ class PredictiveCheck(Result):
             return f"The chains have not converged, so these p-values do not judge the model:\n{table}"
         return f"The model {verdict}. A p-value below {self.threshold:.2g} flags it:\n{table}"
 
+    def methods(self) -> str:
+        return (
+            f"The fit was assessed by a posterior predictive check over {len(self.values):,} draws, which "
+            "tested the scatter, the misfit, the peak and the trend of each observable's residuals at an "
+            f"overall level of {FALSE_ALARMS}."
+        )
+
     def headline(self) -> dict[str, Any]:
         return {
             "converged": self.converged,
@@ -106,30 +116,40 @@ class PredictiveCheck(Result):
         return fit_figure(self.problem, self.values, self.measurements, self.provenance.engine or "auto")
 
 
-def check(
-    problem: Problem, values: NDArray[np.float64], engine: str, options: RunOptions, converged: bool
-) -> PredictiveCheck:
-    """The check for these draws, a row each on the natural scale."""
-    import pandas as pd
+@dataclass
+class CheckAnalysis(LongAnalysis[PredictiveCheck]):
+    """Test whether the trained model could have made its data: the posterior predictive check."""
 
-    if not problem.data:
-        raise InputError(f"{problem.name} has no measurements to check the model against.")
-    simulated = run_plan(problem.plan, values, engine, options)
-    found = fitted(problem.plan, values, simulated.values)
-    usable = np.isfinite(found.log_density).all(axis=0)
-    found = Fitted(found.observed, *(array[:, usable] for array in found[1:]))
-    tests = dict(_tests(problem, _scores(problem, found)))
-    return PredictiveCheck(
-        provenance=Provenance(simulated.engine, conventions={"draws": len(values)}),
-        problem=problem,
-        values=values[usable],
-        p_values=pd.DataFrame.from_dict(tests, orient="index", columns=list(_MEANINGS)).rename_axis(
-            "observable"
-        ),
-        measurements=comparison_table(problem, found),
-        failed=int((~usable).sum()),
-        converged=converged,
-    )
+    posterior: PosteriorInput
+    _: KW_ONLY
+    samples: Annotated[int, Option("How many draws to use.")] = 200
+    engine: EngineOption = "auto"
+
+    def prepare(self) -> Callable[[], PredictiveCheck]:
+        problem = self.posterior.problem
+        if not problem.data:
+            raise InputError(f"{problem.name} has no measurements to check the model against.")
+        return partial(self._check, problem, self.posterior.thinned(self.samples))
+
+    def _check(self, problem: Problem, values: NDArray[np.float64]) -> PredictiveCheck:
+        import pandas as pd
+
+        simulated = run_plan(problem.plan, values, self.engine, self.running)
+        found = fitted(problem.plan, values, simulated.values)
+        usable = np.isfinite(found.log_density).all(axis=0)
+        found = Fitted(found.observed, *(array[:, usable] for array in found[1:]))
+        tests = dict(_tests(problem, _scores(problem, found)))
+        return PredictiveCheck(
+            provenance=Provenance(simulated.engine, conventions={"draws": len(values)}),
+            problem=problem,
+            values=values[usable],
+            p_values=pd.DataFrame.from_dict(tests, orient="index", columns=list(_MEANINGS)).rename_axis(
+                "observable"
+            ),
+            measurements=comparison_table(problem, found),
+            failed=int((~usable).sum()),
+            converged=self.posterior.converged,
+        )
 
 
 def _p_text(p: float) -> str:
@@ -162,3 +182,6 @@ def _tests(problem: Problem, scores: NDArray[np.float64]) -> Iterator[tuple[str,
         misfit = squares_p_value(means) if len(z) > len(means) else np.nan
         trend = neighbours_p_value(means, pairs) if len(pairs) > 1 else np.nan
         yield name, [squares_p_value(z), misfit, largest_p_value(means), trend]
+
+
+check = analysis(CheckAnalysis, "check")

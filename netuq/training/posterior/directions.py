@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import Analysis, Option, analysis
 from netuq.errors import InputError, listed
-from netuq.results import Provenance, Result
-from netuq.runtime.blocks import block_generator
-from netuq.training.problem.priors import Prior
+from netuq.results import Result
+from netuq.training.posterior.draws import PosteriorInput
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,10 +23,6 @@ STIFF_BELOW = 1.5
 # The data made a direction stiff if its spread is below this share of the prior's.
 _NARROWED_BELOW = 0.5
 NOT_COUNTED = "Stiff directions are not counted, because the chains have not converged."
-# A cloud is curved if its neighbourhoods are less than this share as thick as a flat cloud's.
-_CURVED_BELOW = 0.5
-_CENTRES = 100
-_MOST_DRAWS = 10_000
 _SHARES = np.linspace(0.0005, 0.9995, 1000)[:, None]
 
 
@@ -62,7 +58,7 @@ class StiffDirections(Result):
 
     @cached_property
     def _components(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        variances, vectors = np.linalg.eigh(_covariance(self.logs))
+        variances, vectors = np.linalg.eigh(covariance(self.logs))
         return np.sqrt(variances.clip(0)), _signed(vectors)
 
     @property
@@ -86,12 +82,18 @@ class StiffDirections(Result):
             return NOT_COUNTED
         head = (
             f"{len(self)} of {len(self.names)} directions are stiff. Principal multiplicative deviations: "
-            f"{listed((f'{one:.3g}' for one in self.deviations), 12)} (stiff below {self.threshold:g})."
+            f"{listed((f'{factor:.3g}' for factor in self.deviations), 12)} (stiff below {self.threshold:g})."
         )
         products = [f"  {_product(column)}" for _, column in self.sparse_basis.iloc[:, :12].items()]
         if given := int((self.deviations < self.threshold).sum()) - len(self):
             head += f" {given} more are as narrow, but mostly by their priors, and do not count."
         return "\n".join([head, *(["Well determined, roughly:", *products] if products else [])])
+
+    def methods(self) -> str:
+        return (
+            "Stiff directions are the principal components of the log parameters whose multiplicative "
+            f"deviation is below {self.threshold:g} [Grabowski], and whose spread the data at least halved."
+        )
 
     def headline(self) -> dict[str, Any]:
         return {"stiff_directions": len(self) if self.converged else None, "deviations": self.deviations}
@@ -128,90 +130,37 @@ class StiffDirections(Result):
         return pd.DataFrame(vectors, pd.Index(self.names, name="parameter"), range(1, vectors.shape[1] + 1))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class LocalPCA(Result):
-    """Principal components within neighbourhoods of draws, which show whether the cloud is flat.
+@dataclass
+class StiffDirectionsAnalysis(Analysis[StiffDirections]):
+    """Find the combinations of parameters that the data fix: the stiff directions, and their sparse basis."""
 
-    For each size and component, `local` is the median multiplicative deviation around 100 of the draws. Any
-    neighbourhood is smaller than its cloud, so `flat` gives the same for a Gaussian cloud with the same
-    covariance, and `ratio` is that of their logarithms. Below 0.5 the cloud is curved: it is thinner than
-    its global components say, and may have more stiff directions.
-    """
-
-    table: pd.DataFrame
-
-    @property
-    def is_flat(self) -> bool:
-        """Whether global principal components describe the cloud."""
-        return bool(self.table["ratio"].min() >= _CURVED_BELOW)
-
-    def summary(self) -> str:
-        return (
-            f"The cloud of draws is {'flat' if self.is_flat else 'curved'}: at its thinnest, a neighbourhood "
-            f"is {self.table['ratio'].min():.2f} times as thick as in a flat cloud "
-            f"(curved below {_CURVED_BELOW})."
-        )
-
-    def headline(self) -> dict[str, Any]:
-        return {"flat": self.is_flat, "min_ratio": self.table["ratio"].min()}
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"local_pca": self.table}
-
-    def problems(self) -> list[str]:
-        curved = "The posterior is curved, so its global components may miss stiff directions."
-        return [] if self.is_flat else [curved]
-
-    def plot(self) -> Figure:
-        """The deviations at each size of neighbourhood, and those of the whole cloud."""
-        from netuq.plots.directions import local_figure
-
-        return local_figure(self.table, _CURVED_BELOW)
-
-
-def stiff_directions(
-    prior: Prior, values: NDArray[np.float64], threshold: float, provenance: Provenance, converged: bool
-) -> StiffDirections:
-    """The directions of draws on the natural scale, a row each."""
-    if not threshold > 1:
-        raise InputError(f"threshold is a factor, so it must be above 1, not {threshold:g}.")
-    positive = (values > 0).all(axis=0) & ~prior.switch
-    grid = prior.natural(prior.quantile(_SHARES))[:, positive]
-    names = np.array([one.name for one in prior.estimated])
-    return StiffDirections(
-        provenance=provenance,
-        names=tuple(names[positive].tolist()),
-        logs=np.log(values[:, positive]),
-        prior_variances=np.array([np.log(one[one > 0]).var() if one.max() > 0 else 0 for one in grid.T]),
-        threshold=threshold,
-        converged=converged,
-        left_out=tuple(names[~positive].tolist()),
+    posterior: PosteriorInput
+    _: KW_ONLY
+    threshold: Annotated[float, Option("A direction is stiff if it is fixed to within this factor.")] = (
+        STIFF_BELOW
     )
 
+    def prepare(self) -> Callable[[], StiffDirections]:
+        if not self.threshold > 1:
+            raise InputError(f"threshold is a factor, so it must be above 1, not {self.threshold:g}.")
+        return self._directions
 
-def local_pca(
-    logs: NDArray[np.float64], neighbours: Sequence[int] | None, provenance: Provenance
-) -> LocalPCA:
-    """The local check of a cloud with a row per draw. The usual sizes are 3%, 10% and 30% of them."""
-    import pandas as pd
-
-    cloud = logs[:: -(-len(logs) // _MOST_DRAWS)]
-    count, dimensions = cloud.shape
-    sizes = neighbours or [max(round(share * count), 5 * dimensions) for share in (0.03, 0.1, 0.3)]
-    if not (dimensions and dimensions < min(sizes) <= max(sizes) <= count):
-        raise InputError(
-            f"A neighbourhood needs more draws than the {dimensions} positive parameters, and at most the "
-            f"{count:,} that there are, not {listed(sizes)}."
+    def _directions(self) -> StiffDirections:
+        problem, values = self.posterior.problem, self.posterior.values
+        positive = (values > 0).all(axis=0) & ~problem.prior.switch
+        grids = problem.prior.natural(problem.prior.quantile(_SHARES))[:, positive].T
+        names = np.array(problem.names)
+        return StiffDirections(
+            provenance=self.posterior.provenance,
+            names=tuple(names[positive].tolist()),
+            logs=np.log(values[:, positive]),
+            prior_variances=np.array(
+                [np.log(grid[grid > 0]).var() if grid.max() > 0 else 0 for grid in grids]
+            ),
+            threshold=self.threshold,
+            converged=self.posterior.converged,
+            left_out=tuple(names[~positive].tolist()),
         )
-    spreads = np.sqrt(np.linalg.eigvalsh(_covariance(cloud)).clip(0))
-    gaussian = block_generator(0).standard_normal(cloud.shape) * spreads
-    parts = []
-    for size in sorted(set(sizes)):
-        local, flat = _local_spreads(cloud, size), _local_spreads(gaussian, size)
-        ratio = np.divide(local, flat, out=np.ones(dimensions), where=flat > 0)
-        deviations = {"global": np.exp(spreads), "local": np.exp(local), "flat": np.exp(flat), "ratio": ratio}
-        parts.append(pd.DataFrame({"neighbours": size, "direction": range(1, dimensions + 1), **deviations}))
-    return LocalPCA(provenance=provenance, table=pd.concat(parts, ignore_index=True))
 
 
 def varimax(basis: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -233,17 +182,10 @@ def varimax(basis: NDArray[np.float64]) -> NDArray[np.float64]:
     return basis[:, np.argsort(np.abs(basis).argmax(axis=0))] if basis.size else basis
 
 
-def _covariance(points: NDArray[np.float64]) -> NDArray[np.float64]:
+def covariance(points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """That of points with a row each. It is 0 for a single point."""
     centred = points - points.mean(axis=0)
     return np.asarray(centred.T @ centred / max(len(points) - 1, 1))
-
-
-def _local_spreads(cloud: NDArray[np.float64], size: int) -> NDArray[np.float64]:
-    spreads = []
-    for centre in cloud[:: max(1, len(cloud) // _CENTRES)]:
-        nearest = np.argpartition(((cloud - centre) ** 2).sum(axis=1), size - 1)[:size]
-        spreads.append(np.sqrt(np.linalg.eigvalsh(_covariance(cloud[nearest])).clip(0)))
-    return np.asarray(np.median(spreads, axis=0))
 
 
 def _signed(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -257,3 +199,6 @@ def _signed(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
 def _product(direction: pd.Series) -> str:
     powers = direction / direction.abs().max()
     return " ".join(f"{name}^{power:.1f}" for name, power in powers[powers.abs() >= 0.25].items())
+
+
+stiff_directions = analysis(StiffDirectionsAnalysis, "stiff_directions")

@@ -13,21 +13,23 @@ from netuq.sampling.metropolis import Floats
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from netuq.training.posterior.posterior import Posterior
+    from netuq.training.posterior.draws import PosteriorDraws
 
 
-def marginals(posteriors: Mapping[str, Posterior]) -> Figure:
+def marginals(posteriors: Mapping[str, PosteriorDraws]) -> Figure:
     """A panel per parameter, with the prior and the scale of the first posterior that has it."""
     from netuq.plots.posterior import Marginal, marginals_figure
 
     panels: dict[str, Marginal] = {}
     for title, posterior in posteriors.items():
-        for one, values in zip(posterior.problem.estimated, posterior.values.T, strict=True):
-            panels.setdefault(one.name, Marginal(one.prior, one.log, {})).draws[title] = values
+        for parameter, values in zip(posterior.problem.estimated, posterior.values.T, strict=True):
+            panels.setdefault(parameter.name, Marginal(parameter.prior, parameter.log, {})).draws[title] = (
+                values
+            )
     return marginals_figure(panels, list(posteriors))
 
 
-def traces(posterior: Posterior, names: Iterable[str] | None) -> Figure:
+def traces(posterior: PosteriorDraws, names: Iterable[str] | None) -> Figure:
     """Each chain's path, for these parameters or for those that mixed worst."""
     from netuq.plots.posterior import traces_figure
 
@@ -35,7 +37,7 @@ def traces(posterior: Posterior, names: Iterable[str] | None) -> Figure:
     return traces_figure({**columns, "log-likelihood": posterior.log_likelihood})
 
 
-def pairs(posterior: Posterior, names: Iterable[str] | None) -> Figure:
+def pairs(posterior: PosteriorDraws, names: Iterable[str] | None) -> Figure:
     """Draws of each pair of these parameters, or of those that are most correlated with another."""
     from netuq.plots.posterior import pairs_figure
 
@@ -47,7 +49,7 @@ def pairs(posterior: Posterior, names: Iterable[str] | None) -> Figure:
 
 
 def _columns(
-    posterior: Posterior, names: Iterable[str] | None, ranks: Floats, most: int
+    posterior: PosteriorDraws, names: Iterable[str] | None, ranks: Floats, most: int
 ) -> dict[str, Floats]:
     """The samples of the named parameters, or of the `most` with the lowest ranks, by label."""
     estimated, known = posterior.problem.estimated, posterior.problem.names

@@ -1,11 +1,10 @@
-"""Draws of a posterior as models, with a note of how they were fitted."""
+"""Estimated values as models, with a note of how they were fitted."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from netuq.errors import InputError, listed, warn
 from netuq.files import PathLike
@@ -16,36 +15,39 @@ from netuq.model.kinetic.handover import carried_variables, remembered_triggers
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
 from netuq.simulation.simulate import steady_state
-from netuq.training.posterior.scenarios import as_measured
+from netuq.training.posterior.protocols import as_measured
+from netuq.training.problem.definition import Setting
 from netuq.training.problem.links import model_under
-from netuq.training.problem.plan import Setting
 from netuq.training.problem.problem import Problem
 
-if TYPE_CHECKING:
-    from netuq.training.posterior.posterior import Posterior
 
-
-def fitted_model(posterior: Posterior, draw: int, condition: ConditionLike, before: ConditionLike) -> Model:
-    """The model with the values of one draw, under the problem's signals and one condition."""
-    problem = posterior.problem
-    values = dict(zip(problem.names, posterior.values[draw].tolist(), strict=True))
+def fitted_model(
+    problem: Problem,
+    values: dict[str, float],
+    condition: ConditionLike,
+    before: ConditionLike,
+    note: list[str],
+) -> Model:
+    """The model with these values, under the problem's signals and one condition."""
     condition, before = as_measured(problem, condition, before)
     setting = problem.setting(condition)
     assigned = problem.model.resolve(Condition.of(problem.signals) + setting.condition)
+    if assigned:
+        note = [*note, f"It was fitted under the condition {assigned}."]
     model = _under(problem, values, setting)
     if before:
         model = _continuing(model, _under(problem, values, problem.setting(before)), assigned)
     if isinstance(model, LogicNetwork):
         if assigned.signals:
             warn(f"A logic network holds no signals. Simulate it with those of {listed(assigned.signals)}.")
-        return replace(model, notes=tuple(_note(posterior, draw, assigned)))
+        return replace(model, notes=tuple(note))
     assert isinstance(model, KineticModel)
     editor = Editor(model)
     until = max((row.time for row in problem.data if math.isfinite(row.time)), default=0.0)
     for name, signal in assigned.signals.items():
         editor.follow_signal(editor.global_symbol(model.target(name).symbol), signal, until)
     model = editor.finished()
-    return replace(model, sbml=with_note(model.sbml, _note(posterior, draw, assigned)))
+    return replace(model, sbml=with_note(model.sbml, note))
 
 
 def _under(problem: Problem, values: dict[str, float], setting: Setting) -> Model:
@@ -89,24 +91,3 @@ def require_no_ensemble(folder: PathLike) -> None:
         raise InputError(f"An ensemble needs a folder, and {folder} is a file.")
     if earlier := next(Path(folder).glob("draw_*.xml"), None):
         raise InputError(f"{earlier} belongs to another ensemble. Choose an empty folder.")
-
-
-def _note(posterior: Posterior, draw: int, condition: Condition) -> list[str]:
-    problem, made = posterior.problem, posterior.provenance
-    log_likelihoods = posterior.log_likelihood.ravel()
-    which = "the best-fitting one" if draw == posterior.best else f"number {draw + 1}"
-    experiments = problem.outcomes.experiments if problem.outcomes else ()
-    readouts = dict.fromkeys([*problem.data.observables, *(row.readout for row in experiments)])
-    values = zip(problem.estimated, posterior.values[draw], strict=True)
-    return [
-        f"Fitted by netuq {made.versions['netuq']} to the problem {problem.name}: {problem.evidence} "
-        f"of {', '.join(readouts) or 'nothing'} ({made}).",
-        f"Of {len(log_likelihoods)} posterior draws this is {which}, with log-likelihood "
-        f"{log_likelihoods[draw]:.8g}. The largest R-hat was {posterior.rhat.max():.4g}, and the smallest "
-        f"effective sample size {posterior.ess.min():.0f}. Quite different values may fit as well.",
-        "Estimated: "
-        + "; ".join(f"{one.name} = {value:.8g}, prior {one.prior}" for one, value in values)
-        + ".",
-        *([f"It was fitted under the condition {condition}."] if condition else []),
-        *(f"Caution: {sentence}" for sentence in posterior.problems()),
-    ]

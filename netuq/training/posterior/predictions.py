@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
-from netuq.errors import require_choice
+from netuq.errors import listed, require_choice
 from netuq.results import Result
 
 if TYPE_CHECKING:
@@ -98,6 +98,33 @@ class Prediction(Result):
             f"{self.values.shape[-1]:,} draws at {span}. Mean width of the {self.level:.0%} band:\n{widths}"
         )
 
+    def finding(self) -> str:
+        widths, band = self.widths.dropna(), f"{self.level:.0%} band"
+        if widths.empty:
+            return self.summary()
+        if len(self.variants) > 1 or len(widths) > 8:
+            lines = [f"The mean width of the {band}s is {_span(widths['width'], '.2g')}."]
+        else:
+            named = listed(f"{name} ({width:.2g})" for name, width in widths["width"].sort_values().items())
+            lines = [f"The mean width of each {band}, the most certain prediction first: {named}."]
+        if "covers" in widths:
+            lines.append(f"The bands hold the reference for {_span(widths['covers'], '.0%')} of the time.")
+        return "\n".join(lines)
+
+    def methods(self) -> str:
+        sentences = [
+            f"Predictions are the pointwise medians and central {self.level:.0%} bands of trajectories "
+            f"simulated from {self.values.shape[-1]:,} posterior draws."
+        ]
+        if settings := "; ".join(f"{name} {value}" for name, value in self.provenance.conventions.items()):
+            sentences.append(f"They were made with {settings}.")
+        if len(self.variants) > 1:
+            names, changes = (dict.fromkeys(part) for part in zip(*self.variants, strict=True))
+            sentences.append(
+                f"Each of {listed(names)} in turn was taken {' and '.join(changes)} in every draw."
+            )
+        return " ".join(sentences)
+
     def headline(self) -> dict[str, Any]:
         facts = {"samples": self.values.shape[-1], "failed": self.failed, "level": self.level}
         curves = {name: curve[0] for name, curve in bands(self.values, self.level).items()}
@@ -132,3 +159,7 @@ class Prediction(Result):
         return titled(
             prediction_figure(self.table, self.labels, self.signals, self.measured, self.level), self.title
         )
+
+
+def _span(values: pd.Series, style: str) -> str:
+    return " to ".join(dict.fromkeys(format(end, style) for end in (values.min(), values.max())))

@@ -26,7 +26,7 @@ from netuq.results import Provenance, to_json
 from netuq.sampling.distributions import Distribution
 from netuq.training.outcomes.forecasts import HeldOut
 from netuq.training.outcomes.outcomes import Outcomes
-from netuq.training.posterior.posterior import Posterior
+from netuq.training.posterior.draws import PosteriorDraws
 from netuq.training.problem.loading import Description
 from netuq.training.problem.problem import Problem
 
@@ -39,18 +39,19 @@ _AXES = ("chain", "draw")
 _FIGURES = ("ess", "rhat", "acceptance")
 
 
-def draws_dataset(posterior: Posterior, samples: Any) -> xr.Dataset:
+def draws_dataset(problem: Problem, samples: Any) -> xr.Dataset:
     """An array by chain, draw and parameter, as a variable for each parameter."""
     # netCDF keeps '/' for groups, and a variable cannot share the name of an axis.
-    names = [f"{name}_" if name in _AXES else name.replace("/", "_") for name in posterior.problem.names]
+    names = [f"{name}_" if name in _AXES else name.replace("/", "_") for name in problem.names]
     variables = {name: (_AXES, samples[:, :, at]) for at, name in enumerate(names)}
     return xr.Dataset(variables, dict(zip(_AXES, map(np.arange, samples.shape), strict=False)))
 
 
-def save_posterior(posterior: Posterior, path: PathLike) -> None:
+def save_posterior(posterior: PosteriorDraws, path: PathLike) -> None:
     """Write the groups `posterior`, `unconstrained_posterior` (the sampling scale), `sample_stats` and
     `observed_data`. The rest is JSON in the attribute `netuq`."""
-    problem, natural, held_out = posterior.problem, posterior.arrays(), posterior.held_out
+    problem, held_out, forecasts = posterior.problem, posterior.held_out, posterior.forecasts
+    natural = draws_dataset(problem, posterior.values.reshape(posterior.samples.shape))
     log_prior = problem.prior.log_density(posterior.samples)
     statistics = {
         "lp": posterior.log_likelihood + log_prior,
@@ -61,6 +62,9 @@ def save_posterior(posterior: Posterior, path: PathLike) -> None:
         "evaluations": int(posterior.evaluations),
         "failed": int(posterior.failed),
         "cautions": posterior.cautions,
+        "stopped_short": bool(posterior.stopped_short),
+        "misfit": posterior.misfit,
+        "forecasts": None if forecasts is None else forecasts.to_dict("split"),
         "provenance": json.loads(to_json(asdict(posterior.provenance))),
         "problem": _record(problem),
         "held_out": held_out and {"table": held_out.table.to_dict("split"), "folds": held_out.folds},
@@ -68,7 +72,7 @@ def save_posterior(posterior: Posterior, path: PathLike) -> None:
     groups = {
         "/": xr.Dataset(attrs={"netuq_format": FORMAT_VERSION, "netuq": json.dumps(record)}),
         "posterior": natural.assign_attrs(inference_library="netuq"),
-        "unconstrained_posterior": draws_dataset(posterior, posterior.samples),
+        "unconstrained_posterior": draws_dataset(problem, posterior.samples),
         "sample_stats": xr.Dataset(
             {name: (_AXES, array) for name, array in statistics.items()}, natural.coords
         ),
@@ -85,8 +89,8 @@ def save_posterior(posterior: Posterior, path: PathLike) -> None:
         buffer.write(_SEAL + digest)
 
 
-def load_posterior(path: PathLike) -> Posterior:
-    """A posterior, with its problem, from the `.nc` file that it was saved to."""
+def read_posterior(path: PathLike) -> dict[str, Any]:
+    """The fields of the posterior that was saved there."""
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Save a posterior with: netuq train PROBLEM -o FILE.nc")
     note_input(Path(path))
@@ -94,7 +98,7 @@ def load_posterior(path: PathLike) -> Posterior:
         with located(path):
             sealed = _check_seal(Path(path))
             with xr.open_datatree(Path(path), engine="h5netcdf") as tree:
-                return _posterior(tree, sealed)
+                return _fields(tree, sealed)
     except InputError:
         raise
     except (OSError, KeyError, TypeError, ValueError, AttributeError, RuntimeError):
@@ -112,7 +116,7 @@ def _check_seal(path: Path) -> bool:
     return True
 
 
-def _posterior(tree: Any, sealed: bool) -> Posterior:
+def _fields(tree: Any, sealed: bool) -> dict[str, Any]:
     if (version := tree.attrs["netuq_format"]) > FORMAT_VERSION:
         raise InputError(
             f"This posterior has format {version}. This netuq reads up to {FORMAT_VERSION}. Upgrade netuq."
@@ -134,18 +138,23 @@ def _posterior(tree: Any, sealed: bool) -> Posterior:
         )
         if not np.allclose(stored, problem.prior.natural(samples.reshape(stored.shape)), rtol=1e-9, atol=0):
             raise InputError(_DAMAGED)
-    held_out = record["held_out"]
-    return Posterior(
-        provenance=Provenance(**record["provenance"]),
-        problem=problem,
-        samples=samples,
-        log_likelihood=log_likelihood,
-        evaluations=record["evaluations"],
-        failed=record["failed"],
-        cautions=tuple(record["cautions"]),
-        held_out=held_out and HeldOut(pd.DataFrame(**held_out["table"]), held_out["folds"]),
+    if version == 1:
+        # That format tells of chains that stopped short only in words.
+        stopped_short = any(text.startswith("Training did not converge") for text in record["cautions"])
+        record |= {"stopped_short": stopped_short, "misfit": None, "forecasts": None}
+    held_out, misfit, forecasts = record["held_out"], record["misfit"], record["forecasts"]
+    return {
+        "provenance": Provenance(**record["provenance"]),
+        "problem": problem,
+        "samples": samples,
+        "log_likelihood": log_likelihood,
+        "cautions": tuple(record["cautions"]),
+        "held_out": held_out and HeldOut(pd.DataFrame(**held_out["table"]), held_out["folds"]),
+        "misfit": None if misfit is None else tuple(misfit),
+        "forecasts": forecasts and pd.DataFrame(**forecasts),
+        **{name: record[name] for name in ("evaluations", "failed", "stopped_short")},
         **{name: np.array(record[name], dtype=float) for name in _FIGURES},
-    )
+    }
 
 
 def _record(problem: Problem) -> dict[str, Any]:
@@ -161,19 +170,19 @@ def _record(problem: Problem) -> dict[str, Any]:
         "model": {"name": problem.model.name, "sbml": sbml.to_sbml(problem.model)},
         "measurements": [astuple(replace(row, place="")) for row in problem.data],
         "outcomes": problem.outcomes and problem.outcomes.to_record(),
-        "priors": {one.name: astuple(one.prior)[:-1] for one in problem.estimated},
+        "priors": {each.name: astuple(each.prior)[:-1] for each in problem.estimated},
         "observables": {
-            name: asdict(replace(one, formula=text(one.formula) or "", noise=text(one.noise)))
-            for name, one in problem.readings.items()
+            name: asdict(replace(each, formula=text(each.formula) or "", noise=text(each.noise)))
+            for name, each in problem.readings.items()
         },
         "noise": problem.noise,
-        "conditions": {name: plain([*one.condition, *one.links]) for name, one in settings.items()},
+        "conditions": {name: plain([*each.condition, *each.links]) for name, each in settings.items()},
         "signals": plain(Condition.of(problem.signals)),
         "parameters": {
-            one.name: one.nominal for one in problem.estimated if not problem.model_parameter(one.name)
+            each.name: each.nominal for each in problem.estimated if not problem.model_parameter(each.name)
         }
         | dict(problem.parameters),
-        "log_scale": [one.name for one in problem.estimated if one.log],
+        "log_scale": [each.name for each in problem.estimated if each.log],
     }
 
 

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from netuq.errors import InputError, SimulationError
 from netuq.training.likelihood.batched import predicted
 from netuq.training.likelihood.runs import run_plan
+from netuq.training.problem.definition import ProblemDefinition
 from netuq.training.problem.plan import make_plan
-from netuq.training.problem.problem import Problem
 
 # As a share of an observable's largest value. Solvers agree far better, and a lost meaning far worse.
 _AGREEMENT = 1e-4
 
 
-def compare_export(problem: Problem, back: Problem) -> bool:
+def compare_export(problem: ProblemDefinition, back: ProblemDefinition) -> bool:
     """Raise unless both give the same predictions and noise. False if the problem has none to compare."""
     nominal = np.array([parameter.nominal for parameter in problem.estimated])
     for values in (_nearby(problem, nominal), nominal):
@@ -34,7 +34,7 @@ def compare_export(problem: Problem, back: Problem) -> bool:
     return False
 
 
-def _nearby(problem: Problem, nominal: NDArray[np.float64]) -> NDArray[np.float64]:
+def _nearby(problem: ProblemDefinition, nominal: NDArray[np.float64]) -> NDArray[np.float64]:
     """Values near the nominal ones. At those themselves, an estimate that had no effect would go unseen."""
     shares = np.random.default_rng(0).uniform(0.3, 0.7, len(nominal))
     pairs = zip(problem.estimated, shares, strict=True)
@@ -43,7 +43,7 @@ def _nearby(problem: Problem, nominal: NDArray[np.float64]) -> NDArray[np.float6
     return np.asarray(nominal + np.clip(typical - nominal, -reach, reach))
 
 
-def _predictions(problem: Problem, values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _predictions(problem: ProblemDefinition, values: NDArray[np.float64]) -> NDArray[np.float64]:
     """A row of predictions and a row of noise. A logarithm would magnify the solver's error near 0."""
     readings = {name: replace(reading, transformation="lin") for name, reading in problem.readings.items()}
     plan = make_plan(problem, problem.data, readings)
@@ -53,7 +53,9 @@ def _predictions(problem: Problem, values: NDArray[np.float64]) -> NDArray[np.fl
     )
 
 
-def _require_agreement(problem: Problem, wanted: NDArray[np.float64], found: NDArray[np.float64]) -> None:
+def _require_agreement(
+    problem: ProblemDefinition, wanted: NDArray[np.float64], found: NDArray[np.float64]
+) -> None:
     rows = problem.data.rows
     names, measured = np.array([row.observable for row in rows]), np.array([row.value for row in rows])
     sizes = np.where(np.isfinite(wanted), np.abs(wanted), 0)

@@ -13,14 +13,15 @@ import petab.v1 as petab
 
 from netuq.errors import InputError, listed, located, warn
 from netuq.files import PathLike, read_text, write_text
-from netuq.formats.petab.reader import formula_text
+from netuq.formats import yaml
+from netuq.formats.petab.reader import formula_text, read_petab
 from netuq.model.maths import Formula, apply, substitute, symbols
 from netuq.model.measurements import Measurement
-from netuq.training.problem.loading import load_problem
+from netuq.training.problem.definition import ProblemDefinition
 from netuq.training.problem.petab_check import compare_export
 from netuq.training.problem.petab_model import ConditionKey, ExportedModel
+from netuq.training.problem.plan import make_plan
 from netuq.training.problem.priors import Estimated
-from netuq.training.problem.problem import Problem
 
 # PEtab wants finite bounds, so an open end is cut where this share of the prior lies beyond it.
 _TAIL = 1e-12
@@ -28,7 +29,7 @@ _TAIL = 1e-12
 _SD = "(sd)"
 
 
-def save_petab(problem: Problem, path: PathLike) -> list[str]:
+def save_petab(problem: ProblemDefinition, path: PathLike) -> list[str]:
     """Write `NAME.yaml`, and beside it `NAME_model.xml`, `NAME_parameters.tsv` and the other tables."""
     target = Path(path)
     if target.suffix.lower() not in (".yaml", ".yml"):
@@ -55,7 +56,10 @@ def save_petab(problem: Problem, path: PathLike) -> list[str]:
         order = ("sbml", "condition", "measurement", "parameter", "observable")
         petab.create_problem_yaml(*(folder / names[kind] for kind in order), folder / target.name)
         with located("Reading the export back"):
-            back = load_problem(folder / target.name)
+            written = folder / target.name
+            content = yaml.parse(read_text(written), str(written), "It is not PEtab.")
+            back = ProblemDefinition(**read_petab(written, content)._asdict(), name=target.stem)
+            make_plan(back, back.data)
         if not compare_export(problem, back):
             lost.append(f"{problem.name} does not run at its nominal values, so the export is unchecked.")
         for name in (*names.values(), target.name):
@@ -65,7 +69,7 @@ def save_petab(problem: Problem, path: PathLike) -> list[str]:
     return lost
 
 
-def _losses(problem: Problem) -> list[str]:
+def _losses(problem: ProblemDefinition) -> list[str]:
     used = {name for row in problem.data for name in (row.condition, row.preequilibration)}
     unused = {
         "observables": [name for name in problem.observables if name not in problem.data.observables],
@@ -88,7 +92,7 @@ class _Formula(NamedTuple):
 class _Tables:
     """The four tables, and the model that goes with them."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: ProblemDefinition) -> None:
         self.problem, self.model = problem, ExportedModel(problem)
         # The IDs that some observable's formula names, and those that a measurement's cell does.
         self._in_formulas: set[str] = set()

@@ -17,7 +17,7 @@ from netuq.model.logic.network import LogicNetwork
 from netuq.model.maths import Formula, apply
 from netuq.model.measurements import Measurement
 from netuq.model.signals import Signal
-from netuq.training.problem.problem import Problem
+from netuq.training.problem.definition import ProblemDefinition
 
 # A number, a signal, or the name of an estimated or a computed parameter.
 _Value = float | str | Signal
@@ -41,7 +41,7 @@ _Values = dict[ConditionKey, _Value]
 class ExportedModel:
     """Gives each name its ID, edits the model, and fills the `cells` of each condition."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: ProblemDefinition) -> None:
         self.problem = problem
         model, self._clamps = _unclamped(problem.model)
         self._symbols = Symbols(model) if isinstance(model, LogicNetwork) else None

@@ -15,7 +15,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,28 +24,15 @@ from netuq.engines.job import STEADY, Job, Run
 from netuq.errors import InputError, Problems, listed, unknown
 from netuq.model.conditions import Condition
 from netuq.model.maths import TIME, Apply, Formula, fold, parse_formula, substitute, symbols
-from netuq.model.measurements import Measurement, Observable, Overrides
+from netuq.model.measurements import Measurement, Observable
+from netuq.training.problem.definition import ProblemDefinition, Setting
 from netuq.training.problem.links import linked
-
-if TYPE_CHECKING:
-    from netuq.training.problem.problem import Problem
 
 # Each is NaN unless the noise is above 0. A likelihood that is NaN counts as minus infinity.
 LOG_DENSITY = {
     "normal": parse_formula(f"-0.5 * (residual / noise) * (residual / noise) - ln({math.tau**0.5} * noise)"),
     "laplace": parse_formula("-abs(residual) / noise - ln(2 * noise)"),
 }
-
-
-class Setting(NamedTuple):
-    """A condition, in two parts: what the engine assigns, and `links`, which the problem itself resolves.
-
-    A link gives a model's parameter the value of an estimated one, or of one that the model computes from
-    estimates. Or it sets a name in the observables.
-    """
-
-    condition: Condition = Condition()
-    links: Overrides = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +105,7 @@ class _Shape(NamedTuple):
 
 
 def make_plan(
-    problem: Problem,
+    problem: ProblemDefinition,
     measurements: Iterable[Measurement],
     readings: Mapping[str, Observable] | None = None,
     settings: Mapping[str, Setting] | None = None,
@@ -192,7 +179,7 @@ def _transformed(row: Measurement, transformation: str) -> tuple[float, float]:
     return math.log(row.value) / base, -math.log(row.value * base)
 
 
-def _source(problem: Problem, setting: Setting, row: Measurement, name: str) -> _Source:
+def _source(problem: ProblemDefinition, setting: Setting, row: Measurement, name: str) -> _Source:
     meant = {"(time)": row.time, "(sd)": row.sd or 0.0, **dict(row.overrides)}.get(name, name)
     if not isinstance(meant, str):
         return float(meant)
@@ -218,16 +205,17 @@ def _source(problem: Problem, setting: Setting, row: Measurement, name: str) -> 
     )
 
 
-def _check_noise(problem: Problem, shape: _Shape, sources: tuple[_Source, ...]) -> None:
+def _check_noise(problem: ProblemDefinition, shape: _Shape, sources: tuple[_Source, ...]) -> None:
     noise = sources[int(shape.noise[1:])] if isinstance(shape.noise, str) else shape.noise
     if isinstance(noise, float) and not 0 < noise < math.inf:
         raise InputError(f"The noise must be above 0, not {noise:g}.")
-    if isinstance(noise, _Estimate) and (one := problem.estimated[noise.position]).prior.support[0] < 0:
-        raise InputError(f"The noise {one.name} must be above 0, but its prior {one.prior} reaches below.")
+    if isinstance(noise, _Estimate) and (estimate := problem.estimated[noise.position]).prior.support[0] < 0:
+        name, prior = estimate.name, estimate.prior
+        raise InputError(f"The noise {name} must be above 0, but its prior {prior} reaches below.")
 
 
 def _runs(
-    problem: Problem, settings: Mapping[str, Setting], points: list[_Point]
+    problem: ProblemDefinition, settings: Mapping[str, Setting], points: list[_Point]
 ) -> tuple[list[tuple[str | None, str]], list[Run]]:
     """A run for each pre-equilibration, whose key starts with None, and then for each measured condition."""
     grouped: dict[_RunKey, list[_Point]] = {}

@@ -2,45 +2,28 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from netuq.errors import InputError, Problems, located, require_choice, unknown
+from netuq.errors import InputError, require_choice
 from netuq.files import PathLike
-from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import Experiments
 from netuq.model.kinetic.handover import unapplied_assignments
 from netuq.model.kinetic.model import KineticModel
-from netuq.model.logic.network import LogicNetwork
-from netuq.model.maths import Formula, symbols
-from netuq.model.measurements import Measurements, Observable
-from netuq.model.parameters import Parameter
-from netuq.model.signals import Signal, parse_signal
-from netuq.sampling.distributions import Distribution
-from netuq.training.outcomes.outcomes import Outcomes
-from netuq.training.problem.names import Vocabulary
-from netuq.training.problem.plan import Plan, Setting, make_plan
-from netuq.training.problem.priors import Estimated, Prior, read_priors
-from netuq.training.problem.references import References
+from netuq.model.measurements import Measurements
+from netuq.training.problem.definition import ProblemDefinition
+from netuq.training.problem.plan import Plan, make_plan
 
 if TYPE_CHECKING:
     from netuq.formats.tables.reader import TableSource
     from netuq.validation.assay import Assay
 
-_EXAMPLES = {
-    "priors": {"k1": "lognormal(0, 2)"},
-    "observables": {"blot": "gain * C"},
-    "conditions": {"high": "k1=2"},
-}
-
 
 @dataclass(frozen=True, repr=False)
-class Problem:
+class Problem(ProblemDefinition):
     """What to train: `Problem(model, "data.csv", priors={"k1": "lognormal(0, 2)"}, noise=0.3)`.
 
     - `measurements`: a long or wide table, as a path or a DataFrame, or `Measurements`.
@@ -56,36 +39,8 @@ class Problem:
     - `log_scale`: the parameters to sample as natural logarithms. By default, those with a `log...` prior.
     """
 
-    model: Model
-    measurements: Measurements | TableSource = field(default_factory=Measurements)
-    outcomes: Outcomes | None = field(default=None, kw_only=True)
-    priors: Mapping[str, str | Distribution] = field(default_factory=dict, kw_only=True)
-    observables: Mapping[str, str | Observable] = field(default_factory=dict, kw_only=True)
-    noise: float | str | None = field(default=None, kw_only=True)
-    conditions: Mapping[str, ConditionLike] = field(default_factory=dict, kw_only=True)
-    signals: Mapping[str, float | str | Signal] = field(default_factory=dict, kw_only=True)
-    parameters: Mapping[str, float] = field(default_factory=dict, kw_only=True)
-    log_scale: Collection[str] | None = field(default=None, kw_only=True)
-    name: str = field(default="", kw_only=True)
-
     def __post_init__(self) -> None:
-        if not isinstance(self.model, Model):
-            raise InputError(f"A problem needs a model, not {self.model!r:.80}. Read one with netuq.load().")
-        for attribute, example in _EXAMPLES.items():
-            if not isinstance(given := getattr(self, attribute), Mapping):
-                raise InputError(f"Give {attribute} by name, as in {example}, not as {given!r:.80}.")
-        # Copies, so that a later change to the caller's own objects leaves the problem alone.
-        own: dict[str, Any] = {n: dict(getattr(self, n)) for n in ("priors", "observables")}
-        own["parameters"] = Condition.of(self.parameters).constants
-        own["conditions"] = {n: dict(c) if isinstance(c, Mapping) else c for n, c in self.conditions.items()}
-        own["outcomes"] = None if self.outcomes is None else Outcomes.of(self.outcomes)
-        own["signals"] = read_signals(self.signals)
-        logs = self.log_scale
-        own["log_scale"] = None if logs is None else (logs,) if isinstance(logs, str) else tuple(logs)
-        for attribute, value in {**own, "name": self.name or self.model.name}.items():
-            object.__setattr__(self, attribute, value)
-        object.__setattr__(self, "measurements", self.data)
-        _ = self._vocabulary
+        super().__post_init__()
         job = self.plan.job
         if self.outcomes:
             _ = self.assay
@@ -111,16 +66,6 @@ class Problem:
         return self.outcomes.assay(self.model, [name for name in self.names if self.model_parameter(name)])
 
     @cached_property
-    def data(self) -> Measurements:
-        """The measurements, read."""
-        from netuq.formats.tables.measurements import load_measurements
-
-        given = self.measurements
-        data = given if isinstance(given, Measurements) else load_measurements(given)
-        exact = filter(self.is_readout, {*data.observables}.difference(self.observables))
-        return data.spelled_as([*self.observables, *self.model.species_ids, *exact])
-
-    @cached_property
     def plan(self) -> Plan:
         """The flat form from which likelihoods are built."""
         return make_plan(self, self.data)
@@ -133,57 +78,6 @@ class Problem:
             return ()
         pairs = ((runs[run.after].condition, run.condition) for run in runs if run.after is not None)
         return tuple(dict.fromkeys(text for pair in pairs for text in unapplied_assignments(model, *pair)))
-
-    @cached_property
-    def estimated(self) -> tuple[Estimated, ...]:
-        """The parameters to train, in the order of every array."""
-        found = read_priors(self.model, self.priors, self._selected)
-        found = {name: one for name, one in found.items() if not self._is_idle_switch(one)}
-        if self.log_scale is None:
-            return tuple(found.values())
-        logs = [parameter.name for selector in self.log_scale for parameter in self._selected(selector)]
-        for name in logs:
-            require_choice("estimated parameter", name, list(found))
-        return tuple(replace(one, log=name in logs) for name, one in found.items())
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        """The names of the estimated parameters."""
-        return tuple(one.name for one in self.estimated)
-
-    @cached_property
-    def prior(self) -> Prior:
-        """The joint prior, and the way between values and the sampling scale."""
-        return Prior(self.estimated)
-
-    @cached_property
-    def readings(self) -> dict[str, Observable]:
-        """Each declared or measured observable, with its formulas read."""
-        declared = dict(self.observables)
-        problems = Problems()
-        for row in self.data:
-            if row.observable not in declared:
-                declared[row.observable] = row.observable
-                with problems.at(row.place):
-                    if not self.is_readout(row.observable):
-                        known = [*self.observables, *self.model.species_ids]
-                        raise unknown("observable", row.observable, known)
-        problems.raise_if_any()
-        return {name: self.reading(name, given) for name, given in declared.items()}
-
-    @cached_property
-    def settings(self) -> dict[str, Setting]:
-        """Each declared or measured condition. A table may give the assignments in place of a name."""
-        settings = {"": Setting()}
-        for name, given in self.conditions.items():
-            with located(f"Condition '{name}'"):
-                settings[name] = self.setting(given)
-        for row in self.data:
-            for name in (row.condition, row.preequilibration):
-                if name not in settings:
-                    with located(row.place):
-                        settings[name] = self.setting(name)
-        return settings
 
     def replace(self, **changes: Any) -> Problem:
         """A copy with other arguments: `problem.replace(priors=...)`."""
@@ -199,7 +93,7 @@ class Problem:
             return self
         own = {name: value for name, value in given.constants.items() if self._is_own(name)}
         model = self.model.set(Condition(tuple(pair for pair in given if pair[0] not in own)))
-        priors = {one.name: one.prior for one in self.estimated}
+        priors = {each.name: each.prior for each in self.estimated}
         return self.replace(model=model, parameters={**self.parameters, **own}, priors=priors)
 
     def with_experiments(self, more: Experiments) -> Problem:
@@ -227,81 +121,3 @@ class Problem:
         if self.outcomes or self.prior.switch.any():
             raise InputError("PEtab holds neither qualitative outcomes nor gates. Save the posterior as .nc.")
         return save_petab(self, path)
-
-    def model_parameter(self, name: str) -> Parameter | None:
-        """The model's parameter of that name, if there is one."""
-        return self._vocabulary.parameter(name)
-
-    def is_readout(self, name: str) -> bool:
-        """Whether a run of the model can report that name."""
-        return bool(self._vocabulary.readout(name))
-
-    def reading(self, name: str, given: str | Observable) -> Observable:
-        """An observable with its formulas read, and with the problem's noise unless it has its own."""
-
-        def read(formula: Formula) -> Formula:
-            if isinstance(formula, str):
-                measured_as_it_stands = formula == name and self.is_readout(name)
-                return formula if measured_as_it_stands else self._vocabulary.formula(formula)
-            if not isinstance(formula, tuple | Real):
-                raise InputError(
-                    f"{formula!r:.80} is neither a number nor a formula. "
-                    "An observable takes its own noise as Observable(formula, noise)."
-                )
-            return formula if isinstance(formula, tuple) else float(formula)
-
-        one = given if isinstance(given, Observable) else Observable(given)
-        noise = self.noise if one.noise is None else one.noise
-        with located(f"Observable '{name}'"):
-            return replace(one, formula=read(one.formula), noise=None if noise is None else read(noise))
-
-    def setting(self, given: ConditionLike) -> Setting:
-        """The setting of a condition, which is given by its name or by its assignments."""
-        if isinstance(given, str) and given.strip() and "=" not in given:
-            require_choice("condition", given, list(self.conditions))
-            given = self.conditions[given]
-        assigned: dict[str, Any] = {}
-        links: dict[str, float | str] = {}
-        pairs = list(given.items() if isinstance(given, Mapping) else Condition.of(given))
-        references = References(self, pairs)
-        for name, stated in pairs:
-            value = references.value(name, stated)
-            if references.is_name(value):
-                links[name if self._is_own(name) else self.model.parameter(name).name] = value
-            elif self._is_own(name):
-                links[name] = Condition.of({name: value}).constants.get(name, math.nan)
-            else:
-                assigned[name] = value
-        return Setting(self.model.resolve(assigned), tuple(links.items()))
-
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.model, self.parameters, self.priors)
-
-    def _is_idle_switch(self, one: Estimated) -> bool:
-        if not (one.switch and isinstance(network := self.model, LogicNetwork)):
-            return False
-        return not one.prior.a or network.gate(network.parameter(one.name)).inert
-
-    def _is_own(self, name: str) -> bool:
-        """Whether a name belongs to the problem, as a scale factor does, and not to the model."""
-        return name in self.parameters or (name in self._mentioned and name not in self._vocabulary)
-
-    @cached_property
-    def _mentioned(self) -> Collection[str]:
-        """The names that formulas, conditions and measurements use."""
-        formulas = [f for one in self.readings.values() for f in (one.formula, one.noise) if f is not None]
-        values: list[object] = [value for row in self.data for _, value in row.overrides]
-        values += [v for one in self.conditions.values() if isinstance(one, Mapping) for v in one.values()]
-        return {s for f in formulas for s in symbols(f)} | {v for v in values if isinstance(v, str)}
-
-    def _selected(self, selector: str) -> tuple[Parameter, ...]:
-        if self._is_own(selector):
-            return (Parameter(selector, "problem", -1, float(self.parameters.get(selector, math.nan))),)
-        return self.model.select(selector)
-
-
-def read_signals(signals: ConditionLike) -> dict[str, Signal]:
-    """Signals from their text. A number is a signal that stays as it is."""
-    pairs = signals.items() if isinstance(signals, Mapping) else Condition.of(signals)
-    return {name: one if isinstance(one, Signal) else parse_signal(str(one)) for name, one in pairs}

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from netuq.errors import InputError, listed
+from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.maths import evaluate, symbols
 from netuq.model.signals import Signal
-
-if TYPE_CHECKING:
-    from netuq.training.problem.problem import Problem
+from netuq.training.self._estimated import Vocabulary
 
 
 class References:
@@ -23,8 +22,15 @@ class References:
     this same condition. That is a number, unless the model computes it from estimates: then it stays a name.
     """
 
-    def __init__(self, problem: Problem, assignments: Iterable[tuple[str, Any]]) -> None:
-        self._problem, model = problem, problem.model
+    def __init__(
+        self,
+        model: Model,
+        vocabulary: Vocabulary,
+        estimated: Collection[str],
+        own: Mapping[str, float],
+        assignments: Iterable[tuple[str, Any]],
+    ) -> None:
+        self._parameter, self._estimated, self._own = vocabulary.parameter, estimated, own
         self._formulas: Mapping[str, Any] = model.initial_formulas if isinstance(model, KineticModel) else {}
         self._assignments = list(assignments)
         self._found: dict[str, Any] = {}
@@ -48,13 +54,12 @@ class References:
         """Whether a value names a parameter, of the model or of the problem."""
         if not isinstance(value, str):
             return False
-        problem = self._problem
-        known = (problem.names, problem.parameters, self._formulas)
-        return any(value in names for names in known) or problem.model_parameter(value) is not None
+        known = (self._estimated, self._own, self._formulas)
+        return any(value in names for names in known) or self._parameter(value) is not None
 
     def _key(self, name: str) -> str:
         """One spelling for all the names of a quantity: `A`, `y0(A)` and `clamp(A)` in a kinetic model."""
-        parameter = self._problem.model_parameter(name)
+        parameter = self._parameter(name)
         if parameter is None:
             return name
         return KineticModel.target(parameter.name).symbol if self._formulas else parameter.name
@@ -68,9 +73,9 @@ class References:
         return self._found[key]
 
     def _work_out(self, name: str, key: str, path: tuple[str, ...]) -> Any:
-        problem, parameter = self._problem, self._problem.model_parameter(name)
+        parameter = self._parameter(name)
         spelled = parameter.name if parameter else name
-        if spelled in problem.names:
+        if spelled in self._estimated:
             return spelled
         if key in self._stated:
             stated = self._stated[key]
@@ -78,7 +83,7 @@ class References:
                 return self._follow(stated, path)
             return Condition.of({name: stated}).assignments[0][1]
         if key not in self._formulas:
-            return parameter.value if parameter else problem.parameters[name]
+            return parameter.value if parameter else self._own[name]
         inputs = {symbol: self._follow(symbol, path) for symbol in symbols(self._formulas[key])}
         if any(isinstance(value, str) for value in inputs.values()):
             return key

@@ -3,118 +3,146 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Annotated, Any
 
 import numpy as np
 
+from netuq.analysis import Option, analysis
 from netuq.errors import InputError, require_count
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import OUTCOMES, Experiment, Experiments
 from netuq.model.labels import species_labels
-from netuq.model.parameters import Names, name_list
+from netuq.model.parameters import name_list
 from netuq.model.perturbations import Perturbation
 from netuq.model.variation import Vary
-from netuq.runtime.blocks import Arrays, resumable
+from netuq.options import LongAnalysis, ModelInput, UntilOption, VaryOption
+from netuq.runtime.blocks import Arrays
 from netuq.sampling.designs import Floats
-from netuq.screens.screen import Screen
+from netuq.screens.screen import Screen, ScreenOptions
+from netuq.screens.targets import Targeting
 from netuq.training.outcomes.outcomes import Outcomes
 from netuq.training.posterior.posterior import Posterior
 from netuq.training.suggest.information import outcome_gain
 from netuq.training.suggest.ranking import RankingOptions, Suggestions, require_uncertain
+from netuq.validation.conventions import RULES
 
 _LIKELIHOOD = ("rule", "threshold", "until", "protocol", "alpha", "beta", "width")
+_Done = list[tuple[Condition, Condition, str]]
 # Carries a likelihood where nothing has been measured.
 _NO_DATA = Experiments((Experiment("", "", Condition(), Condition(), "", "no change"),))
 
 
-class KnockdownOptions(RankingOptions, total=False):
-    """The likelihood of an outcome, as `Outcomes` describes it. The defaults are those of the training."""
+@dataclass(kw_only=True)
+class KnockdownOptions(Targeting):
+    """The candidates, and the likelihood of an outcome. The defaults are those of any training."""
 
-    rule: str | None
-    threshold: float | None
-    until: float | None
-    protocol: str | None
-    alpha: float | None
-    beta: float | None
-    width: float | None
+    vary: VaryOption = None
+    experiments: Annotated[
+        Experiments | None, Option("Mark the pairs that these experiments hold.", metavar="EXPERIMENTS")
+    ] = None
+    background: Annotated[
+        ConditionLike, Option("A condition of every run. Default: the usual control of the experiments.")
+    ] = None
+    rule: Annotated[str | None, Option("What counts as a change.", metavar="|".join(RULES))] = None
+    threshold: Annotated[float | None, Option("The threshold of the rule.")] = None
+    until: UntilOption = None
+    protocol: Annotated[str | None, Option("Where a perturbed run starts.", metavar="fresh|continued")] = None
+    alpha: Annotated[float | None, Option("How often no change is reported as one.", metavar="A")] = None
+    beta: Annotated[float | None, Option("How often a real change is missed.", metavar="B")] = None
+    width: Annotated[float | None, Option("How soft the threshold is.", metavar="W")] = None
 
 
-@resumable
-def suggest_knockdowns(
-    model: Model,
-    *,
-    vary: Vary | None = None,
-    experiments: Experiments | None = None,
-    targets: Names | None = None,
-    scale: float | None = None,
-    clamp: float | None = None,
-    background: ConditionLike = None,
-    **options: Unpack[KnockdownOptions],
-) -> Suggestions:
-    """Rank each pair of one of the `targets` and one of the `readouts`, over 1,000 `samples` of `vary`.
+@dataclass
+class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestions]):
+    """Rank each pair of a target and a readout. The perturbations are those of `knockdowns`.
 
-    The perturbations are those of `knockdowns`. `experiments`, by default those of the training, mark the
-    pairs that are measured already, and the commonest control of their knockdowns is the default
-    `background`.
     With `narrow_under`, the prediction to `narrow` is the change that this condition makes.
     """
-    import pandas as pd
 
-    if vary is None or vary == {}:
-        raise InputError("Say what is uncertain: give a posterior, or vary, as in --vary 'w=uniform(0.8,1)'.")
-    rest: Any = {name: one for name, one in options.items() if one is not None}
-    require_count("samples", rest.get("samples", 2), least=2)
-    outcomes = _outcomes(vary, experiments, {name: rest.pop(name) for name in _LIKELIHOOD if name in rest})
-    done = [] if outcomes.experiments is _NO_DATA else outcomes.assay(model).resolved
-    if background is None:
-        background = _usual_background(done)
-    narrow, under = rest.pop("narrow", None), model.resolve(rest.pop("narrow_under", None))
-    if under and not narrow:
-        raise InputError("narrow_under is the condition of a prediction. Name its readout with narrow.")
-    named = name_list("readouts", rest.pop("readouts", model.species_ids))
-    readouts = list(dict.fromkeys(map(model.readout, named)))
-    timing = {"until": outcomes.until, "protocol": outcomes.protocol, "background": background}
-    read = {"readouts": [*readouts, narrow] if narrow else readouts, "vary": vary, "samples": 1000}
-    screen = Screen(model, read | timing | rest)
-    intervention = screen.intervention(scale, clamp)
-    chosen = intervention.on(targets)
-    screen.require_room(len(chosen))
-    control = screen.begin([Perturbation(), *chosen.values()]).levels
-    prediction = None
-    if narrow:
-        at = screen.readouts.index(model.readout(narrow))
-        prediction = screen.levels([Perturbation(under)])[0, at] - control[at] if under else control[at]
-        narrow = f"the change in {narrow} under {under}" if under else narrow
-        require_uncertain(narrow, prediction[None])
-    summarise = partial(_gains, outcomes, control[: len(readouts)], prediction)
-    parts = list(screen.summaries(list(chosen.values()), summarise))
-    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    chances = {
-        f"p_{one.replace(' ', '_')}": p for one, p in zip(OUTCOMES, found.pop("chances").T, strict=True)
-    }
-    record = screen.record(intervention=intervention.name, **outcomes.settings())
-    effect = partial(_effect, model, intervention.varied)
-    known = {(effect(before), effect(after), readout) for before, after, readout in done}
-    base, pairs = effect(screen.background), {"target": np.repeat(list(chosen), len(readouts))}
-    treatments = [
-        None if one.scaled else effect(screen.background + one.condition) for one in chosen.values()
-    ]
-    measured = [(base, treatment, readout) in known for treatment in treatments for readout in readouts]
-    failed = found.pop("failed")
-    table = pd.DataFrame(pairs | {"readout": readouts * len(chosen)} | found | chances)
-    provenance = record["provenance"]
-    return Suggestions(
-        provenance=replace(provenance, conventions=provenance.conventions | {"interval": None}),
-        candidates=table.assign(measured=measured, failed=failed),
-        samples=record["samples"],
-        prediction=narrow,
-        labels=species_labels(model),
-        cautions=record["cautions"],
-    )
+    model: ModelInput
+
+    def prepare(self) -> Callable[[], Suggestions]:
+        model, samples = self.model, 1000 if self.samples is None else self.samples
+        if self.vary is None or self.vary == {}:
+            raise InputError(
+                "Say what is uncertain: give a posterior, or vary, as in --vary 'w=uniform(0.8,1)'."
+            )
+        require_count("samples", samples, least=2)
+        changes = {name: value for name in _LIKELIHOOD if (value := getattr(self, name)) is not None}
+        outcomes = _outcomes(self.vary, self.experiments, changes)
+        done = [] if outcomes.experiments is _NO_DATA else outcomes.assay(model).resolved
+        if model.resolve(self.narrow_under) and not self.narrow:
+            raise InputError("narrow_under is the condition of a prediction. Name its readout with narrow.")
+        named = name_list("readouts", model.species_ids if self.readouts is None else self.readouts)
+        readouts = list(dict.fromkeys(map(model.readout, named)))
+        options = ScreenOptions(
+            readouts=[*readouts, self.narrow] if self.narrow else readouts,
+            background=_usual_background(done) if self.background is None else self.background,
+            until=outcomes.until,
+            protocol=outcomes.protocol,
+            vary=self.vary,
+            samples=samples,
+            seed=self.seed,
+            engine=self.engine,
+        )
+        screen = Screen(model, options, self.running)
+        chosen = screen.intervention(self).on(self.targets)
+        screen.require_room(len(chosen))
+        screen.prepare([Perturbation(), *chosen.values()])
+        return partial(self._rank, screen, chosen, readouts, outcomes, done)
+
+    def _rank(
+        self,
+        screen: Screen,
+        chosen: dict[str, Perturbation],
+        readouts: list[str],
+        outcomes: Outcomes,
+        done: _Done,
+    ) -> Suggestions:
+        import pandas as pd
+
+        control, intervention = screen.reference().levels, screen.intervention(self)
+        narrow, prediction = self._prediction(screen, control)
+        summarise = partial(_gains, outcomes, control[: len(readouts)], prediction)
+        parts = list(screen.summaries(list(chosen.values()), summarise))
+        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        chances = zip(
+            (f"p_{outcome.replace(' ', '_')}" for outcome in OUTCOMES), found.pop("chances").T, strict=True
+        )
+        record = screen.record(intervention=intervention.name, **outcomes.settings())
+        effect = partial(_effect, self.model, intervention.varied)
+        known = {(effect(before), effect(after), readout) for before, after, readout in done}
+        base, pairs = effect(screen.background), {"target": np.repeat(list(chosen), len(readouts))}
+        treatments = [
+            None if each.scaled else effect(screen.background + each.condition) for each in chosen.values()
+        ]
+        measured = [(base, treatment, readout) in known for treatment in treatments for readout in readouts]
+        failed, provenance = found.pop("failed"), record["provenance"]
+        table = pd.DataFrame(pairs | {"readout": readouts * len(chosen)} | found | dict(chances))
+        return Suggestions(
+            provenance=replace(provenance, conventions=provenance.conventions | {"interval": None}),
+            candidates=table.assign(measured=measured, failed=failed),
+            samples=record["samples"],
+            prediction=narrow,
+            labels=species_labels(self.model),
+            cautions=record["cautions"],
+        )
+
+    def _prediction(self, screen: Screen, control: Floats) -> tuple[str | None, Floats | None]:
+        """What is to be narrowed: in words, and in each draw."""
+        if not self.narrow:
+            return None, None
+        at = screen.readouts.index(self.model.readout(self.narrow))
+        name, prediction = self.narrow, control[at]
+        if under := self.model.resolve(self.narrow_under):
+            name = f"the change in {name} under {under}"
+            prediction = screen.levels([Perturbation(under)])[0, at] - prediction
+        require_uncertain(name, prediction[None])
+        return name, prediction
 
 
 def _outcomes(vary: Vary, experiments: Experiments | None, changes: dict[str, Any]) -> Outcomes:
@@ -127,7 +155,7 @@ def _outcomes(vary: Vary, experiments: Experiments | None, changes: dict[str, An
     return replace(trained, experiments=experiments or trained.experiments, **changes)
 
 
-def _usual_background(done: list[tuple[Condition, Condition, str]]) -> Condition | None:
+def _usual_background(done: _Done) -> Condition | None:
     knocked_down = (
         control
         for control, treatment, _ in done
@@ -139,8 +167,10 @@ def _usual_background(done: list[tuple[Condition, Condition, str]]) -> Condition
 def _gains(
     outcomes: Outcomes, control: Floats, prediction: Floats | None, levels: Floats, _: slice
 ) -> Arrays:
-    found = [outcome_gain(outcomes.probabilities(control, one[: len(control)]), prediction) for one in levels]
-    return {name: np.concatenate([one[name] for one in found]) for name in found[0]}
+    found = [
+        outcome_gain(outcomes.probabilities(control, each[: len(control)]), prediction) for each in levels
+    ]
+    return {name: np.concatenate([each[name] for each in found]) for name in found[0]}
 
 
 def _effect(model: Model, varied: Collection[str], condition: Condition) -> frozenset[object]:
@@ -155,3 +185,6 @@ def _effect(model: Model, varied: Collection[str], condition: Condition) -> froz
         if (name in varied or value != model.parameter(name).value)
         and not (name.startswith("y0(") and value == 0 == given.get(f"ymax({name[3:]}"))
     )
+
+
+suggest_knockdowns = analysis(KnockdownRanking, "suggest_knockdowns")

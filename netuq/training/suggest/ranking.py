@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.analysis import Option
 from netuq.engines.job import NOT_OK
 from netuq.errors import InputError, SimulationError, listed
 from netuq.model.conditions import ConditionLike
 from netuq.model.parameters import Names
+from netuq.options import EngineOption, SeedOption
 from netuq.results import Result
-from netuq.runtime.blocks import RunOptions
 from netuq.screens.screen import counted
 
 if TYPE_CHECKING:
@@ -28,20 +29,22 @@ _SHOWN = 8
 _CERTAIN = 1e-6
 
 
-class RankingOptions(RunOptions, total=False):
-    """What every ranking takes.
+@dataclass(kw_only=True)
+class RankingOptions:
+    """What every ranking takes."""
 
-    - `readouts`: what may be read. `samples`: how many draws to use.
-    - `narrow`: a readout. Rank by the share of the variance of its prediction that a candidate would remove.
-    - `narrow_under`: the condition of that prediction.
-    """
-
-    readouts: Names | None
-    narrow: str | None
-    narrow_under: ConditionLike
-    samples: int | None
-    seed: int | None
-    engine: str
+    readouts: Annotated[Names | None, Option("What may be read. Default: all.", flag="--readout")] = None
+    narrow: Annotated[
+        str | None, Option("Rank by the share of the variance of this readout's prediction that would go.")
+    ] = None
+    narrow_under: Annotated[
+        ConditionLike, Option("The condition of that prediction.", metavar="CONDITION")
+    ] = None
+    samples: Annotated[
+        int | None, Option("How many draws to use. Default: 1,000 for knockdowns, and 4,000 for readings.")
+    ] = None
+    seed: SeedOption = None
+    engine: EngineOption = "auto"
 
 
 def require_uncertain(name: str, prediction: NDArray[np.float64]) -> None:
@@ -96,6 +99,18 @@ class Suggestions(Result):
             sizes = (f"{row['size']:.3f} ± {row['error']:.3f}  {label}" for label, row in part.iterrows())
             lines += [title, *(f"  {line}" for line in sizes)]
         return "\n".join(lines)
+
+    def methods(self) -> str:
+        what = "Candidate measurements"
+        if "target" in self.candidates:
+            what = "Pairs of a perturbation and a readout, each with a qualitative outcome,"
+        measure = "their expected information gain"
+        if self.prediction:
+            measure = f"the expected reduction in the variance of {self.prediction}"
+        settings = (
+            f"{name} {value}" for name, value in self.provenance.conventions.items() if value is not None
+        )
+        return f"{what} were ranked by {measure}, over {self.samples:,} draws ({'; '.join(settings)})."
 
     def headline(self) -> dict[str, Any]:
         counts = {"candidates": len(self.table), "samples": self.samples}
