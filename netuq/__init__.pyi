@@ -34,6 +34,7 @@ from .simulation.simulate import simulate as simulate
 from .simulation.simulate import steady_state as steady_state
 from .studies.folder.results import load_results as load_results
 from .studies.folder.runner import run_study as run_study
+from .training.likelihood.evaluation import LikelihoodResult as LikelihoodResult
 from .training.likelihood.evaluation import likelihood as likelihood
 from .training.likelihood.evaluation import simulate_measurements as simulate_measurements
 from .training.mcmc.componentwise import Componentwise as Componentwise
@@ -41,11 +42,17 @@ from .training.mcmc.samplers import AdaptiveMetropolis as AdaptiveMetropolis
 from .training.mcmc.samplers import Metropolis as Metropolis
 from .training.mcmc.samplers import ParallelTempering as ParallelTempering
 from .training.outcomes.outcomes import Outcomes as Outcomes
+from .training.posterior.checks import PredictiveCheck as PredictiveCheck
+from .training.posterior.comparison import PosteriorComparison as PosteriorComparison
 from .training.posterior.comparison import compare_posteriors as compare_posteriors
+from .training.posterior.directions import StiffDirections as StiffDirections
+from .training.posterior.flatness import LocalPCA as LocalPCA
 from .training.posterior.posterior import Posterior as Posterior
-from .training.posterior.storage import load_posterior as load_posterior
+from .training.posterior.posterior import load_posterior as load_posterior
+from .training.posterior.predictions import Prediction as Prediction
 from .training.problem.loading import load_problem as load_problem
 from .training.problem.problem import Problem as Problem
+from .training.suggest.ranking import Suggestions as Suggestions
 from .training.suggest.suggest import suggest as suggest
 from .training.train import train as train
 from .validation.pathways import pathways as pathways

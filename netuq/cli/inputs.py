@@ -31,6 +31,8 @@ _READING = {"Model": [SET, DIALECT], "Problem": [SET], "Experiments": [_GROUP, _
 def kinds_of(keyword: Keyword) -> list[str]:
     """The kinds of input that a keyword takes, if it is one."""
     names = {getattr(kind, "__name__", "") for kind in keyword.types}
+    if names & {"Estimates", "PosteriorDraws"}:
+        names.add("Posterior")
     return [kind for kind in _KINDS if kind in names]
 
 

@@ -88,7 +88,7 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
         self.check_sampling(problem)
         seed = choose_seed(self.seed)
         if self.folds is None and not self.hold_out:
-            return partial(sample_posterior, problem, self, seed, self.running)
+            return lambda: sample_posterior(problem, self, seed, self.running).assessed()
         if not problem.outcomes:
             raise InputError(
                 "Only experiments with qualitative outcomes can be held out, and there are none."
@@ -117,7 +117,7 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
                 "the training that predicts those."
             )
         held_out = HeldOut(pd.concat(tables).sort_index(), self.folds)
-        return replace(posterior, held_out=held_out, cautions=(*posterior.cautions, *cautions))
+        return replace(posterior, held_out=held_out, cautions=(*posterior.cautions, *cautions)).assessed()
 
 
 @dataclass

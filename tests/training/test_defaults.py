@@ -143,7 +143,7 @@ def test_an_unconverged_training_counts_nothing_and_does_not_blame_the_model():
     assert "not counted" in posterior.summary()
     assert "Train for longer before you judge the model" in posterior.problems()[-1]
     assert not posterior.check(workers=1).flagged
-    assert "may not fit A" in replace(posterior, cautions=(), rhat=np.ones(1)).problems()[-1]
+    assert "may not fit A" in replace(posterior, stopped_short=False, rhat=np.ones(1)).check().problems()[-1]
 
 
 def test_a_direction_that_the_prior_made_narrow_is_not_stiff():

@@ -100,7 +100,7 @@ class SavedResult:
 
     def posterior(self) -> Posterior:
         """The posterior of a training, ready for new predictions."""
-        from netuq.training.posterior.storage import load_posterior
+        from netuq.training.posterior.posterior import load_posterior
 
         if not (self.record.arrays and self._is_training):
             raise InputError(f"The analysis {self.record.name} saved no posterior.")

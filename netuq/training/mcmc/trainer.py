@@ -98,6 +98,7 @@ def sample_posterior(problem: Problem, settings: Sampling, seed: int, options: R
         acceptance=sample.acceptance,
         evaluations=running.evaluations,
         failed=running.failed,
+        stopped_short=not sample.converged(ess),
         cautions=tuple(_cautions(problem, running, sample, ess, "budget" if steps is None else "steps")),
     )
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from netuq.analysis import Option
 from netuq.errors import InputError
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind, kind_of
 from netuq.training.mcmc.convergence import RHAT_BELOW
 from netuq.training.outcomes.forecasts import HeldOut, forecast, scores
 from netuq.training.posterior.estimates import Estimates
@@ -88,8 +89,10 @@ class PosteriorDraws(Estimates):
         import pandas as pd
 
         problem, rows = self.problem, []
-        for at in np.flatnonzero(problem.prior.switch):
-            network, switch = problem.model, problem.estimated[at]
+        for at, switch in enumerate(problem.estimated):
+            if kind_of(switch.name) != Kind.SWITCH:
+                continue
+            network = problem.model
             assert isinstance(network, LogicNetwork)
             gate = network.gate(network.parameter(switch.name))
             rules = "; ".join(network.reactions[reaction].rule for reaction in gate.regulated)

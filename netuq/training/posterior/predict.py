@@ -19,7 +19,7 @@ from netuq.formats.registry import load
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.measurements import Measurement, Measurements, Observable
-from netuq.model.parameters import Names
+from netuq.model.parameters import Kind, Names, kind_of
 from netuq.model.signals import Signal
 from netuq.model.times import POINTS, Times, even_times
 from netuq.options import EngineOption, LongAnalysis, SignalsOption
@@ -216,7 +216,7 @@ class ScaledPredictionAnalysis(Predicting):
         if not 0 < self.factor < math.inf:
             raise InputError(f"factor must be a finite number above 0, not {self.factor:g}.")
         changes = {f"times {self.factor:g}": self.factor, f"divided by {self.factor:g}": 1 / self.factor}
-        scalable = [name for name in self.posterior.draws.names if not name.startswith("switch(")]
+        scalable = [name for name in self.posterior.draws.names if kind_of(name) != Kind.SWITCH]
         if not (names := _names(self.parameters or scalable)):
             raise InputError("No parameter of the model was estimated. Name some in `parameters`.")
         return self._work({(name, change): {name: by} for name in names for change, by in changes.items()})

@@ -12,7 +12,7 @@ from netuq.model.conditions import Condition
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.maths import evaluate, symbols
 from netuq.model.signals import Signal
-from netuq.training.self._estimated import Vocabulary
+from netuq.training.problem.names import Vocabulary
 
 
 class References:

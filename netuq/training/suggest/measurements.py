@@ -151,7 +151,7 @@ class MeasurementRanking(ReadingOptions, RankingOptions, LongAnalysis[Suggestion
         found = [
             each["figures"] for each in run_blocks(task, blocks, self.running, label="Ranking", threads=True)
         ]
-        table = pd.DataFrame([each for one, _ in candidates])
+        table = pd.DataFrame([cells for cells, _ in candidates])
         table = table.drop(columns=[key for key in _Protocol._fields if not table[key].any()])
         figures = pd.DataFrame(found, columns=_FIGURES).astype({"failed": int})
         figures = figures.assign(saturated=figures["saturated"] > 0)

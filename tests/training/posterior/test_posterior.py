@@ -9,8 +9,7 @@ from problems import decay, decay_problem, kinetic, posterior_of, rows
 from support import hill
 
 import netuq as nq
-from netuq.results import Provenance
-from netuq.training.posterior.directions import local_pca, varimax
+from netuq.training.posterior.directions import varimax
 from netuq.training.posterior.predictions import bands
 
 RATES = np.linspace(0.3, 0.7, 42)[np.random.default_rng(0).permutation(42)]
@@ -125,8 +124,9 @@ def test_local_pca_finds_that_a_half_circle_is_curved():
     rng = np.random.default_rng(2)
     angle = rng.uniform(0, math.pi, 3000)
     arc = np.column_stack([np.cos(angle), np.sin(angle)]) + rng.normal(0, 0.01, (3000, 2))
-    assert not local_pca(arc, None, Provenance()).is_flat
-    assert local_pca(rng.uniform(size=(3000, 2)), None, Provenance()).is_flat
+    problem = decay_problem(measurements=rows(), priors=dict.fromkeys(["k", "h"], "lognormal(0, 3)"))
+    assert not posterior_of(problem, np.exp(arc)).local_pca().is_flat
+    assert posterior_of(problem, np.exp(rng.uniform(size=(3000, 2)))).local_pca().is_flat
 
 
 def test_parameters_that_are_not_positive_are_reported():
