@@ -12,7 +12,7 @@ from netuq.model.experiments import OUTCOMES
 from netuq.training.likelihood.batched import Likelihood
 from netuq.training.mcmc import sweeps as sweeping
 from netuq.training.outcomes.detection import outcome_probabilities
-from netuq.validation.conventions import Conventions
+from netuq.validation.conventions import Conventions, Scoring
 
 RULES = ["=> A", "=> B", "A & B => C", "A => D", "B => D", "C & D => E", "!C => F", "D => F"]
 GATES = ["C", "D", "E", "F"]
@@ -54,7 +54,7 @@ def likelihood_by_validation(network, experiments, **scoring):
 @pytest.mark.parametrize("width", [0.25, 0.6])
 def test_probabilities_follow_the_definition(rule, t, width):
     control, treatment = 10 ** np.random.default_rng(0).uniform(-7, 0, (2, 1001))
-    conventions = Conventions.of({"rule": rule, "threshold": t})
+    conventions = Conventions.of(Scoring(rule=rule, threshold=t))
     found = outcome_probabilities(control, treatment, conventions, alpha=0.1, beta=0.2, width=width)
     assert found == pytest.approx(by_definition(control, treatment, rule, t, 0.1, 0.2, width), abs=1e-12)
 
@@ -64,7 +64,7 @@ def test_probabilities_follow_the_definition(rule, t, width):
 def test_probabilities_turn_where_validation_does_at_any_sign_and_unit(rule, t, unit):
     generator = np.random.default_rng(0)
     levels = unit * 10 ** generator.uniform(-12, 0, (2, 1001)) * generator.choice([-1, 1, 1], (2, 1001))
-    conventions = Conventions.of({"rule": rule, "threshold": t})
+    conventions = Conventions.of(Scoring(rule=rule, threshold=t))
     found = outcome_probabilities(*levels, conventions, alpha=0.1, beta=0.2, unit=unit)
     calls, halfway = conventions.calls(levels, np.array([[0], [1]]), unit=unit)[0], 0.05 + 0.7 / 2
     assert set(calls) == {0, 1, 2}
