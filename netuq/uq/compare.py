@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
-from netuq.analysis import Option, analysis, keywords
+from netuq.analysis import Keyword, Option, analysis, keywords
 from netuq.errors import InputError, MissingExtraError, located, require_choice
 from netuq.options import LongAnalysis, name_and_value
 from netuq.results import Result
@@ -27,21 +27,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _case_options(declaration: type) -> dict[str, Any]:
-    """The type of each option of an analysis in which a case may differ from the others."""
+def _case_options(*declarations: type) -> dict[str, Keyword]:
+    """The options of these analyses in which a case may differ from the others."""
     shared = {"model", "network", "experiments", "design", "seed", *keywords(LongAnalysis)}
-    hints = get_type_hints(declaration)
-    return {name: hints[name] for name in keywords(declaration) if name not in shared}
+    options = (option for declaration in declarations for option in keywords(declaration).items())
+    return {name: keyword for name, keyword in options if name not in shared}
 
 
-_PARAMETER_OPTIONS, _GATE_OPTIONS = _case_options(ParameterAnalysis), _case_options(GateAnalysis)
-_CASE_OPTIONS = _GATE_OPTIONS | _PARAMETER_OPTIONS
-
-if TYPE_CHECKING:
-    Case = Mapping[str, Any]
-else:
-    # A study file checks its cases by these types.
-    Case = TypedDict("Case", _CASE_OPTIONS, total=False)
+Case = Mapping[str, Any]
+_CASE_OPTIONS = _case_options(GateAnalysis, ParameterAnalysis)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -213,6 +207,7 @@ class ComparisonAnalysis(VaryOptions, ScoredModel[Comparison]):
             flag="--case",
             metavar="OPTION=VALUE;...",
             parse=_parse_cases,
+            nested=lambda: _CASE_OPTIONS,
         ),
     ]
     method: MethodOption = "monte-carlo"
@@ -237,9 +232,9 @@ class ComparisonAnalysis(VaryOptions, ScoredModel[Comparison]):
             raise InputError(
                 f"A case maps options to values, as in {{'method': 'sobol'}}. It cannot be {case!r}."
             )
-        of_gates = any(name in _CASE_OPTIONS and name not in _PARAMETER_OPTIONS for name in case)
+        of_gates = any(name in _CASE_OPTIONS and name not in keywords(ParameterAnalysis) for name in case)
         for name in case:
-            require_choice("option", name, list(_GATE_OPTIONS if of_gates else _CASE_OPTIONS))
+            require_choice("option", name, list(_case_options(GateAnalysis) if of_gates else _CASE_OPTIONS))
         declaration = GateAnalysis if of_gates else ParameterAnalysis
         options = {**self.options_for(declaration), **case, "seed": seed}
         if "threshold" in case and isinstance(options["vary"], Mapping) and "threshold" in options["vary"]:
