@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -133,7 +134,9 @@ class Comparison(Result):
         return "\n".join(lines)
 
     def methods(self) -> str:
-        cases = {label: study.method_sentences for label, study in self.studies.items()}
+        cases = {
+            label: re.split(r"(?<=\.) (?=[A-Z])", study.methods()) for label, study in self.studies.items()
+        }
         first = next(iter(cases.values()))
         common = [sentence for sentence in first if all(sentence in case for case in cases.values())]
         sentences = [
@@ -143,7 +146,8 @@ class Comparison(Result):
         ]
         for label, case in cases.items():
             if own := [sentence for sentence in case if sentence not in common]:
-                sentences += [f"In the case '{label}', {own[0][0].lower()}{own[0][1:]}", *own[1:]]
+                clauses = "; ".join(text[0].lower() + text[1:-1] for text in own)
+                sentences.append(f"In the case '{label}', {clauses}.")
         return " ".join(sentences)
 
     def headline(self) -> dict[str, Any]:

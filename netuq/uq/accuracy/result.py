@@ -187,16 +187,11 @@ class AccuracyStudy(Result):
             )
         return "\n".join(lines)
 
-    @property
-    def method_sentences(self) -> list[str]:
-        """The parts of the methods, which a comparison of several studies merges."""
-        scoring = self.assay.methods()
-        if "threshold" in self.design.names:
-            scoring += " Each sample had its own threshold in place of that value."
-        return [*self.procedure, *expansion_methods(self.expansion), scoring]
-
     def methods(self) -> str:
-        return " ".join(self.method_sentences)
+        sentences = [*self.procedure, *expansion_methods(self.expansion), self.assay.methods()]
+        if "threshold" in self.design.names:
+            sentences.append("Each sample had its own threshold in place of that value.")
+        return " ".join(sentences)
 
     def headline(self) -> dict[str, Any]:
         figures = ("samples", "failed", "mean", "sd", "standard_error", "total", "nominal_correct")

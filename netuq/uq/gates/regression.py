@@ -132,10 +132,8 @@ class GateRegressionAnalysis(VaryOptions, ScoredNetwork[GateRegression]):
             raise InputError("A regression needs switches that vary, so the probability cannot be 0 or 1.")
         count = sample_count(self.samples, 10_000)
         require_count(f"For {len(names)} gates, samples", count, least=len(names) + 2)
-        options = self.options_for(GateAnalysis) | {
-            "and_to_or": self.probability,
-            "or_to_and": self.probability,
-        }
+        options = self.options_for(GateAnalysis)
+        options.update(and_to_or=self.probability, or_to_and=self.probability)
         sample = GateAnalysis(self.network, self.experiments, **options).prepare()
         return lambda: _regression(sample(), names, rate)
 

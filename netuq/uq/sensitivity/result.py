@@ -165,7 +165,7 @@ class Sensitivity(Result):
             _METHODS[self.method].format(self.base_samples),
         ]
         if "second" in self.indices:
-            sentences.append("So were the second-order indices of pairs.")
+            sentences.append("Second-order indices were estimated for each pair.")
         if self._several:
             scaled = ", each divided by the output's standard deviation" if self.method == "morris" else ""
             sentences.append(f"The ranking is the mean of the outputs' indices{scaled}.")
