@@ -1,4 +1,5 @@
 from . import uq as uq
+from .analysis import Analysis as Analysis
 from .errors import InputError as InputError
 from .errors import MissingExtraError as MissingExtraError
 from .errors import NetuqError as NetuqError
@@ -10,7 +11,9 @@ from .formats.tables.experiments import load_experiments as load_experiments
 from .formats.tables.experiments import save_experiments as save_experiments
 from .formats.tables.measurements import load_measurements as load_measurements
 from .inspection.drawing import draw as draw
+from .inspection.info import ModelInfo as ModelInfo
 from .inspection.info import info as info
+from .model.base import Model as Model
 from .model.conditions import Condition as Condition
 from .model.experiments import Experiment as Experiment
 from .model.experiments import Experiments as Experiments
@@ -25,13 +28,22 @@ from .model.signals import Formula as Formula
 from .model.signals import Interpolated as Interpolated
 from .model.signals import Pulse as Pulse
 from .model.signals import Steps as Steps
+from .results import Provenance as Provenance
+from .results import Result as Result
 from .sampling.distributions import Distribution as Distribution
 from .sampling.draws import Draws as Draws
+from .screens.doses import DoseResponse as DoseResponse
 from .screens.doses import dose_response as dose_response
+from .screens.knockdowns import Knockdowns as Knockdowns
 from .screens.knockdowns import knockdowns as knockdowns
+from .screens.pairs import KnockdownPairs as KnockdownPairs
 from .screens.pairs import knockdown_pairs as knockdown_pairs
+from .simulation.results import SteadyState as SteadyState
+from .simulation.results import TimeCourse as TimeCourse
 from .simulation.simulate import simulate as simulate
 from .simulation.simulate import steady_state as steady_state
+from .studies.folder.results import SavedResult as SavedResult
+from .studies.folder.results import StudyResults as StudyResults
 from .studies.folder.results import load_results as load_results
 from .studies.folder.runner import run_study as run_study
 from .training.likelihood.evaluation import LikelihoodResult as LikelihoodResult
@@ -41,6 +53,7 @@ from .training.mcmc.componentwise import Componentwise as Componentwise
 from .training.mcmc.samplers import AdaptiveMetropolis as AdaptiveMetropolis
 from .training.mcmc.samplers import Metropolis as Metropolis
 from .training.mcmc.samplers import ParallelTempering as ParallelTempering
+from .training.mcmc.samplers import Sampler as Sampler
 from .training.outcomes.outcomes import Outcomes as Outcomes
 from .training.posterior.checks import PredictiveCheck as PredictiveCheck
 from .training.posterior.comparison import PosteriorComparison as PosteriorComparison
@@ -55,5 +68,7 @@ from .training.problem.problem import Problem as Problem
 from .training.suggest.ranking import Suggestions as Suggestions
 from .training.suggest.suggest import suggest as suggest
 from .training.train import train as train
+from .validation.pathways import Pathways as Pathways
 from .validation.pathways import pathways as pathways
+from .validation.validate import Validation as Validation
 from .validation.validate import validate as validate

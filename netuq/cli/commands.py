@@ -87,7 +87,7 @@ def _run(declaration: type[Analysis[Result]], /, **values: Any) -> None:
     for path, export in exports.items():
         if export.check:
             export.check(analysis, path)
-    with _resumable(given.get("checkpoint")):
+    with _checkpointed(given.get("checkpoint")):
         result: Any = analysis.run()
         for path in values["output"]:
             result.save(path)
@@ -149,7 +149,7 @@ def _require_writable(path: Path) -> None:
 
 
 @contextmanager
-def _resumable(folder: str | None) -> Iterator[None]:
+def _checkpointed(folder: str | None) -> Iterator[None]:
     """The checkpoint spans the whole command, so that the work outlasts a failure to save its result."""
     if folder is None:
         yield

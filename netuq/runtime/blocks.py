@@ -6,35 +6,27 @@ import os
 import secrets
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
-from functools import partial, wraps
-from typing import Any, ParamSpec, TypedDict, TypeVar
+from functools import partial
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 
-from netuq.errors import SimulationError, require_count
+from netuq.errors import require_count
 from netuq.files import PathLike
 from netuq.runtime.checkpoints import Checkpoint, open_checkpoint
 from netuq.runtime.workers import Arrays as Arrays
 from netuq.runtime.workers import computed, connected
 
 Block = TypeVar("Block")
-Arguments = ParamSpec("Arguments")
-Outcome = TypeVar("Outcome")
 
 # The checkpoint of the analysis that is running, which all its rounds and its seed share.
 _CHECKPOINT: ContextVar[Checkpoint | None] = ContextVar("checkpoint", default=None)
-_REHEARSING = ContextVar("rehearsing", default=False)
 
 
 class RunOptions(TypedDict, total=False):
-    """Where and how a long analysis runs. None of these changes its numbers.
-
-    `workers` defaults to every core. `executor` is a Dask client, the address of a Dask scheduler, or a
-    `concurrent.futures` executor. `checkpoint` is a folder from which the same call resumes if it is
-    interrupted. `progress` defaults to a bar on standard error when that is a terminal.
-    """
+    """Where and how blocks are run. `LongAnalysis` explains each. None of them changes a number."""
 
     workers: int | None
     executor: Any
@@ -56,35 +48,6 @@ def checkpointed(folder: PathLike | None, *, keep: bool = False) -> Iterator[Non
             _CHECKPOINT.reset(token)
 
 
-class _Rehearsed(BaseException):
-    """An analysis has checked its arguments, and is about to start work."""
-
-
-@contextmanager
-def rehearsal() -> Iterator[None]:
-    """Stop the analysis inside where it first asks for workers. Only a fault of its input gets out."""
-    token = _REHEARSING.set(True)
-    try:
-        with suppress(_Rehearsed, SimulationError):
-            yield
-    finally:
-        _REHEARSING.reset(token)
-
-
-def resumable(analysis: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
-    """For every public function that takes `RunOptions`: one checkpoint and one connection serve the call."""
-
-    @wraps(analysis)
-    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
-        options: dict[str, Any] = kwargs
-        with connected(options.get("executor")) as executor, checkpointed(options.get("checkpoint")):
-            if executor is not None:
-                options["executor"] = executor
-            return analysis(*args, **kwargs)
-
-    return run
-
-
 def choose_seed(seed: int | None) -> int:
     """The given seed, or a fresh one that the result can record."""
     if seed is None:
@@ -100,11 +63,7 @@ def block_generator(seed: int, *block: int) -> np.random.Generator:
 
 
 def worker_count(options: RunOptions) -> int:
-    """How many local workers to use. This also refuses an unknown option."""
-    for name in options.keys() - RunOptions.__annotations__.keys():
-        raise TypeError(f"Unexpected keyword argument '{name}'")
-    if _REHEARSING.get():
-        raise _Rehearsed
+    """How many local workers to use."""
     workers = options.get("workers")
     if workers is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
