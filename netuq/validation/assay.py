@@ -77,11 +77,15 @@ class Assay:
 
     def methods(self) -> str:
         """How the experiments are scored, as sentences of a paper's methods."""
-        return (
+        text = (
             "Each experiment was simulated under its control and its treatment, and counted as correct if "
             "the predicted increase, decrease or lack of change matched the observed one. "
             f"{self.conventions.method}"
         )
+        if self.experiments.control:
+            control = "its first setting" if self.experiments.control == "first" else "the untouched model"
+            text += f" Where a row of the Netflux sheet left its control open, that was {control}."
+        return text
 
     def provenance(self, engine: str, seed: int | None = None, **more: object) -> Provenance:
         """Every convention on which a score depends."""
