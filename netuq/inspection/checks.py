@@ -72,17 +72,9 @@ def logic_findings(network: LogicNetwork, graph: nx.DiGraph) -> tuple[Finding, .
             for species in network.species
             if not network.producers[species.id] and species.clamp is None
         ),
-        isolated=(
-            species
-            for species in graph
-            if len(graph) > 1 and set(nx.all_neighbors(graph, species)) <= {species}
-        ),
-        unreached=(
-            species for species in graph if sources and species not in reached and network.producers[species]
-        ),
-        inputs_off=(
-            Kind.W.of(species) for species in ([] if any(reaction.w for reaction in inputs) else sources)
-        ),
+        isolated=(id_ for id_ in graph if len(graph) > 1 and set(nx.all_neighbors(graph, id_)) <= {id_}),
+        unreached=(id_ for id_ in graph if sources and id_ not in reached and network.producers[id_]),
+        inputs_off=() if any(reaction.w for reaction in inputs) else map(Kind.W.of, sources),
         duplicate_rules=(" = ".join(map(described, group)) for group in same_rules),
         repeated_ids=(network.reactions[group[0]].id for group in same_ids),
         similar_ids=(" and ".join(network.species_ids[at] for at in group) for group in same_letters),
@@ -128,21 +120,13 @@ def kinetic_findings(equations: Equations) -> tuple[Finding, ...]:
     )
     return _found(
         unproduced=(
-            f"{reaction} (which starts at 0)"
-            for reaction in empty
-            if whole and reaction in involved and reaction not in produced
+            f"{id_} (which starts at 0)" for id_ in empty if whole and id_ in involved and id_ not in produced
         ),
         isolated=(species.id for species in equations.species if whole and species.id not in involved),
         duplicate_rules=(" = ".join(reactions[at].id for at in group) for group in same if whole),
         no_rate=(reaction.id for reaction in reactions if reaction.rate == 0),
-        no_value=(
-            parameter
-            for parameter in equations.parameters
-            if parameter not in assigned and _is_nan(values[parameter])
-        ),
-        unused_parameters=(
-            parameter for parameter in equations.parameters if whole and parameter not in involved
-        ),
+        no_value=(id_ for id_ in equations.parameters if id_ not in assigned and _is_nan(values[id_])),
+        unused_parameters=(id_ for id_ in equations.parameters if whole and id_ not in involved),
     )
 
 

@@ -44,10 +44,8 @@ def find_feedback(graph: nx.DiGraph) -> Feedback:
     import networkx as nx
 
     position = {species: at for at, species in enumerate(graph)}.__getitem__
-    components = (component for component in nx.strongly_connected_components(graph) if len(component) > 1)
-    groups = sorted(
-        (tuple(sorted(component, key=position)) for component in components), key=len, reverse=True
-    )
+    components = (group for group in nx.strongly_connected_components(graph) if len(group) > 1)
+    groups = sorted((tuple(sorted(group, key=position)) for group in components), key=len, reverse=True)
     loops: list[Loop] = []
     for group in groups:
         members, covered = set(group), set[str]()

@@ -259,12 +259,12 @@ class ScreenResult(Result):
         """The methods that all screens share: the background, the protocol and the samples."""
         conventions = self.provenance.conventions
         background, until = conventions["background"], conventions["until"]
-        setting = f"the background {background}" if background else "the model's own values as the background"
+        setting = f"under the background {background}" if background else "with the model's own values"
         when = "the steady state" if until == "steady state" else f"time {until:g}"
         start = "from the initial state"
         if conventions["protocol"] == "continued":
             start = "where a run of the background alone ended"
-        text = f"Every run had {setting}, started {start}, and was read at {when}."
+        text = f"Every run was made {setting}, started {start}, and was read at {when}."
         if not self.sampled:
             return text
         return (

@@ -78,8 +78,8 @@ class Intervention:
             return f"Each target was held at {self.clamp:g}, whatever its regulators did."
         if isinstance(self.model, LogicNetwork):
             return (
-                f"A target's ymax was multiplied by {self.factor:g}, "
-                "or its value if it was a clamped species or a parameter."
+                f"Each target's ymax was multiplied by {self.factor:g}. For a clamped species or a "
+                "parameter, its value was."
             )
         if self.factor:
             return f"Each target, a parameter or a clamped species, was multiplied by {self.factor:g}."

@@ -15,6 +15,7 @@ from netuq.errors import InputError, listed
 from netuq.model.base import Model
 from netuq.model.experiments import ALPHA, BETA, Experiments
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind
 from netuq.model.variation import distributions_of
 from netuq.options import ExperimentsInput, LongAnalysis, ModelInput
 from netuq.runtime.blocks import block_generator, choose_seed
@@ -79,7 +80,7 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
                 )
             if not isinstance(model, LogicNetwork):
                 raise InputError(f"{model.name} is a kinetic model, which has no gates. Leave `gates` out.")
-            switches = {f"switch({gate})": Distribution("bernoulli", gates) for gate in model.gates}
+            switches = {Kind.SWITCH.of(gate): Distribution("bernoulli", gates) for gate in model.gates}
             priors |= switches | priors
         likelihood = {name: getattr(self, name) for name in _OF_OUTCOMES}
         return Problem(model, outcomes=Outcomes(experiments, **likelihood), priors=priors)

@@ -123,14 +123,12 @@ class Contrast:
 
     def _is_held(self, species: str) -> bool:
         """Whether a condition clamps or knocks out the species, so that no difference passes through it."""
-        return 0 in self._values(Kind.YMAX, self._network.species_index(species)) or any(
-            self._clamped(species)
-        )
+        index = self._network.species_index(species)
+        return 0 in self._values(Kind.YMAX, index) or any(self._clamped(species))
 
     def _clamped(self, species: str) -> list[bool]:
-        return [
-            not math.isnan(level) for level in self._values(Kind.CLAMP, self._network.species_index(species))
-        ]
+        index = self._network.species_index(species)
+        return [not math.isnan(level) for level in self._values(Kind.CLAMP, index)]
 
     def _signs(self, source: str, target: str) -> frozenset[int]:
         """The signs of an edge, from those of its reactions that have a weight."""

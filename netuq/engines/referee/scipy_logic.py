@@ -149,7 +149,7 @@ class LogicReference(Engine):
     def _numbers(self, samples: Floats) -> dict[str, Floats]:
         """Each kind of parameter but the switches, by owner, run and sample."""
         job, network = self.job, self._network
-        numbers = {
+        numbers: dict[str, Floats] = {
             kind: np.tile(_own_values(network, kind)[:, None, None], (1, len(job.runs), samples.shape[1]))
             for kind in (*REACTION_KINDS, *SPECIES_KINDS_AND_CLAMP)
         }

@@ -8,19 +8,13 @@ import re
 
 from netuq.errors import InputError, unknown
 from netuq.model.conditions import Condition
-from netuq.model.parameters import (
-    LOGIC_RANGES,
-    REACTION_KINDS,
-    SPECIES_KINDS_AND_CLAMP,
-    Kind,
-    kind_of,
-)
+from netuq.model.parameters import LOGIC_RANGES, Kind, kind_of
 
 CONTROLS = ("first", "untouched")
 
 # A tau from here up is how Netflux's users hold a species at its initial level.
 _FROZEN_TAU = 1e5
-_KINDS = {kind.lower(): kind for kind in (*REACTION_KINDS, *SPECIES_KINDS_AND_CLAMP)}
+_KINDS = {kind.lower(): kind for kind in LOGIC_RANGES if kind != Kind.SWITCH}
 _STATEMENT = re.compile(r"(\w+)\s*\(([^()=]*)\)\s*=(.*)")
 _DECIMAL = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 _POWER = re.compile(rf"([+-]?)({_DECIMAL})(?:\s*\^\s*(?:([+-]?{_DECIMAL})|\(\s*([+-]?{_DECIMAL})\s*\)))?")

@@ -57,9 +57,8 @@ def _spare_other_sheets(path: Path) -> None:
     except InputError:
         return
     others = [sheet for sheet in sheets if not (_is_named(sheet, "species") or _is_named(sheet, "reactions"))]
-    if filled := [
-        other.name for other in others if any(any(map(cell_text, row)) for _, row in other.lines())
-    ]:
+    filled = [other.name for other in others if any(any(map(cell_text, row)) for _, row in other.lines())]
+    if filled:
         raise InputError(f"Writing {path} would delete its sheets {listed(filled)}. Choose another name.")
 
 

@@ -168,11 +168,8 @@ def _transitions(model: Any, ids: dict[str, str]) -> list[_Transition]:
 
 def _transition(element: Any, ids: dict[str, str], parameters: dict[str, float]) -> _Transition:
     inputs, outputs = list(element.getListOfInputs()), list(element.getListOfOutputs())
-    if any(
-        input_.getTransitionEffect() == libsbml.INPUT_TRANSITION_EFFECT_CONSUMPTION for input_ in inputs
-    ) or any(
-        output.getTransitionEffect() == libsbml.OUTPUT_TRANSITION_EFFECT_PRODUCTION for output in outputs
-    ):
+    consumes = libsbml.INPUT_TRANSITION_EFFECT_CONSUMPTION in _effects(inputs)
+    if consumes or libsbml.OUTPUT_TRANSITION_EFFECT_PRODUCTION in _effects(outputs):
         raise InputError("It consumes or produces tokens, as in a Petri net. netuq reads logical models.")
     numbers = {
         input_.getId(): input_.getThresholdLevel() for input_ in inputs if input_.isSetThresholdLevel()
@@ -211,6 +208,10 @@ def _transition(element: Any, ids: dict[str, str], parameters: dict[str, float])
         terms,
         default,
     )
+
+
+def _effects(ends: list[Any]) -> set[int]:
+    return {end.getTransitionEffect() for end in ends}
 
 
 def _threshold(element: Any) -> int:

@@ -92,8 +92,8 @@ def recorded_network(model: Any) -> LogicNetwork | None:
             part, **{k: value for k, value in found if f"{value:.15g}" != f"{getattr(part, k):.15g}"}
         )
 
-    of_reactions = {kind: symbols.parameters[kind] for kind in REACTION_KINDS}
-    of_species = {kind: symbols.parameters[kind] for kind in EQUATION_KINDS}
+    of_reactions: dict[str, list[str]] = {kind: symbols.parameters[kind] for kind in REACTION_KINDS}
+    of_species: dict[str, list[str]] = {kind: symbols.parameters[kind] for kind in EQUATION_KINDS}
     try:
         species = tuple(
             updated(

@@ -44,9 +44,8 @@ def from_document(document: Any, text: str, name: str) -> KineticModel:
     equations = read_equations(model)
     _refuse_unsupported(document, text, equations)
     _refuse_damaged(document, equations)
-    if lawless := [
-        reaction.getId() for reaction in model.getListOfReactions() if not reaction.isSetKineticLaw()
-    ]:
+    lawless = [reaction.getId() for reaction in model.getListOfReactions() if not reaction.isSetKineticLaw()]
+    if lawless:
         warn(f"{name}: these reactions have no kinetic law, so their rate is 0: {listed(lawless)}.")
     assigned = (
         assignment for event in model.getListOfEvents() for assignment in event.getListOfEventAssignments()

@@ -14,7 +14,7 @@ from netuq.formats.sbml.document import Identifiers, parse_maths, xml_text
 from netuq.model.logic.expression import NOT, Connective, fold
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction
-from netuq.model.parameters import EQUATION_KINDS, REACTION_KINDS, Kind
+from netuq.model.parameters import EQUATION_KINDS, REACTION_KINDS
 
 # libRoadRunner's memory grows quadratically with the width of a product, and parsers recurse over its depth.
 _WIDEST = 16
@@ -36,7 +36,7 @@ class Symbols:
         self.compartment = self.identifiers.fresh("cell")
         self.reactions = [reaction.id or str(at + 1) for at, reaction in enumerate(network.reactions)]
         owners = dict.fromkeys(REACTION_KINDS, self.reactions) | dict.fromkeys(EQUATION_KINDS, self.species)
-        self.parameters = {
+        self.parameters: dict[str, list[str]] = {
             kind: [self.identifiers.fresh(f"{kind}_{owner}") for owner in names]
             for kind, names in owners.items()
         }
@@ -98,11 +98,8 @@ def mathematics(network: LogicNetwork, symbols: Symbols) -> Mathematics:
     """`dy/dt = (ymax * drive - y) / tau` for each species, and 0 for a clamped one."""
     writer = _Writer(network, symbols)
     for at, species in enumerate(network.species):
-        sid, ymax, tau = (
-            symbols.species[at],
-            symbols.parameters[Kind.YMAX][at],
-            symbols.parameters[Kind.TAU][at],
-        )
+        sid = symbols.species[at]
+        ymax, tau = (symbols.parameters[kind][at] for kind in EQUATION_KINDS)
         if species.clamp is None:
             writer.maths.rates[sid] = f"({ymax} * {writer.drive(species.id)} - {sid}) / {tau}"
         else:

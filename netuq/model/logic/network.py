@@ -135,11 +135,9 @@ class LogicNetwork(Model):
         """The species in whose equation a parameter stands."""
         if parameter.kind in REACTION_KINDS:
             return self.reactions[parameter.index].product
-        return (
-            self.gate(parameter).species
-            if parameter.kind == Kind.SWITCH
-            else self.species_ids[parameter.index]
-        )
+        if parameter.kind == Kind.SWITCH:
+            return self.gate(parameter).species
+        return self.species_ids[parameter.index]
 
     def inner_switch_index(self, reaction: int) -> int:
         """The `Parameter.index` of the switch of an inner AND. Those of the species' own gates come first."""

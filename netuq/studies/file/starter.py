@@ -11,6 +11,7 @@ import netuq as nq
 from netuq.errors import InputError, SimulationError
 from netuq.files import PathLike, write_table, write_text
 from netuq.model.base import Model
+from netuq.model.parameters import Kind
 from netuq.model.variation import distributions_of
 
 STUDY, EXPERIMENTS = "study.yaml", "experiments.csv"
@@ -128,8 +129,8 @@ def _example_rows(model: Model) -> list[list[str]]:
 
 def _weight_name(network: nq.LogicNetwork, position: int) -> str:
     """An input's weight by its species, which reads better than the reaction's ID, where that leads to it."""
-    by_species = f"w({network.reactions[position].product})"
+    by_species = Kind.W.of(network.reactions[position].product)
     with suppress(InputError):
         if network.parameter(by_species).index == position:
             return by_species
-    return network.parameter_at("w", position).name
+    return network.parameter_at(Kind.W, position).name

@@ -14,6 +14,7 @@ from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.kinetic.handover import carried_variables, remembered_triggers
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.parameters import Kind
 from netuq.simulation.simulate import steady_state
 from netuq.training.posterior.protocols import as_measured
 from netuq.training.problem.definition import Setting
@@ -64,7 +65,7 @@ def _continuing(model: Model, before: Model, assigned: Condition) -> Model:
         return _handed_over(model, before, assigned)
     steady = steady_state(before)
     # A solver may end just below 0, which is no activity that a network can start from.
-    starts = {f"y0({name})": max(steady[name], 0.0) for name in model.species_ids}
+    starts = {Kind.Y0.of(name): max(steady[name], 0.0) for name in model.species_ids}
     return model.set(starts | assigned.constants)
 
 
@@ -81,7 +82,7 @@ def _handed_over(model: KineticModel, before: KineticModel, assigned: Condition)
     # What an initial assignment computes from an initial value must not follow the carried one.
     computed = dict(model.equations.initial_assignments).keys() - set(model.variables)
     kept = {name: model.initial_values[name] for name in sorted(computed)}
-    starts = {f"y0({name})": ends[name] for name in carried_variables(model, assigned)}
+    starts = {Kind.Y0.of(name): ends[name] for name in carried_variables(model, assigned)}
     return model.set(kept | starts)
 
 

@@ -14,6 +14,8 @@ from netuq.errors import InputError, located
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.measurements import Measurement, Measurements, Observable
+from netuq.model.parameters import Kind, Parameter
+from netuq.model.perturbations import Perturbation
 from netuq.model.signals import Signal
 from netuq.training.problem.definition import Setting
 from netuq.training.problem.links import is_state
@@ -83,23 +85,21 @@ def _scale(
     if isinstance(factor, Signal) or not 0 <= factor < math.inf:
         raise InputError(f"The factor must be a finite number of at least 0, not {factor}.")
     if name in problem.names:
-        column = values[:, problem.names.index(name)]
-        column *= factor
-        for value in (column.min(), column.max()) if parameter else ():
-            model.parameter(name).range.require(f"Each scaled draw of {name}", value)
-    for position, (role, setting) in enumerate(list(settings.items()) if parameter else ()):
+        # An estimate that is no part of the model, such as a noise level, has no range.
+        estimate = parameter or Parameter(name, Kind.PARAMETER, 0, math.nan)
+        Perturbation(scaled=((estimate, factor),)).scale_samples(values.T, problem.names)
+    if parameter is None:
+        return
+    for position, (role, setting) in enumerate(list(settings.items())):
         if name in setting.condition.signals or name in dict(setting.links):
             raise InputError("The condition gives it a signal or an estimated value. Scale that instead.")
-        if name in setting.condition.constants:
-            value = setting.condition.constants[name]
-        elif name in problem.names or (position and is_state(model, name)):
-            continue
-        elif isinstance(model, KineticModel) and _is_computed(model, name):
-            raise InputError("The model computes it from other parameters. Scale one of those instead.")
-        else:
-            value = model.parameter(name).value
-        scaled = model.resolve(setting.condition + Condition.of({name: value * factor}))
-        settings[role] = setting._replace(condition=scaled)
+        if name not in setting.condition.constants:
+            if name in problem.names or (position and is_state(model, name)):
+                continue
+            if isinstance(model, KineticModel) and _is_computed(model, name):
+                raise InputError("The model computes it from other parameters. Scale one of those instead.")
+        scaled = Perturbation.scaling(model, parameter, factor, setting.condition, problem.names)
+        settings[role] = setting._replace(condition=model.resolve(setting.condition + scaled.condition))
 
 
 def _is_computed(model: KineticModel, name: str) -> bool:

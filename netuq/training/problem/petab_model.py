@@ -16,6 +16,7 @@ from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.maths import Formula, apply
 from netuq.model.measurements import Measurement
+from netuq.model.parameters import Kind, kind_of
 from netuq.model.signals import Signal
 from netuq.training.problem.definition import ProblemDefinition
 
@@ -110,7 +111,7 @@ class ExportedModel:
         parameter = self.problem.model.parameter(name)
         if self._symbols is None:
             return KineticModel.target(KineticModel.respelled(parameter.name, self._new_ids)).symbol
-        if parameter.kind == "switch":
+        if parameter.kind == Kind.SWITCH:
             raise InputError(f"PEtab cannot hold {name}. Switch the gate in the model itself.")
         sid = self._symbols.parameters.get(parameter.kind, self._symbols.species)[parameter.index]
         return self._new_ids.get(sid, sid)
@@ -145,7 +146,7 @@ class ExportedModel:
         starts: _Values = {}
         held: _Values = {}
         for name in names:
-            is_clamp, estimate = name.startswith("clamp("), name if name in self.problem.names else None
+            is_clamp, estimate = kind_of(name) == Kind.CLAMP, name if name in self.problem.names else None
             if estimate and not is_clamp and symbol in self.editor.model.variables:
                 # In the table, it would replace what a pre-equilibration hands over.
                 own, estimate = self._formula(name), None
@@ -235,7 +236,9 @@ def _final(value: _Value) -> _Value:
 def _unclamped(model: Model) -> tuple[Model, dict[str, float]]:
     """The model without its clamps, and those. They override an initial value, so they are set as a run's."""
     if isinstance(model, LogicNetwork):
-        clamps = {f"clamp({part.id})": float(part.clamp) for part in model.species if part.clamp is not None}
+        clamps = {
+            Kind.CLAMP.of(part.id): float(part.clamp) for part in model.species if part.clamp is not None
+        }
         return replace(model, species=tuple(replace(part, clamp=None) for part in model.species)), clamps
     assert isinstance(model, KineticModel)
     return model.unclamped()

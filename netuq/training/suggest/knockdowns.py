@@ -16,7 +16,7 @@ from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import OUTCOMES, Experiment, Experiments
 from netuq.model.labels import species_labels
-from netuq.model.parameters import name_list
+from netuq.model.parameters import Kind, kind_of, name_list, owner_of
 from netuq.model.perturbations import Perturbation
 from netuq.model.variation import Vary
 from netuq.options import LongAnalysis, ModelInput, UntilOption, VaryOption
@@ -159,7 +159,7 @@ def _usual_background(done: _Done) -> Condition | None:
     knocked_down = (
         control
         for control, treatment, _ in done
-        if any(name.startswith(("ymax(", "clamp(")) for name, _ in {*treatment} - {*control})
+        if any(kind_of(name) in (Kind.YMAX, Kind.CLAMP) for name, _ in {*treatment} - {*control})
     )
     return next((control for control, _ in Counter(knocked_down).most_common(1)), None)
 
@@ -183,7 +183,7 @@ def _effect(model: Model, varied: Collection[str], condition: Condition) -> froz
         (name, value)
         for name, value in given.items()
         if (name in varied or value != model.parameter(name).value)
-        and not (name.startswith("y0(") and value == 0 == given.get(f"ymax({name[3:]}"))
+        and not (kind_of(name) == Kind.Y0 and value == 0 == given.get(Kind.YMAX.of(owner_of(name))))
     )
 
 

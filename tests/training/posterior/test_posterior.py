@@ -92,7 +92,7 @@ def test_a_scaled_weight_must_stay_in_range_and_a_fitted_network_carries_its_not
     posterior = posterior_of(problem, [0.4, 0.8])
     found = posterior.predict([math.inf], scale={"w": 0.5}, readouts="B")
     assert found.values.ravel() == pytest.approx(np.array([0.2, 0.4]) * hill(0.6))
-    with pytest.raises(nq.InputError, match=r"scaled draw of w\(r2\)"):
+    with pytest.raises(nq.InputError, match=r"a sample of w\(r2\)"):
         posterior.predict([1], scale={"w": 2})
     posterior.best_model().save(tmp_path / "best.xml")
     assert "best-fitting" in (tmp_path / "best.xml").read_text()
