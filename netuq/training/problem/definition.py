@@ -141,7 +141,7 @@ class ProblemDefinition:
         return settings
 
     def model_parameter(self, name: str) -> Parameter | None:
-        """The model's parameter of that name, if there is each."""
+        """The model's parameter of that name, if there is one."""
         return self._vocabulary.parameter(name)
 
     def is_readout(self, name: str) -> bool:
