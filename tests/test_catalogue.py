@@ -18,7 +18,7 @@ NOT_IN_STUDIES = {"workers", "executor", "checkpoint", "progress"}
 NOT_IN_COMMANDS = {"validation"}
 # These are entries of a study, and in Python and the command line a form of another analysis.
 FORM_OF = {"train_outcomes": "train", "suggest_measurements": "suggest", "suggest_knockdowns": "suggest"}
-INPUTS = {"model", "experiments", "problem"}
+INPUTS = {"model", "experiments", "problem", "reference"}
 
 each_analysis = pytest.mark.parametrize("name", ANALYSES)
 
@@ -59,6 +59,7 @@ def test_a_study_file_has_every_option(name, tmp_path):
         inputs["problem"] = "cascade-k4"
     wanted = options(name) - NOT_IN_STUDIES - INPUTS
     entry = {"run": name} | {key: [[[[]]]] for key in [*wanted, "figures"]}
+    entry |= {key: "model.csv" for key in options(name) & {"reference"}}
     (tmp_path / "study.yaml").write_text(json.dumps(inputs | {"analyses": ["train_outcomes", entry]}))
     with pytest.raises(nq.InputError) as refusal:
         load_study(tmp_path / "study.yaml")

@@ -211,7 +211,7 @@ class ComparisonAnalysis(VaryOptions, ScoredModel[Comparison]):
             flag="--case",
             metavar="OPTION=VALUE;...",
             parse=_parse_cases,
-            nested=lambda: _CASE_OPTIONS,
+            nested=_CASE_OPTIONS.copy,
         ),
     ]
     method: MethodOption = "monte-carlo"
