@@ -59,7 +59,7 @@ def test_a_study_file_has_every_option(name, tmp_path):
         inputs["problem"] = "cascade-k4"
     wanted = options(name) - NOT_IN_STUDIES - INPUTS
     entry = {"run": name} | {key: [[[[]]]] for key in [*wanted, "figures"]}
-    entry |= {key: "model.csv" for key in options(name) & {"reference"}}
+    entry |= dict.fromkeys(options(name) & {"reference"}, "model.csv")
     (tmp_path / "study.yaml").write_text(json.dumps(inputs | {"analyses": ["train_outcomes", entry]}))
     with pytest.raises(nq.InputError) as refusal:
         load_study(tmp_path / "study.yaml")

@@ -59,7 +59,7 @@ def test_options_become_what_the_functions_take(write):
         """
     )
     assert arguments(file)["times"] == [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
-    assert arguments(file)["readouts"] == ["NO"]
+    assert arguments(file)["readouts"] == "NO"
     assert arguments(file, 2) == arguments(file, 1) | {"seed": 7}
     assert type(arguments(file, 1)["samples"]) is int
     assert [step.name for step in load_study(file).steps] == ["simulate", "uq-parameters", "uq-parameters-2"]
@@ -109,7 +109,7 @@ def test_paths_are_relative_to_the_file(write, tmp_path, monkeypatch):
         ("- run: uq.gates\n  workers: 2", r"line 6: a study does not say where it runs"),
         ("- run: uq.gates\n  vary: {w: uniform(0.8, 1)}", r"line 6: .*in quotes"),
         ("- run: uq.gates\n  vary:\n    w: unifrom(0, 1)", r"line 6: vary: .*uniform"),
-        ("- run: uq.sensitivity", r"line 5: 'vary' is missing"),
+        ("- run: uq.plane", r"line 5: 'over' is missing"),
         ("- run: uq.compare\n  cases:\n    a:\n      metod: mcmc", r"line 8: .*Did you mean method"),
         ("- run: validate\n  until: 1\n  until: 2", r"line 7: 'until' is given twice"),
         ("- run: validate\n  name: ../up", r"line 6: .*must name a folder"),

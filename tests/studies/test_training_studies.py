@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -16,11 +18,11 @@ TOP = "problem: cascade-k4\nseed: 1"
 
 @pytest.fixture
 def computed(monkeypatch):
-    """The type of the task of each block that is computed, and so not read from a checkpoint."""
+    """The name of the task of each block that is computed, and so not read from a checkpoint."""
 
     def spy(task, *rest):
         for result in compute(task, *rest):
-            names.append(type(task).__name__)
+            names.append(task.func.__name__ if isinstance(task, partial) else type(task).__name__)
             if len(names) == spy.interrupt_at:
                 raise KeyboardInterrupt
             yield result
