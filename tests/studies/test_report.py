@@ -36,7 +36,7 @@ def test_the_methods_say_what_was_run(write, tmp_path):
     methods = page[page.index('id="methods"') : page.index('id="provenance"')]
     for said in (
         "4 species",
-        "2.0-fold, at time 7",
+        "2-fold, at time 7",
         "samples was 1,200",
         "n ~ uniform(1, 3)",
         "doi:10.1098/rsta",
