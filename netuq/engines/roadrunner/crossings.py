@@ -115,11 +115,11 @@ class Scan:
         return growth
 
     def _outside(self, gaps: Gaps) -> list[int]:
-        return [
-            at
-            for at, (gap, (low, high)) in enumerate(zip(gaps, self.ranges, strict=True))
-            if not (low <= gap <= high or (math.isnan(gap) and math.isnan(low)))
-        ]
+        outside = []
+        for at, (low, high) in enumerate(self.ranges):
+            if not (low <= gaps[at] <= high or (math.isnan(gaps[at]) and math.isnan(low))):
+                outside.append(at)
+        return outside
 
     def _narrowed(self, late: float, late_gaps: Gaps) -> Crossing:
         """By the Illinois method, with every fourth trial a bisection, for gaps that rounding makes steps."""

@@ -26,8 +26,8 @@ from netuq.errors import listed
 from netuq.formats.sbml.settable import Settable
 from netuq.model.kinetic.handover import is_remembered
 from netuq.model.kinetic.model import KineticModel
-from netuq.model.kinetic.switches import SAME_INSTANT
-from netuq.model.maths import symbols
+from netuq.model.kinetic.switches import SAME_INSTANT, Switch
+from netuq.model.maths import Apply, parts, symbols
 from netuq.model.signals import Piece
 
 _NEVER = 1e300
@@ -66,6 +66,7 @@ class SwitchingSimulator(KineticSimulator):
             for column, switch in enumerate(self._switches[at] for at in self._watched)
             if switch.kind == "centre" and switch.periodic and self.size
         ]
+        self._depth = _depth(self._switches)
         self._watched_rows = self._gap_rows[self._watched]
         # The states that each switch compares with something other than 0.
         self._compared = [
@@ -208,12 +209,11 @@ class SwitchingSimulator(KineticSimulator):
     def _move_switches(self) -> bool:
         """Give each switch its position at this phase of the instant. Returns whether any has changed."""
         time, rows, has_changed = self._time, self._gap_rows, False
-        self.model.setTime(time)
         # Each pass puts right the switches that lie one level further out.
-        for _ in self._switches:
+        for _ in range(self._depth):
             late = self._gaps_ahead(rows, time * (1 + SAME_INSTANT))
             early = late if self._is_leaving else self._gaps_ahead(rows, time * (1 - SAME_INSTANT))
-            now = self._gaps_ahead(rows, time)
+            now = self._gaps_ahead(rows, time) if self._watched else []
             positions = list(self._positions_now)
             for at in self._timed:
                 periodic = self._switches[at].periodic
@@ -221,13 +221,18 @@ class SwitchingSimulator(KineticSimulator):
                 positions[at] = position_between(*sides, periodic)
             for at in self._watched:
                 positions[at] = self._watched_position(at, now[at])
-            changed = [at for at, new in enumerate(positions) if repr(new) != repr(self._positions_now[at])]
+            changed = [
+                at
+                for at, (old, new) in enumerate(zip(self._positions_now, positions, strict=True))
+                if old != new and not (math.isnan(old) and math.isnan(new))
+            ]
             if not changed:
                 break
             self._positions_now, has_changed = positions, True
             self.model.setGlobalParameterValues(self._position_rows, np.array(positions, dtype=float))
             for at in changed:
                 self._flips[at] += 1
+        self.model.setTime(time)
         return has_changed
 
     def _watched_position(self, at: int, gap: float) -> float:
@@ -460,6 +465,16 @@ class SwitchingSimulator(KineticSimulator):
             ):
                 self._crossed[at], self._slack[at] = (gap, position, -position), 2 * abs(gap)
         return bool(self._crossed)
+
+
+def _depth(switches: Sequence[Switch]) -> int:
+    """At most how many switches lie inside each other. A plain `time - start` holds none."""
+    holds_others = [
+        not switch.foreseen
+        or any(isinstance(part, Apply) and part.operator not in ("-", "time") for part in parts(switch.gap))
+        for switch in switches[1:]
+    ]
+    return min(len(switches), 1 + sum(holds_others))
 
 
 def _are_at_rest(visited: Sequence[Vector], peaks: Vector | float) -> bool:
