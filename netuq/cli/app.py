@@ -69,7 +69,9 @@ class _Commands(click.Group):
                 formatter.write_dl([(words, entry.title) for words, entry in entries])
 
 
-@click.group(cls=_Commands, context_settings={"max_content_width": 110})
+@click.group(
+    cls=_Commands, context_settings={"max_content_width": 110, "help_option_names": ["--help", "-h"]}
+)
 @click.version_option(package_name="netuq", message="netuq %(version)s")
 def app() -> None:
     """Logic-based Hill ODEs and kinetic models of cell signalling, and how far they can be trusted.

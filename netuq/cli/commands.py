@@ -117,10 +117,13 @@ def _analysis(declaration: type[Analysis[Result]], given: Mapping[str, Any]) -> 
 
 def _argument(name: str, keyword: Keyword, given: Mapping[str, Any]) -> Any:
     if item := _item_of(keyword):
-        return {Path(source).stem: read_input(item, source, given) for source in given[name]}
+        sources = {Path(source).stem: source for source in given[name]}
+        if len(sources) < len(given[name]):
+            sources = {source: source for source in given[name]}
+        return {label: read_input(item, source, given) for label, source in sources.items()}
     if kinds_of(keyword) and str not in keyword.types:
         return read_input(keyword, given[name], given)
-    return value_of(keyword.option.flag or f"--{name.replace('_', '-')}", keyword, given[name])
+    return value_of(name, keyword, given[name])
 
 
 def _earlier_analysis(keyword: Keyword) -> type[Analysis[Result]] | None:

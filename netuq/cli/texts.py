@@ -18,7 +18,7 @@ _MAPPINGS = (dict, abc.Mapping)
 
 def option_for(name: str, keyword: Keyword) -> click.Option:
     """The command-line option of a keyword. Unless it is given, its value is None or empty."""
-    flag, text = keyword.option.flag or f"--{name.replace('_', '-')}", keyword.option.help
+    flag, text = _flag(name, keyword), keyword.option.help
     if bool in keyword.types:
         flags = flag if keyword.default is False else f"{flag}/--no-{flag[2:]}"
         return click.Option([flags, name], is_flag=True, default=None, help=text)
@@ -33,9 +33,9 @@ def option_for(name: str, keyword: Keyword) -> click.Option:
     )
 
 
-def value_of(flag: str, keyword: Keyword, given: str | bool | tuple[str, ...]) -> Any:
+def value_of(name: str, keyword: Keyword, given: str | bool | tuple[str, ...]) -> Any:
     """What the library takes for the text of an option, or for the texts of a repeated one."""
-    kinds = keyword.types
+    flag, kinds = _flag(name, keyword), keyword.types
     if not isinstance(given, tuple):
         return given if isinstance(given, bool) else _scalar(flag, kinds, given)
     if keyword.option.parse:
@@ -50,6 +50,10 @@ def value_of(flag: str, keyword: Keyword, given: str | bool | tuple[str, ...]) -
     form = metavar if "=" in metavar else "NAME=VALUE"
     pairs = [name_and_value(flag, text, form) for text in given]
     return _mapping(flag, members_of(get_args(_first(kinds, _MAPPINGS))[1]), pairs)
+
+
+def _flag(name: str, keyword: Keyword) -> str:
+    return keyword.option.flag or f"--{name.replace('_', '-')}"
 
 
 def _mapping(flag: str, kinds: tuple[Any, ...], pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:

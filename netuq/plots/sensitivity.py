@@ -36,7 +36,7 @@ def ranking_figure(ranking: pd.DataFrame, measure: str, label: str, output: str)
         for verb, sign, colour in (("raises", 1, BLUE), ("lowers", -1, RED)):
             rows, name = np.flatnonzero(sign * shown["correlation"] > 0), f"A higher value {verb} it"
             axes.barh(rows, shown[measure].iloc[rows], color=colour, label=name if len(rows) else None)
-        axes.legend(loc="lower right")
+        figure.legend(loc="outside lower right", ncols=2)
     else:
         errors = shown[f"{measure}_error"]
         axes.barh(range(len(shown)), shown[measure], xerr=errors, color=BLUE, error_kw={"linewidth": 0.8})

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import netuq as nq
 from netuq.cli.app import COMMANDS
 
 
@@ -35,6 +36,15 @@ def test_every_command_explains_itself(cli, words):
     done = cli(*words.split(), "--help")
     assert done.code == 0
     assert done.out.startswith(f"Usage: netuq {words} ")
+
+
+def test_posteriors_of_the_same_name_in_two_folders_are_both_compared(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    posterior = nq.train(nq.load_problem("cascade-k4"), steps=60, chains=2, seed=1, workers=1)
+    for path in ("a/fit.nc", "b/fit.nc", "b/other.nc"):
+        posterior.save(path)
+    for paths, names in (("a/fit.nc b/fit.nc", "a/fit.nc b/fit.nc"), ("a/fit.nc b/other.nc", "fit other")):
+        assert list(cli("compare-posteriors", *paths.split(), "--json").json["posteriors"]) == names.split()
 
 
 def test_ctrl_c_exits_as_shells_expect(cli, monkeypatch):

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 
 from netuq.analysis import Option
 from netuq.engines.job import NOT_OK
-from netuq.errors import InputError, SimulationError, listed
+from netuq.errors import InputError, SimulationError, counted, listed
 from netuq.model.conditions import ConditionLike
 from netuq.model.parameters import Names
 from netuq.options import EngineOption, SeedOption
 from netuq.results import Result
-from netuq.screens.screen import counted
 
 if TYPE_CHECKING:
     import pandas as pd
