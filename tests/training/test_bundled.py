@@ -87,7 +87,7 @@ def test_a_bundled_problem_does_not_import_petab():
         ("measurements: d.csv", "model: Field required"),
         ("model: cascade\nmeasurements: d.csv\nonly: [K9]", "Unknown observable 'K9'"),
         ("model: cascade\nmeasurements: d.csv\nnoise: 1\npriors: {a1: {uniform: 1}}", "priors.a1"),
-        ("model: [", "not a YAML file"),
+        ("model: [", "line 1: expected the node content"),
         ("time,K4", "not a problem"),
     ],
 )

@@ -161,8 +161,8 @@ def test_a_seed_gives_the_same_chains_on_any_workers_and_in_the_python_loop():
     np.testing.assert_allclose(in_python.samples, alone.samples, atol=1e-5)
 
 
-def test_a_model_with_an_event_trains_on_roadrunner_in_processes():
-    problem = line("species A; A' = b; A = a; a = 0; b = 0; at time > 10: A = 0")
+def test_a_model_with_a_delayed_event_trains_on_roadrunner_in_processes():
+    problem = line("species A; A' = b; A = a; a = 0; b = 0; at 1 after time > 10: A = 0")
     alone, shared = (nq.train(problem, chains=2, steps=60, seed=1, workers=workers) for workers in (1, 2))
     assert alone.provenance.engine == "roadrunner"
     np.testing.assert_array_equal(alone.samples, shared.samples)
