@@ -31,7 +31,7 @@ ARRIVED, STUCK, CROSSED, FIRED = 1.0, 2.0, 3.0, 4.0
 # The phases of an instant. `MET` is the start of `AT` where a search for a root has ended.
 AT, AFTER, MET = 1.0, 2.0, 3.0
 # The values of `Status`, and then those of failures whose cause is known.
-_OK, _UNSETTLED, _FAILED = 0.0, 1.0, 2.0
+OK, _UNSETTLED, FAILED = 0.0, 1.0, 2.0
 _CHATTERS, _CASCADES, _SWITCHES_TOO_OFTEN, WAITS_TWICE, PILES_UP = 10.0, 11.0, 12.0, 13.0, 14.0
 CAUSES = {
     _CHATTERS: "it chatters: a switch or an event turns on and off without the time moving on",
@@ -45,9 +45,9 @@ _BURST, _BRIEF = 200, 1e-7
 # The columns of `Program.runs`: rows of the table, and positions among the stops.
 BLOCK, STATUS, EARLIER_STATUS, FIRST_STOP, FIRST_CHECK, END = range(6)
 # The columns of `Program.lanes`. The last three count instants, jumps, and the events of this instant.
-_RUN, _GROUP, _COLUMN, _NEXT, _DEADLINE, _INSTANTS, _JUMPS, _EVENTS = range(8)
+RUN, GROUP, COLUMN, _NEXT, DEADLINE, _INSTANTS, _JUMPS, _EVENTS = range(8)
 LANE_COLUMNS = 8
-_FREE, _IDLE = -1, -2
+FREE, IDLE = -1, -2
 # `PEAK` is the largest state so far, from which the step takes the model's scale. It starts at about
 # one molecule in moles.
 _LEAST_PEAK = 1e-24
@@ -84,7 +84,7 @@ class Program(NamedTuple):
     most_steps: int
 
 
-def _call_routine(_context: Any, address: Any, table: Any, positions: Any) -> Any:
+def _typed_call(_context: Any, address: Any, table: Any, positions: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         pointer = ir.IntType(8).as_pointer()
         function = builder.inttoptr(arguments[0], ir.FunctionType(ir.VoidType(), [pointer] * 2).as_pointer())
@@ -93,24 +93,29 @@ def _call_routine(_context: Any, address: Any, table: Any, positions: Any) -> An
     return types.void(types.intp, types.intp, types.intp), generate
 
 
-_call = intrinsic(_call_routine)
+call_routine = intrinsic(_typed_call)
 _has_settled = inlined(has_settled)
 
 
 @kernel
 def execute(program: Program, wanted: NDArray[np.bool_]) -> int:
     """Fill the table for the first `len(wanted)` samples, integrating the wanted. Counts the steps."""
-    table, calls = program.table, program.calls
-    groups = (len(wanted) + table.shape[2] - 1) // table.shape[2]
-    call, run, steps = 0, 0, 0
+    run, steps = 0, 0
     for wave in range(len(program.waves)):
-        for group in range(groups):
-            start = table.ctypes.data + group * table.strides[0]
-            for at in range(call, program.waves[wave, 0]):
-                _call(calls[at, 0], start, program.positions.ctypes.data + 8 * calls[at, 1])
+        make_calls(program, wave, len(wanted))
         steps += _integrate(program, wanted, run, program.waves[wave, 1])
-        call, run = program.waves[wave, 0], program.waves[wave, 1]
+        run = program.waves[wave, 1]
     return steps
+
+
+@inlined
+def make_calls(program: Program, wave: int, samples: int) -> None:
+    """Make the calls that come before a wave's runs, for so many samples."""
+    table, calls = program.table, program.calls
+    for group in range((samples + table.shape[2] - 1) // table.shape[2]):
+        start = table.ctypes.data + group * table.strides[0]
+        for at in range(program.waves[wave - 1, 0] if wave else 0, program.waves[wave, 0]):
+            call_routine(calls[at, 0], start, program.positions.ctypes.data + 8 * calls[at, 1])
 
 
 @inlined
@@ -118,47 +123,48 @@ def _integrate(program: Program, wanted: NDArray[np.bool_], run: int, end: int) 
     work, lanes = program.work, program.lanes
     sample, clock, busy = 0, 0, len(lanes)
     for lane in range(len(lanes)):
-        lanes[lane, _RUN], lanes[lane, _DEADLINE] = _FREE, 0
+        lanes[lane, RUN], lanes[lane, DEADLINE] = FREE, 0
     while True:
         waiting = False
         for lane in range(len(lanes)):
-            if (work[EVENT, lane] == 0 and clock < lanes[lane, _DEADLINE]) or lanes[lane, _RUN] == _IDLE:
+            if (work[EVENT, lane] == 0 and clock < lanes[lane, DEADLINE]) or lanes[lane, RUN] == IDLE:
                 continue
-            while lanes[lane, _RUN] == _FREE or not _carry_on(program, lane, clock):
+            while lanes[lane, RUN] == FREE or not carry_on(program, lane, clock):
                 if run == end:
-                    lanes[lane, _RUN], work[PHASE, lane] = _IDLE, 0.0
+                    lanes[lane, RUN], work[PHASE, lane] = IDLE, 0.0
                     busy -= 1
                     break
-                lanes[lane, _RUN] = _FREE
+                lanes[lane, RUN] = FREE
                 if wanted[sample]:
-                    _begin(program, lane, run, sample)
+                    begin(program, lane, run, sample)
                 sample += 1
                 if sample == len(wanted):
                     run, sample = run + 1, 0
             waiting |= work[PHASE, lane] != 0
         if busy == 0:
             return clock
-        _call(program.update if waiting else program.step, work.ctypes.data, 0)
+        call_routine(program.update if waiting else program.step, work.ctypes.data, 0)
         if not waiting:
             clock += 1
 
 
 @inlined
-def _begin(program: Program, lane: int, run: int, sample: int) -> None:
+def begin(program: Program, lane: int, run: int, sample: int) -> None:
+    """Give a lane this run of this sample, unless the run that it continues was not OK."""
     table, work, lanes, runs = program.table, program.work, program.lanes, program.runs
     group, column = sample // len(lanes), sample % len(lanes)
     status = table[group, runs[run, EARLIER_STATUS], column]
     table[group, runs[run, STATUS], column] = status
-    if status == _OK:
-        lanes[lane, _RUN], lanes[lane, _GROUP], lanes[lane, _COLUMN] = run, group, column
+    if status == OK:
+        lanes[lane, RUN], lanes[lane, GROUP], lanes[lane, COLUMN] = run, group, column
         work[TOLERANCE, lane] = program.tolerance
         _rewind(program, lane)
 
 
 @inlined
 def _rewind(program: Program, lane: int) -> None:
-    work, lanes, run = program.work, program.lanes, program.lanes[lane, _RUN]
-    group, column, block = lanes[lane, _GROUP], lanes[lane, _COLUMN], program.runs[run, BLOCK]
+    work, lanes, run = program.work, program.lanes, program.lanes[lane, RUN]
+    group, column, block = lanes[lane, GROUP], lanes[lane, COLUMN], program.runs[run, BLOCK]
     for row in range(len(program.loaded)):
         work[program.loaded[row], lane] = program.table[group, block + row, column]
     lanes[lane, _NEXT] = program.runs[run, FIRST_STOP]
@@ -169,7 +175,7 @@ def _rewind(program: Program, lane: int) -> None:
 
 
 @inlined
-def _carry_on(program: Program, lane: int, clock: int) -> bool:
+def carry_on(program: Program, lane: int, clock: int) -> bool:
     """Record what a lane has reached, and give it its next phase or stop. False if its run has ended."""
     work, lanes = program.work, program.lanes
     # A loose solve can stray into values from which the model blows up, so a failure is tried again.
@@ -178,7 +184,7 @@ def _carry_on(program: Program, lane: int, clock: int) -> bool:
         _rewind(program, lane)
     event = work[EVENT, lane]
     if event == 0 or event == STUCK:
-        return _end(program, lane, _UNSETTLED if event == 0 and _is_settling(program, lane) else _FAILED)
+        return _end(program, lane, _UNSETTLED if event == 0 and is_settling(program, lane) else FAILED)
     if program.update:
         return _pass_instant(program, lane, clock)
     _set_signals(program, lane)
@@ -190,7 +196,7 @@ def _carry_on(program: Program, lane: int, clock: int) -> bool:
 
 @inlined
 def _pass_instant(program: Program, lane: int, clock: int) -> bool:
-    """`_carry_on` for a model that switches. A lane that is left in a phase waits for the `update`."""
+    """`carry_on` for a model that switches. A lane that is left in a phase waits for the `update`."""
     work, lanes = program.work, program.lanes
     time, event, phase = work[TIME, lane], work[EVENT, lane], work[PHASE, lane]
     if event == FIRED:
@@ -211,11 +217,11 @@ def _pass_instant(program: Program, lane: int, clock: int) -> bool:
         work[PHASE, lane] = AFTER
         return True
     if phase == AFTER:
-        status, settling = _count_instant(program, lane), _is_settling(program, lane)
-        if status != _OK:
+        status, settling = _count_instant(program, lane), is_settling(program, lane)
+        if status != OK:
             return _end(program, lane, _UNSETTLED if settling and status != _CHATTERS else status)
         if work[LAST_SWITCH, lane] == time and not settling:
-            lanes[lane, _DEADLINE] = clock + program.most_steps
+            lanes[lane, DEADLINE] = clock + program.most_steps
     stop = program.stop_times[lanes[lane, _NEXT]]
     if abs(work[NEXT_SWITCH, lane] - stop) <= 0.5 * SAME_INSTANT * stop:
         work[NEXT_SWITCH, lane] = stop
@@ -225,8 +231,9 @@ def _pass_instant(program: Program, lane: int, clock: int) -> bool:
 
 
 @inlined
-def _is_settling(program: Program, lane: int) -> bool:
-    return bool(program.lanes[lane, _NEXT] >= program.runs[program.lanes[lane, _RUN], FIRST_CHECK])
+def is_settling(program: Program, lane: int) -> bool:
+    """Whether a lane's next stop is a check for a steady state."""
+    return bool(program.lanes[lane, _NEXT] >= program.runs[program.lanes[lane, RUN], FIRST_CHECK])
 
 
 @inlined
@@ -245,7 +252,7 @@ def _set_out(program: Program, lane: int, stop: float) -> None:
 @inlined
 def _end(program: Program, lane: int, status: float) -> bool:
     lanes = program.lanes
-    program.table[lanes[lane, _GROUP], program.runs[lanes[lane, _RUN], STATUS], lanes[lane, _COLUMN]] = status
+    program.table[lanes[lane, GROUP], program.runs[lanes[lane, RUN], STATUS], lanes[lane, COLUMN]] = status
     return False
 
 
@@ -262,28 +269,28 @@ def _count_instant(program: Program, lane: int) -> float:
         work[_BURST_START, lane] = work[TIME, lane]
     if work[LAST_SWITCH, lane] == work[TIME, lane]:
         lanes[lane, _JUMPS] += 1
-    return _SWITCHES_TOO_OFTEN if lanes[lane, _JUMPS] > BREAKPOINTS else _OK
+    return _SWITCHES_TOO_OFTEN if lanes[lane, _JUMPS] > BREAKPOINTS else OK
 
 
 @inlined
 def _record(program: Program, lane: int, clock: int) -> bool:
     """Write the states at a lane's stop, and turn to the next. False if its run has ended."""
     work, lanes, runs = program.work, program.lanes, program.runs
-    run, stop = lanes[lane, _RUN], lanes[lane, _NEXT]
+    run, stop = lanes[lane, RUN], lanes[lane, _NEXT]
     first, checks = program.stop_rows[stop], stop - runs[run, FIRST_CHECK]
     for state in range(program.states if first >= 0 else 0):
-        program.table[lanes[lane, _GROUP], first + state, lanes[lane, _COLUMN]] = work[STATE + state, lane]
+        program.table[lanes[lane, GROUP], first + state, lanes[lane, COLUMN]] = work[STATE + state, lane]
     if checks >= 0 and _check(program, lane) and checks >= RECORDED_ONLY:
-        return _end(program, lane, _OK)
-    lanes[lane, _NEXT], lanes[lane, _DEADLINE] = stop + 1, clock + program.most_steps
-    return stop + 1 < runs[run, END] or _end(program, lane, _UNSETTLED if checks >= 0 else _OK)
+        return _end(program, lane, OK)
+    lanes[lane, _NEXT], lanes[lane, DEADLINE] = stop + 1, clock + program.most_steps
+    return stop + 1 < runs[run, END] or _end(program, lane, _UNSETTLED if checks >= 0 else OK)
 
 
 @inlined
 def _check(program: Program, lane: int) -> bool:
     """Whether a lane is at its steady state. Keeps the states for the next checks."""
     work, count, stop = program.work, program.integrated, program.lanes[lane, _NEXT]
-    horizon = program.stop_times[program.runs[program.lanes[lane, _RUN], END] - 1]
+    horizon = program.stop_times[program.runs[program.lanes[lane, RUN], END] - 1]
     settled = work[LAST_SWITCH, lane] <= program.stop_times[stop - 1] and work[NEXT_SWITCH, lane] > horizon
     for state in range(count):
         peak = program.history + state

@@ -225,7 +225,8 @@ def replaced(outputs: Sequence[Node], values: Mapping[Node, Node]) -> list[Node]
 def gradients(outputs: Sequence[Node], leaves: Sequence[Node]) -> list[dict[int, Node]]:
     """For each output, its derivative by each leaf on which it depends, keyed by the leaf's position."""
     found = {leaf: {position: leaf.graph.node(1.0)} for position, leaf in enumerate(leaves)}
-    for node in ancestry(outputs, lambda node: node.level < Level.STAGE):
+    slowest = min((leaf.level for leaf in leaves), default=Level.STAGE)
+    for node in ancestry(outputs, lambda node: node.level < slowest):
         inner = [found.get(argument, {}) for argument in node.arguments]
         if any(inner) and node.operator not in FLAT:
             zero, positions = node.graph.node(0.0), sorted({key for part in inner for key in part})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +12,9 @@ from netuq.engines.job import Batch, Engine, Status
 from netuq.engines.ties.nudging import TieCheck
 from netuq.model.maths import evaluate
 from netuq.training.problem.plan import LOG_DENSITY, Plan
-from netuq.training.problem.problem import Problem
+
+if TYPE_CHECKING:
+    from netuq.training.problem.problem import Problem
 
 
 class Fitted(NamedTuple):
@@ -44,16 +46,34 @@ def predicted(
     return result
 
 
+class RowDensity:
+    """The log density of each measurement, on the scale on which its noise acts.
+
+    Called with predictions and noises whose last axis runs over the measurements.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self.observed = np.empty(len(plan.log_slopes))
+        self._rows: dict[str, list[int]] = {}
+        for term in plan.terms:
+            self.observed[term.positions] = term.observed
+            self._rows.setdefault(term.distribution, []).extend(term.positions.tolist())
+
+    def __call__(self, expected: NDArray[np.float64], noise: NDArray[np.float64]) -> NDArray[np.float64]:
+        residual = self.observed - expected
+        density = np.empty_like(residual)
+        for distribution, positions in self._rows.items():
+            rows = slice(None) if len(self._rows) == 1 else positions
+            known = {"residual": residual[..., rows], "noise": noise[..., rows]}
+            density[..., rows] = evaluate(LOG_DENSITY[distribution], known)
+        return density
+
+
 def fitted(plan: Plan, values: NDArray[np.float64], simulated: NDArray[np.float64]) -> Fitted:
     """Compare a batch with the data. `values` has a row per parameter set, on the natural scale."""
     expected, noise = (predicted(plan, values, simulated, part) for part in ("prediction", "noise"))
-    observed, density = np.empty((len(noise), 1)), np.empty_like(noise)
-    for term in plan.terms:
-        rows = term.positions
-        observed[rows, 0] = term.observed
-        known = {"residual": observed[rows] - expected[rows], "noise": noise[rows]}
-        density[rows] = evaluate(LOG_DENSITY[term.distribution], known)
-    return Fitted(observed, expected, noise, density)
+    density = RowDensity(plan)
+    return Fitted(density.observed[:, None], expected, noise, density(expected.T, noise.T).T)
 
 
 class OutcomeLikelihood:
@@ -67,9 +87,13 @@ class OutcomeLikelihood:
         self._ties = TieCheck(self.assay.job, self.engine.name) if refuse_ties else None
 
     def __call__(self, values: NDArray[np.float64]) -> Evaluation:
-        batch = _run(self.engine, self._ties, values.T[self.sources])
-        total = np.log(self.outcomes.reported(self.assay, batch)).sum(axis=0)
+        total = self.pointwise(values).sum(axis=0)
         return Evaluation(np.where(np.isnan(total), -np.inf, total), np.isnan(total))
+
+    def pointwise(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The log probability of each outcome, with a column per set. It is NaN where a run is not OK."""
+        batch = _run(self.engine, self._ties, values.T[self.sources])
+        return np.asarray(np.log(self.outcomes.reported(self.assay, batch)))
 
 
 class Likelihood:

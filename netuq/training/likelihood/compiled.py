@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,23 +10,17 @@ from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
 from netuq.engines.kinetic.driver import Floats, Program, execute
-from netuq.engines.kinetic.graph import Level, Node
-from netuq.engines.kinetic.native import MachineCode
-from netuq.engines.kinetic.schedule import Schedule, Table
-from netuq.engines.kinetic.system import lower
 from netuq.jit.compiling import inlined, kernel
+from netuq.training.likelihood.generated import MOST_STEPS, LikelihoodCode
 from netuq.training.mcmc.random_walk import Densities, Target, advance, evaluate
 from netuq.training.problem import priors
-from netuq.training.problem.plan import LOG_DENSITY, Plan, Term
+from netuq.training.problem.plan import Plan
 from netuq.training.problem.priors import HIGH, LOW, Prior
 
 _FIRST_TOLERANCE, _LEAST_TOLERANCE = 1e-4, 1e-10
 # A change of this much in a log-likelihood changes the density by 0.1%.
 _ERROR_ALLOWED = 1e-3
-_MOST_STEPS = 20_000
 _INSTRUCTIONS_IN_BUDGET = 1.5e12
-_PER_CALL = 8
-_COMPILING = threading.Lock()
 
 
 class _Bound(NamedTuple):
@@ -50,19 +43,7 @@ class CompiledTarget(Target):
 
     def __init__(self, plan: Plan, prior: Prior, tolerance: float | None = None) -> None:
         self.plan, self.prior, self.tolerance = plan, prior, tolerance or _FIRST_TOLERANCE
-        table = Table()
-        points, values = table.allocate(len(prior.log)), np.arange(len(prior.log))
-        graph = table.graph
-        x = graph.leaf(Level.RUN)
-        values[prior.log] = table.compute([graph("exp", x)], {x: points[prior.log]}, int(prior.log.sum()))[
-            :, 0
-        ]
-        self._schedule = Schedule(plan.job, table, values[plan.sources])
-        pool = np.concatenate([self._schedule.values, values, table.constant(plan.constants)])
-        densities = [_densities(table, term, pool) for term in plan.terms]
-        self._total = _total(table, np.concatenate([table.constant([plan.log_jacobian]), *densities]))
-        self._status = _total(table, self._schedule.status)
-        self._codes: dict[int, MachineCode] = {}
+        self._code = LikelihoodCode(plan, prior)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledTarget, (self.plan, self.prior, self.tolerance)
@@ -71,9 +52,8 @@ class CompiledTarget(Target):
         return self._solve(points)[0]
 
     def budget(self, points: Floats) -> int:
-        length = self._schedule.table.library.length(self._schedule.stepper.routine)
         steps = self._solve(np.resize(points, (16, points.shape[1])))[1]
-        return int(np.clip(_INSTRUCTIONS_IN_BUDGET * 16 / (length * max(steps, 1)), 1e6, 5e7))
+        return int(np.clip(_INSTRUCTIONS_IN_BUDGET * 16 / (self._code.step_length * max(steps, 1)), 1e6, 5e7))
 
     def _solve(self, points: Floats) -> tuple[Densities, int]:
         program, _, wanted, total, status = self._bind(len(points))
@@ -109,44 +89,9 @@ class CompiledTarget(Target):
         return other
 
     def _bind(self, samples: int) -> _Bound:
-        schedule = self._schedule
-        lanes = schedule.lanes_for(samples)
-        with _COMPILING:
-            if lanes not in self._codes:
-                self._codes[lanes] = schedule.compile(lanes)
-        program = schedule.program(self._codes[lanes], samples, self.tolerance, _MOST_STEPS)
-        return _Bound(program, self.prior.table, np.ones(samples, dtype=bool), self._total, self._status)
-
-
-def _densities(table: Table, term: Term, pool: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The row of each measurement's log density."""
-    graph = table.graph
-    named = {symbol: graph.leaf(Level.RUN) for symbol in term.symbols}
-    outputs = [lower(graph, term.prediction, named), lower(graph, term.noise, named)]
-    at_points = table.compute(
-        outputs, dict(zip(named.values(), pool[term.slots], strict=True)), term.slots.shape[1]
-    )
-    observed, predicted, noise = (graph.leaf(Level.RUN) for _ in range(3))
-    known = {
-        "residual": observed - predicted,
-        "noise": outputs[1] if outputs[1].level == Level.NEVER else noise,
-    }
-    rows = {observed: table.constant(term.observed), predicted: at_points[term.points, 0]}
-    rows[noise] = at_points[term.points, 1]
-    return table.compute([lower(graph, LOG_DENSITY[term.distribution], known)], rows, len(term.points))[:, 0]
-
-
-def _total(table: Table, rows: NDArray[np.int64]) -> int:
-    """The row of the sum of some rows."""
-    leaves: list[Node] = [table.graph.leaf(Level.RUN) for _ in range(_PER_CALL)]
-    while len(rows) != 1:
-        padding = table.constant(np.zeros(-len(rows) % _PER_CALL if len(rows) else _PER_CALL))
-        columns = np.append(rows, padding).reshape(-1, _PER_CALL).T
-        sums = table.compute(
-            [table.graph.total(leaves)], dict(zip(leaves, columns, strict=True)), columns.shape[1]
-        )
-        rows = sums[:, 0]
-    return int(rows[0])
+        code = self._code
+        program = code.program(code.schedule.lanes_for(samples), samples, self.tolerance, MOST_STEPS)
+        return _Bound(program, self.prior.table, np.ones(samples, dtype=bool), code.total, code.status)
 
 
 _prior_term = inlined(priors.prior_term)

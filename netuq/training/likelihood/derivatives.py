@@ -1,0 +1,61 @@
+"""The gradient and the Gauss-Newton matrix of the measurements' log-likelihood, and of the log prior."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netuq.sampling.metropolis import Floats
+from netuq.training.likelihood.batched import RowDensity
+from netuq.training.problem.priors import ABSOLUTE, CENTRE, SQUARE, WARP, Prior
+
+_NUDGE = 1e-5
+# A row's density is read as it is, with its prediction up and down, and with its noise up and down.
+_SHIFTS = _NUDGE * np.array([0.0, 1.0, -1.0, 0.0, 0.0])[:, None, None]
+_FACTORS = np.exp(_NUDGE * np.array([0.0, 0.0, 0.0, 1.0, -1.0]))[:, None, None]
+
+
+class Scores(NamedTuple):
+    """Each measurement's `log_density`, and its slopes by the prediction and by the log of the noise.
+
+    `residuals` are in units of the noise. `weights` are 1 under normal noise, and less for a row that pulls
+    less than it would there, as an outlier does under Laplace noise.
+    """
+
+    log_density: Floats
+    by_prediction: Floats
+    by_log_noise: Floats
+    residuals: Floats
+    weights: Floats
+
+
+def scores(density: RowDensity, expected: Floats, noise: Floats) -> Scores:
+    """By central differences of the density alone, so that a new kind of density needs nothing here."""
+    residuals = (density.observed - expected) / noise
+    scale = np.maximum(noise * np.maximum(np.abs(residuals), 1.0), 1e-6 * np.abs(expected))
+    centre, above, below, wider, narrower = density(expected + _SHIFTS * scale, noise * _FACTORS)
+    by_prediction = (above - below) / (2 * _NUDGE * scale)
+    pull = (np.abs(by_prediction * noise) + _NUDGE) / (np.abs(residuals) + _NUDGE)
+    return Scores(centre, by_prediction, (wider - narrower) / (2 * _NUDGE), residuals, np.minimum(pull, 1.0))
+
+
+def gauss_newton(weights: Floats, *jacobians: Floats) -> Floats:
+    """The sum of J W J' over Jacobians with the axes point, parameter and row."""
+    roots = np.sqrt(weights)[:, None]
+    weighted = np.concatenate([jacobian * roots for jacobian in jacobians], axis=2)
+    return weighted @ weighted.transpose(0, 2, 1)
+
+
+def prior_slopes(prior: Prior, points: Floats) -> tuple[Floats, Floats]:
+    """The slope of each parameter's log prior, and a curvature that is never negative.
+
+    See `prior_term`. A Laplace prior has no curvature of its own, and is given its Fisher information.
+    """
+    warp, centre, square, absolute = prior.table[:, [WARP, CENTRE, SQUARE, ABSOLUTE]].T
+    u = np.where(warp > 0, np.exp(points), np.where(warp < 0, np.log(points), points))
+    stretch = np.where(warp > 0, u, np.where(warp < 0, 1 / points, 1.0))
+    pull = (2 * square * (u - centre) + absolute * np.sign(u - centre)) * stretch
+    slopes = np.where(warp < 0, -stretch, warp) - pull
+    curvatures = (2 * square + absolute**2) * stretch**2 + np.where(warp > 0, np.maximum(pull, 0.0), 0.0)
+    return np.where(prior.switch, 0.0, slopes), np.where(prior.switch, 0.0, curvatures)
