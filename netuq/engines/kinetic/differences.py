@@ -102,7 +102,8 @@ def solve_copies(
             run, end = program.waves[wave - 1, 1] if wave else 0, program.waves[wave, 1]
             _integrate(program, meshes, run, end, 0, leaders, leaders, steps[first:])
             if copies > 1:
-                if (needed := _longest_mesh(program, meshes, run, end, leaders)) > meshes.times.shape[1]:
+                needed = _longest_mesh(program, meshes, run, end, leaders)
+                if needed > meshes.times.shape[1]:
                     return needed
                 _integrate(program, meshes, run, end, leaders, leaders * copies, leaders, steps[first:])
         for sample in range(leaders * copies):
