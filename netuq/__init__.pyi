@@ -49,6 +49,7 @@ from .studies.folder.runner import run_study as run_study
 from .training.likelihood.evaluation import LikelihoodResult as LikelihoodResult
 from .training.likelihood.evaluation import likelihood as likelihood
 from .training.likelihood.evaluation import simulate_measurements as simulate_measurements
+from .training.likelihood.objective import Objective as Objective
 from .training.mcmc.componentwise import Componentwise as Componentwise
 from .training.mcmc.samplers import AdaptiveMetropolis as AdaptiveMetropolis
 from .training.mcmc.samplers import Metropolis as Metropolis

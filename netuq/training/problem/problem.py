@@ -19,6 +19,7 @@ from netuq.training.problem.plan import Plan, make_plan
 
 if TYPE_CHECKING:
     from netuq.formats.tables.reader import TableSource
+    from netuq.training.likelihood.objective import Objective
     from netuq.validation.assay import Assay
 
 
@@ -78,6 +79,12 @@ class Problem(ProblemDefinition):
             return ()
         pairs = ((runs[run.after].condition, run.condition) for run in runs if run.after is not None)
         return tuple(dict.fromkeys(text for pair in pairs for text in unapplied_assignments(model, *pair)))
+
+    def objective(self, *, engine: str = "auto", tolerance: float | None = None) -> Objective:
+        """The log posterior as a function of rows of points, with gradients, for SciPy or emcee."""
+        from netuq.training.likelihood.objective import Objective
+
+        return Objective(self, engine, tolerance)
 
     def replace(self, **changes: Any) -> Problem:
         """A copy with other arguments: `problem.replace(priors=...)`."""
