@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from netuq.plots.panels import colour, legend_below, panel_grid
-from netuq.plots.style import BLUE, new_figure, styled
+from netuq.plots.panels import colour, legend_below, name_rows, panel_grid
+from netuq.plots.style import BLUE, GREY, new_figure, styled
 from netuq.sampling.distributions import Distribution
 
 _PRIOR = "#d9d9d9"
@@ -99,4 +100,19 @@ def pairs_figure(columns: Mapping[str, NDArray[np.float64]]) -> Figure:
         axes.set_xlim(axes.xaxis.get_major_locator().nonsingular(x.min(), x.max()))
         axes.locator_params(nbins=3)
         axes.tick_params(labelsize=7, labelleft=bool(column == 0), labelbottom=bool(row == size - 1))
+    return figure
+
+
+@styled
+def ranking_figure(ranking: pd.DataFrame) -> Figure:
+    """How far each model is behind the best, with two standard errors of that difference."""
+    figure = new_figure(5.5, 1.3 + 0.35 * len(ranking))
+    axes = figure.subplots()
+    axes.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
+    axes.errorbar(
+        ranking["difference"], range(len(ranking)), xerr=2 * ranking["difference_se"], fmt="o", color=BLUE
+    )
+    name_rows(axes, ranking.index)
+    axes.set_xlabel("difference in elpd from the best model, with 2 standard errors")
+    axes.set_title("Prediction of observations left out (further right is better)", loc="left")
     return figure

@@ -1,70 +1,126 @@
 """Figures of predicted trajectories with their bands, and of a model against its data."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
 
 from netuq.plots.panels import colour, legend_below, name_rows, panel_grid, titled
-from netuq.plots.style import BLUE, GREY, RED, styled
+from netuq.plots.style import BLUE, COLOURS, GREY, RED, styled
 
 _REFERENCE: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 1.3}
 _POINTS: dict[str, Any] = {"marker": "o", "markersize": 2.5, "linestyle": "", "markeredgewidth": 0}
-_MOST_NAMED = 7
+_MOST_NAMED = 24
+# A logarithmic axis reaches this far below its top, unless there are data further down.
+_DEPTH = 1e-3
+# By readout: its label, and whether its axis is logarithmic.
+Scales = Mapping[str, tuple[str, bool]]
 
 
 @styled
 def prediction_figure(
     table: pd.DataFrame,
-    labels: Mapping[str, str],
-    signals: Mapping[str, pd.Series],
+    scales: Scales,
+    signals: Mapping[tuple[str, str], pd.Series],
     measured: pd.DataFrame | None,
-    level: float,
+    band: str,
 ) -> Figure:
-    """A panel for the signals, then one for each readout, or for each readout and scaled parameter."""
-    scaled = "parameter" in table
+    """A panel for the signals, then one for each readout, with the conditions overlaid.
+
+    Where parameters are scaled in turn, each has its own panels, and its two changes are overlaid.
+    """
     if table["time"].nunique() == 1:
-        return _levels(table, level)
-    panels = list(table.groupby(["readout", "parameter"] if scaled else ["readout"], sort=False))
+        return _levels(table, band)
+    overlaid = "change" if "change" in table else "condition"
+    keys = [key for key in ("readout", "parameter", "condition") if key in table and key != overlaid]
+    if overlaid not in table:
+        table = table.assign(condition="median")
+    panels = list(table.groupby(keys, sort=False))
+    shades = _shades(table[overlaid].unique())
     count = len(panels) + 1 if signals else len(panels)
     stacked = count <= 5
-    size = (5.2, 1.25) if stacked else (2.6, 1.6)
+    size = (5.2, 1.4) if stacked else (2.6, 1.6)
     figure, grid = panel_grid(count, columns=1 if stacked else None, size=size, sharex=True)
     if signals:
-        axes = grid.pop(0)
-        for at, curve in enumerate(signals.values()):
-            axes.plot(curve.index, curve, color=colour(at) if len(signals) > 1 else GREY)
-        axes.set_title(f"signal {', '.join(signals)}", loc="left")
-        if len(signals) > 1:
-            axes.legend(axes.lines, list(signals))
-    shades = dict(zip(table["change"].unique(), (RED, BLUE), strict=False)) if scaled else {"median": BLUE}
-    for axes, (names, part) in zip(grid, panels, strict=False):
-        for change, shade in shades.items():
-            _band(axes, part[part["change"] == change] if scaled else part, shade)
-        if measured is not None:
-            points = measured[measured["observable"] == names[0]]
-            axes.plot(points["time"], points["value"], color=RED, **_POINTS)
-        axes.set_title(", scaling ".join([labels[names[0]], *names[1:]]), loc="left")
+        _signals(grid.pop(0), signals, shades)
+    for axes, ((readout, *rest), part) in zip(grid, panels, strict=False):
+        for name, curve in part.groupby(overlaid, sort=False):
+            _band(axes, curve, shades[name])
+        points = None if measured is None else measured[measured["observable"] == readout]
+        for name, own in () if points is None else points.groupby("condition"):
+            axes.plot(own["time"], own["value"], color=shades[name] if len(shades) > 1 else RED, **_POINTS)
+        label, logarithmic = scales[readout]
+        axes.set_title(f"{label}, scaling {', '.join(rest)}" if rest else label, loc="left")
+        if logarithmic:
+            _log_axis(axes, part["high"], None if points is None else points["value"])
     for axes in figure.axes[-figure.axes[0].get_gridspec().ncols :]:  # type: ignore[union-attr]
         axes.set_xlabel("time")
-    key: dict[str, Artist] = {label: Line2D([], [], color=shade) for label, shade in shades.items()}
-    key[f"{level:.0%} band"] = Patch(color=GREY if scaled else BLUE, alpha=0.25, linewidth=0)
+    key = _key(shades, band, has_data=measured is not None and len(measured) > 0)
     if "reference" in table:
         key["reference"] = Line2D([], [], **_REFERENCE)
-    if measured is not None and len(measured):
-        key["measured"] = Line2D([], [], color=RED, **_POINTS)
     legend_below(figure, list(key.values()), list(key))
     return figure
 
 
-def _band(axes: Axes, curve: pd.DataFrame, shade: str) -> None:
+def _shades(names: Collection[str]) -> dict[str, Any]:
+    """A colour each. More than the palette holds take theirs in order from a scale."""
+    if len(names) < len(COLOURS):
+        return {name: colour(at) for at, name in enumerate(names)}
+    return dict(zip(names, map(tuple, colormaps["viridis"](np.linspace(0, 0.9, len(names)))), strict=True))
+
+
+def _key(shades: Mapping[str, Any], band: str, *, has_data: bool) -> dict[str, Artist]:
+    named = shades if len(shades) <= _MOST_NAMED else {f"each of {len(shades)} conditions": GREY}
+    key: dict[str, Artist] = {name: Line2D([], [], color=shade) for name, shade in named.items()}
+    key[band] = Patch(color=GREY if len(shades) > 1 else BLUE, alpha=0.25, linewidth=0)
+    if has_data:
+        key["measured"] = Line2D([], [], color=GREY if len(shades) > 1 else RED, **_POINTS)
+    return key
+
+
+def _signals(axes: Axes, signals: Mapping[tuple[str, str], pd.Series], shades: Mapping[str, Any]) -> None:
+    """Each in the colour of its condition, if the conditions differ in them."""
+    names = list(dict.fromkeys(name for _, name in signals))
+    styles = dict(zip(names, cycle(("-", "--", ":", "-.")), strict=False))
+    for (condition, name), curve in signals.items():
+        axes.plot(curve.index, curve, color=shades.get(condition, GREY), linestyle=styles[name])
+    axes.set_title(f"signal {', '.join(names)}", loc="left")
+    if len(names) > 1:
+        axes.legend([Line2D([], [], color=GREY, linestyle=style) for style in styles.values()], names)
+
+
+def _log_axis(axes: Axes, levels: pd.Series, data: pd.Series | None) -> None:
+    """A level that starts from 0 or decays towards it would otherwise stretch the axis without end."""
+    if not (levels > 0).any():
+        return
+    axes.set_yscale("log")
+    measured = [] if data is None else data.tolist()
+    floor = min(measured) / 5 if measured else _DEPTH * levels.max()
+    if axes.get_ylim()[0] < floor:
+        axes.set_ylim(floor, 1.4 * max([levels.max(), *measured]))
+    _plain_ticks(axes.yaxis, *axes.get_ylim())
+
+
+def _plain_ticks(axis: Axis, low: float, high: float) -> None:
+    """Enough ticks on a logarithmic axis, however short, as plain numbers."""
+    if high < 100 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 5 * low else AutoLocator())
+    axis.set_major_formatter(lambda value, _: f"{value:g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _band(axes: Axes, curve: pd.DataFrame, shade: Any) -> None:
     finite, steady = curve[np.isfinite(curve["time"])], curve[np.isinf(curve["time"])]
     axes.fill_between(finite["time"], finite["low"], finite["high"], color=shade, alpha=0.25, linewidth=0)
     axes.plot(finite["time"], finite["median"], color=shade, linewidth=1.3)
@@ -76,11 +132,13 @@ def _band(axes: Axes, curve: pd.DataFrame, shade: str) -> None:
         axes.annotate("steady", (place, row["median"]), xytext=(4, 0), textcoords="offset points", fontsize=7)
 
 
-def _levels(table: pd.DataFrame, level: float) -> Figure:
+def _levels(table: pd.DataFrame, band: str) -> Figure:
     """At a single time, a row for each readout."""
     shown = table.iloc[:150]
     figure, (axes,) = panel_grid(1, size=(6, 0.17 * len(shown)))
-    names = shown[[key for key in ("readout", "parameter", "change") if key in shown]].agg(" ".join, axis=1)
+    names = shown[[key for key in ("readout", "condition", "parameter", "change") if key in shown]].agg(
+        " ".join, axis=1
+    )
     rows = range(len(shown))
     axes.hlines(rows, shown["low"], shown["high"], color=BLUE, linewidth=4, alpha=0.35)
     axes.plot(shown["median"], rows, "o", color=BLUE, markersize=4)
@@ -90,53 +148,58 @@ def _levels(table: pd.DataFrame, level: float) -> Figure:
     time = table["time"].iloc[0]
     when = "At the steady state" if math.isinf(time) else f"At time {time:g}"
     cut = f" (the first {len(shown)} of {len(table)})" if len(shown) < len(table) else ""
-    axes.set(title=when + cut, xlabel=f"median and {level:.0%} band")
+    axes.set(title=when + cut, xlabel=f"median and {band}")
     return figure
 
 
 @styled
 def fit_panels(
-    table: pd.DataFrame, curves: pd.DataFrame, labels: Mapping[str, str], title: str, *, banded: bool
+    table: pd.DataFrame, curves: Mapping[int, pd.DataFrame], scales: Scales, title: str, line: str, band: str
 ) -> Figure:
     """A panel for each observable: its data and `curves` over time, or else measured against predicted.
 
-    Measurements that share a `series` lie on one curve.
+    Measurements that share a `series` lie on one curve. `line` and `band` say what a curve shows.
     """
-    timed = table["series"].isin(curves["series"]) & np.isfinite(table["time"])
+    timed = table["series"].isin(list(curves)) & np.isfinite(table["time"])
+    labels = {name: label for name, (label, _) in scales.items()}
     # Observables with one predicted value each would fill a page with panels that show nothing.
     single = table.groupby("observable")["predicted"].transform("nunique") == 1
     pooled = single & ~timed & (table["observable"][single].nunique() > 1)
     headings = table["observable"].map(labels).mask(pooled, "observables with one prediction each")
     panels = list(table.groupby([headings, table["observable"].mask(pooled, ""), timed], sort=False))
-    conditions = table["condition"] if "condition" in table else pd.Series("", index=table.index)
-    shades = {name: colour(at) for at, name in enumerate(conditions[timed].unique())}
-    figure, grid = panel_grid(len(panels), size=(2.9, 2.1))
+    protocols = table.reindex(columns=["condition", "preequilibration"], fill_value="")
+    conditions = protocols["condition"].replace("", "untouched")
+    if protocols["preequilibration"].nunique() > 1:
+        conditions += protocols["preequilibration"].map(lambda name: name and f" after {name}")
+    shades = _shades(conditions[timed].unique())
+    figure, grid = panel_grid(len(panels), columns=2 if len(panels) == 4 else None, size=(2.9, 2.1))
     for axes, ((heading, _, over_time), part) in zip(grid, panels, strict=False):
         axes.set_title(f"{heading}, steady state" if np.isinf(part["time"]).all() else heading, loc="left")
+        logarithmic = all(scales[name][1] for name in part["observable"].unique())
         if not over_time:
-            _against_prediction(axes, part)
+            _against_prediction(axes, part, logarithmic)
             continue
         for series, points in part.groupby("series"):
             shade = shades[conditions[points.index[0]]]
-            _band(axes, curves[curves["series"] == series], shade)
-            if not banded:
-                once = points.drop_duplicates("time")
-                axes.errorbar(
-                    once["time"], once["predicted"], once["noise"], fmt="none", color=shade, alpha=0.5
-                )
-            axes.plot(points["time"], points["observed"], color=shade if len(shades) > 1 else RED, **_POINTS)
+            _band(axes, curves[series], shade)
+            axes.plot(points["time"], points["value"], color=shade if len(shades) > 1 else RED, **_POINTS)
+        if logarithmic:
+            highs = pd.concat(curves[series]["high"] for series in part["series"].unique())
+            _log_axis(axes, highs, part["value"])
         axes.set_xlabel("time")
-    lines = "median and 80% band" if banded else "model and noise"
-    titled(figure, f"{title}: data" + (f", {lines}" if shades else " and model"))
-    if 1 < len(shades) <= _MOST_NAMED:
-        names = [name or "untouched" for name in shades]
-        legend_below(figure, [Line2D([], [], color=shade) for shade in shades.values()], names)
-    return figure
+    if shades:
+        key = _key(shades if len(shades) > 1 else {line: BLUE}, band, has_data=True)
+        legend_below(figure, list(key.values()), list(key))
+    return titled(figure, f"{title}: data and {line}")
 
 
-def _against_prediction(axes: Axes, part: pd.DataFrame) -> None:
-    spread = part["noise"].where(part["noise"] > 0)
-    axes.errorbar(part["predicted"], part["observed"], spread, color=BLUE, elinewidth=0.6, **_POINTS)
+def _against_prediction(axes: Axes, part: pd.DataFrame, logarithmic: bool) -> None:
+    axes.vlines(part["expected"], part["low"], part["high"], color=BLUE, linewidth=0.6)
+    axes.plot(part["expected"], part["value"], color=BLUE, **_POINTS)
+    if logarithmic:
+        axes.set(xscale="log", yscale="log")
     ends = min(axes.get_xlim() + axes.get_ylim()), max(axes.get_xlim() + axes.get_ylim())
     axes.plot(ends, ends, color=GREY, linewidth=0.8)
-    axes.set(xlabel="predicted", ylabel="measured", xlim=ends, ylim=ends)
+    axes.set(xlabel="predicted", ylabel="measured, with its noise", xlim=ends, ylim=ends)
+    for axis in (axes.xaxis, axes.yaxis) if logarithmic else ():
+        _plain_ticks(axis, *ends)

@@ -20,7 +20,8 @@ from netuq.results import Provenance, Result
 from netuq.runtime.blocks import block_generator, choose_seed
 from netuq.training.likelihood.batched import Fitted, OutcomeLikelihood, fitted, predicted
 from netuq.training.likelihood.runs import run_plan
-from netuq.training.posterior.predictions import bands
+from netuq.training.likelihood.templates import BASES, batches, template, with_noise
+from netuq.training.posterior.predictions import axis_of, band_name, bands
 from netuq.training.problem.plan import allowing_gaps, make_plan
 from netuq.training.problem.problem import Problem
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _CURVE_POINTS = 120
+_LEVEL = 0.8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -85,7 +87,7 @@ class LikelihoodResult(Result):
         return [*self.problem.cautions, *([cause] if places else [])]
 
     def plot(self) -> Figure:
-        """The measurements, and the model's trajectories with their noise as error bars."""
+        """The measurements, and the model's trajectories with their noise as bands."""
         return fit_figure(self.problem, self.values[None], self.table, "auto")
 
 
@@ -133,7 +135,7 @@ def simulate_measurements(
     for row, centre, noise in zip(problem.data, found.predicted[:, 0], found.noise[:, 0], strict=True):
         reading = problem.readings[row.observable]
         value = centre + noise * getattr(generator, reading.distribution)()
-        base = {"log": math.e, "log10": 10.0}.get(reading.transformation)
+        base = BASES.get(reading.transformation)
         rows.append(replace(row, value=float(value if base is None else base**value), place=""))
     return Measurements(tuple(rows))
 
@@ -149,27 +151,70 @@ def comparison_table(problem: Problem, found: Fitted) -> pd.DataFrame:
     )
 
 
-def fit_figure(problem: Problem, values: NDArray[np.float64], table: pd.DataFrame, engine: str) -> Figure:
-    """The data against smooth trajectories of these parameter sets."""
+def fit_figure(
+    problem: Problem, values: NDArray[np.float64], table: pd.DataFrame, engine: str, *, noise: bool = False
+) -> Figure:
+    """The data against smooth trajectories of these parameter sets. A single set has its noise as a band."""
     from netuq.plots.predictions import fit_panels
 
     if not problem.data:
         raise InputError(f"{problem.name} has no measurements to draw.")
-    series = [replace(row, time=0, value=1, sd=1, place="") for row in problem.data]
-    numbers = {row: at for at, row in enumerate(dict.fromkeys(series))}
-    table = table.assign(series=[numbers[row] for row in series])
-    spans = table[np.isfinite(table["time"])].groupby("series")["time"].agg(["nunique", "max"])
-    ends = spans["max"][spans["nunique"] > 1]
-    rows: list[Measurement] = []
-    for row, at in numbers.items():
-        rows += (replace(row, time=t) for t in np.linspace(0, ends[at], _CURVE_POINTS)) if at in ends else ()
-    curves = Measurements(tuple(rows)).to_frame().assign(series=np.repeat(ends.index, _CURVE_POINTS))
-    if rows:
-        plan = allowing_gaps(make_plan(problem, rows))
-        simulated = run_plan(plan, values, engine, {"workers": 1})
-        curves = curves.assign(**bands(predicted(plan, values, simulated.values), 0.8))
-    labels = {name: each.label(name) for name, each in problem.readings.items()}
-    return fit_panels(table, curves, labels, problem.name, banded=len(values) > 1)
+    noise = noise or len(values) == 1
+    courses: dict[tuple[str, str, str], list[Measurement]] = {}
+    for row in problem.data:
+        courses.setdefault((row.observable, row.preequilibration, row.condition), []).append(row)
+    series = [
+        batch
+        for (name, *_), rows in courses.items()
+        for batch in batches(problem.readings[name], rows, noise)
+    ]
+    numbers = {row: number for number, batch in enumerate(series) for row in batch}
+    table = table.assign(series=[numbers[row] for row in problem.data])
+    # As measured, for axes that are logarithmic themselves.
+    base = (
+        table["observable"]
+        .map({name: BASES.get(each.transformation) for name, each in problem.readings.items()})
+        .astype(float)
+    )
+    spread = table["noise"].where(table["noise"] > 0)
+    ends = {
+        "expected": table["predicted"],
+        "low": table["observed"] - spread,
+        "high": table["observed"] + spread,
+    }
+    table = table.assign(**{name: level.where(base.isna(), base**level) for name, level in ends.items()})
+    curves = _fitted_curves(problem, series, values, engine, noise)
+    scales = {name: axis_of(name, reading) for name, reading in problem.readings.items()}
+    line = "median" if len(values) > 1 else "model"
+    return fit_panels(table, curves, scales, problem.name, line, band_name(_LEVEL, noise=noise))
+
+
+def _fitted_curves(
+    problem: Problem, series: list[list[Measurement]], values: NDArray[np.float64], engine: str, noise: bool
+) -> dict[int, pd.DataFrame]:
+    """The bands of each series that has several times, by its number."""
+    import pandas as pd
+
+    grids, rows = {}, []
+    for number, batch in enumerate(series):
+        if len(times := {row.time for row in batch if math.isfinite(row.time)}) > 1:
+            first, grids[number] = batch[0], np.linspace(0, max(times), _CURVE_POINTS)
+            like = template(first.observable, batch, noisy=noise)
+            like = replace(like, condition=first.condition, preequilibration=first.preequilibration)
+            rows += [replace(like, time=time) for time in grids[number]]
+    if not rows:
+        return {}
+    readings = {name: replace(reading, transformation="lin") for name, reading in problem.readings.items()}
+    plan = allowing_gaps(make_plan(problem, rows, readings))
+    simulated = run_plan(plan, values, engine, {"workers": 1}).values
+    levels, spreads = (
+        np.split(predicted(plan, values, simulated, part), len(grids)) for part in ("prediction", "noise")
+    )
+    curves = {}
+    for (number, grid), level, spread in zip(grids.items(), levels, spreads, strict=True):
+        noisy = with_noise(problem.readings[series[number][0].observable], level, spread) if noise else None
+        curves[number] = pd.DataFrame({"time": grid} | bands(level, _LEVEL, noisy))
+    return curves
 
 
 def _at(problem: Problem, values: ConditionLike) -> tuple[Problem, NDArray[np.float64]]:

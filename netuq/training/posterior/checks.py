@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,14 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.analysis import Option, analysis
-from netuq.errors import InputError, listed
+from netuq.errors import InputError, SimulationError, listed
+from netuq.model.maths import symbols
 from netuq.options import EngineOption, LongAnalysis
 from netuq.results import Provenance, Result
 from netuq.training.likelihood.batched import Fitted, fitted
 from netuq.training.likelihood.evaluation import comparison_table, fit_figure
 from netuq.training.likelihood.runs import run_plan
 from netuq.training.posterior.discrepancies import largest_p_value, neighbours_p_value, squares_p_value
-from netuq.training.posterior.draws import PosteriorInput
+from netuq.training.posterior.draws import PosteriorDraws, PosteriorInput
 from netuq.training.problem.problem import Problem
 
 if TYPE_CHECKING:
@@ -28,11 +29,12 @@ if TYPE_CHECKING:
 
 # The chance of flagging a right model is at most about this, over all tests together.
 FALSE_ALARMS = 0.05
+CHECKED_DRAWS = 200
 _MEANINGS = {
     "scatter": "the data scatter more than the noise allows",
     "misfit": "the means of replicates miss the model",
     "peak": "one time or condition lies far from the model",
-    "trend": "the residuals keep their sign over time",
+    "trend": "the residuals keep their sign from one point to the next",
 }
 
 
@@ -45,6 +47,8 @@ class PredictiveCheck(Result):
     `trend`, sum(m[t] * m[t + 1]) along each time course. The last three still work where an estimated noise
     has grown to cover a misfit. `threshold` is 0.05 over the number of tests. Chains that have not
     `converged` may miss the data where the model would not, so they flag nothing.
+
+    Observables that read the same variables also have a row together, in which they count as replicates.
     """
 
     problem: Problem
@@ -53,6 +57,7 @@ class PredictiveCheck(Result):
     measurements: pd.DataFrame
     failed: int
     converged: bool = True
+    noise: bool = False
 
     @property
     def threshold(self) -> float:
@@ -112,8 +117,9 @@ class PredictiveCheck(Result):
         return [*found, lost] if self.failed else found
 
     def plot(self) -> Figure:
-        """The measurements, with the median and the 80% band of the fitted trajectories."""
-        return fit_figure(self.problem, self.values, self.measurements, self.provenance.engine or "auto")
+        """The measurements, with the median and the 80% band of the fit, with or without `noise`."""
+        engine = self.provenance.engine or "auto"
+        return fit_figure(self.problem, self.values, self.measurements, engine, noise=self.noise)
 
 
 @dataclass
@@ -122,7 +128,8 @@ class CheckAnalysis(LongAnalysis[PredictiveCheck]):
 
     posterior: PosteriorInput
     _: KW_ONLY
-    samples: Annotated[int, Option("How many draws to use.")] = 200
+    samples: Annotated[int, Option("How many draws to use.")] = CHECKED_DRAWS
+    noise: Annotated[bool, Option("Include the measurement noise in the bands of the figure.")] = False
     engine: EngineOption = "auto"
 
     def prepare(self) -> Callable[[], PredictiveCheck]:
@@ -132,24 +139,34 @@ class CheckAnalysis(LongAnalysis[PredictiveCheck]):
         return partial(self._check, problem, self.posterior.thinned(self.samples))
 
     def _check(self, problem: Problem, values: NDArray[np.float64]) -> PredictiveCheck:
-        import pandas as pd
-
         simulated = run_plan(problem.plan, values, self.engine, self.running)
         found = fitted(problem.plan, values, simulated.values)
-        usable = np.isfinite(found.log_density).all(axis=0)
-        found = Fitted(found.observed, *(array[:, usable] for array in found[1:]))
-        tests = dict(_tests(problem, _scores(problem, found)))
-        return PredictiveCheck(
-            provenance=Provenance(simulated.engine, conventions={"draws": len(values)}),
-            problem=problem,
-            values=values[usable],
-            p_values=pd.DataFrame.from_dict(tests, orient="index", columns=list(_MEANINGS)).rename_axis(
-                "observable"
-            ),
-            measurements=comparison_table(problem, found),
-            failed=int((~usable).sum()),
-            converged=self.posterior.converged,
-        )
+        return replace(check_of(self.posterior, values, found, simulated.engine), noise=self.noise)
+
+
+def check_of(
+    posterior: PosteriorDraws, values: NDArray[np.float64], found: Fitted, engine: str
+) -> PredictiveCheck:
+    """The check for these draws, from what they predict of the measurements."""
+    import pandas as pd
+
+    problem, usable = posterior.problem, np.isfinite(found.log_density).all(axis=0)
+    if not usable.any():
+        raise SimulationError("No draw predicts every measurement.")
+    found = Fitted(found.observed, *(array[:, usable] for array in found[1:]))
+    scores, levels = _scores(problem, found), found.predicted.mean(axis=1)
+    tests = {name: _tests(problem, rows, scores, levels) for name, rows in _groups(problem).items()}
+    return PredictiveCheck(
+        provenance=Provenance(engine, conventions={"draws": len(values)}),
+        problem=problem,
+        values=values[usable],
+        p_values=pd.DataFrame.from_dict(tests, orient="index", columns=list(_MEANINGS)).rename_axis(
+            "observable"
+        ),
+        measurements=comparison_table(problem, found),
+        failed=int((~usable).sum()),
+        converged=posterior.converged,
+    )
 
 
 def _p_text(p: float) -> str:
@@ -168,20 +185,39 @@ def _scores(problem: Problem, found: Fitted) -> NDArray[np.float64]:
     return scores
 
 
-def _tests(problem: Problem, scores: NDArray[np.float64]) -> Iterator[tuple[str, list[float]]]:
-    grouped: dict[str, dict[tuple[str, str, float], list[int]]] = {}
+def _groups(problem: Problem) -> dict[str, list[int]]:
+    """The rows of each observable. Those that read the same variables, as gels do, are also pooled."""
+    groups: dict[str, list[int]] = {}
     for at, row in enumerate(problem.data):
-        grouped.setdefault(row.observable, {}).setdefault(
-            (row.preequilibration, row.condition, row.time), []
-        ).append(at)
-    for name, replicates in grouped.items():
-        points = sorted(replicates)
-        z = scores[[at for point in points for at in replicates[point]]]
-        means = np.array([scores[replicates[p]].sum(axis=0) / len(replicates[p]) ** 0.5 for p in points])
-        pairs = np.flatnonzero([a[:2] == b[:2] for a, b in pairwise(points)])
-        misfit = squares_p_value(means) if len(z) > len(means) else np.nan
-        trend = neighbours_p_value(means, pairs) if len(pairs) > 1 else np.nan
-        yield name, [squares_p_value(z), misfit, largest_p_value(means), trend]
+        groups.setdefault(row.observable, []).append(at)
+    variables = {*problem.model.species_ids, *getattr(problem.model, "variables", ())}
+    readers: dict[str, list[str]] = {}
+    for name in groups:
+        read = variables.intersection(symbols(problem.readings[name].formula))
+        readers.setdefault(", ".join(sorted(read)), []).append(name)
+    for read, names in readers.items():
+        if read and len(names) > 1:
+            groups[f"{read} in {len(names)} observables"] = [at for name in names for at in groups[name]]
+    return groups
+
+
+def _tests(
+    problem: Problem, rows: list[int], scores: NDArray[np.float64], levels: NDArray[np.float64]
+) -> list[float]:
+    replicates: dict[tuple[str, str, float], list[int]] = {}
+    for at in rows:
+        row = problem.data.rows[at]
+        replicates.setdefault((row.preequilibration, row.condition, row.time), []).append(at)
+    points = sorted(replicates)
+    pairs = np.flatnonzero([a[:2] == b[:2] for a, b in pairwise(points)])
+    if len(pairs) < 2:
+        # Without time courses, as in a dose response, neighbours are the points with the nearest predictions.
+        points.sort(key=lambda point: levels[replicates[point]].mean())
+        pairs = np.arange(len(points) - 1)
+    means = np.array([scores[replicates[p]].sum(axis=0) / len(replicates[p]) ** 0.5 for p in points])
+    misfit = squares_p_value(means) if len(rows) > len(means) else np.nan
+    trend = neighbours_p_value(means, pairs) if len(pairs) > 1 else np.nan
+    return [squares_p_value(scores[rows]), misfit, largest_p_value(means), trend]
 
 
 check = analysis(CheckAnalysis, "check")

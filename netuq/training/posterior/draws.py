@@ -30,7 +30,8 @@ class PosteriorDraws(Estimates):
     the likelihoods worked out, and `failed` those whose solve failed. `cautions` are the sampler's own
     sentences for `problems()`, and `stopped_short` says that it ended before it had converged. The sampler
     and its settings are in `provenance.conventions`. `held_out` has the predictions for any rows that were
-    held out. `misfit` and `forecasts` keep what training worked out for the summary.
+    held out. `misfit` and `forecasts` keep what training worked out for the summary. `pointwise` has the
+    log-likelihood of each measurement, with the axes chain, draw and measurement, for evenly spread draws.
     """
 
     samples: NDArray[np.float64]
@@ -45,6 +46,7 @@ class PosteriorDraws(Estimates):
     held_out: HeldOut | None = None
     misfit: tuple[str, ...] | None = None
     forecasts: pd.DataFrame | None = None
+    pointwise: NDArray[np.float64] | None = None
 
     @cached_property
     def values(self) -> NDArray[np.float64]:

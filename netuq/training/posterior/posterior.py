@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netuq.catalogue import ANALYSES
 from netuq.errors import SimulationError, joined, listed
@@ -18,13 +19,16 @@ from netuq.model.conditions import ConditionLike
 from netuq.model.experiments import Experiments
 from netuq.model.measurements import Measurements, Observable
 from netuq.sampling.distributions import Distribution
+from netuq.training.likelihood.batched import Fitted, fitted
+from netuq.training.likelihood.runs import run_plan
 from netuq.training.outcomes import summary as outcome_report
 from netuq.training.posterior import figures as posterior_figures
-from netuq.training.posterior.checks import PredictiveCheck, check
+from netuq.training.posterior.checks import CHECKED_DRAWS, check, check_of
 from netuq.training.posterior.directions import NOT_COUNTED, stiff_directions
 from netuq.training.posterior.draws import PosteriorDraws
 from netuq.training.posterior.fitted_models import require_no_ensemble
 from netuq.training.posterior.flatness import local_pca
+from netuq.training.posterior.pointwise import kept_rows
 from netuq.training.posterior.predict import predict, predict_scaled
 
 if TYPE_CHECKING:
@@ -46,9 +50,10 @@ class Posterior(PosteriorDraws):
     check = check
 
     def assessed(self) -> Posterior:
-        """A copy that holds all that its summary needs, so that printing it simulates nothing."""
+        """A copy that holds all that its summary and a comparison need, so that they simulate nothing."""
         forecasts = self.experiments if self.problem.outcomes else None
-        return replace(self, misfit=self._misfit, forecasts=forecasts)
+        misfit, pointwise = self._assessment
+        return replace(self, misfit=misfit, forecasts=forecasts, pointwise=pointwise)
 
     def train_again(
         self,
@@ -173,13 +178,18 @@ class Posterior(PosteriorDraws):
         return draws_dataset(self.problem, self.values.reshape(self.samples.shape))
 
     def problems(self) -> list[str]:
-        return [*self.problem.cautions, *self.cautions, *self._misfit, *outcome_report.problems(self)]
+        misfit, _ = self._assessment
+        return [*self.problem.cautions, *self.cautions, *misfit, *outcome_report.problems(self)]
 
     def plot(self) -> Figure:
         """Each parameter's marginal, over its prior. With gates or outcomes, those in its place."""
         if self._qualitative:
             return outcome_report.figure(self)
         return posterior_figures.marginals({"posterior": self})
+
+    def plot_fit(self, *, noise: bool = False) -> Figure:
+        """A panel per observable, with the data and 80% band of each condition, with or without `noise`."""
+        return self.check(noise=noise, workers=1, progress=False).plot()
 
     def plot_traces(self, parameters: Iterable[str] | None = None) -> Figure:
         """Each chain's path, for these parameters or for the 12 that mixed worst."""
@@ -190,7 +200,7 @@ class Posterior(PosteriorDraws):
         return posterior_figures.pairs(self, parameters)
 
     def figures(self) -> dict[str, Figure]:
-        fit = {"fit": self._check.plot()} if self.problem.data else {}
+        fit = {"fit": self.plot_fit()} if self.problem.data else {}
         if self._qualitative:
             return {"outcomes": self.plot(), "traces": self.plot_traces()} | fit
         figures = {"marginals": self.plot(), "traces": self.plot_traces(), "pairs": self.plot_pairs()}
@@ -206,18 +216,23 @@ class Posterior(PosteriorDraws):
         return bool(self.problem.outcomes or self.problem.prior.switch.any())
 
     @cached_property
-    def _check(self) -> PredictiveCheck:
-        # So few runs would not repay starting other processes.
-        return self.check(workers=1, progress=False)
-
-    @cached_property
-    def _misfit(self) -> tuple[str, ...]:
+    def _assessment(self) -> tuple[tuple[str, ...], NDArray[np.float64] | None]:
+        """`misfit` and `pointwise`, from one set of runs unless the posterior holds them."""
         if self.misfit is not None or not self.problem.data:
-            return self.misfit or ()
+            return self.misfit or (), self.pointwise
+        plan, kept, checked = self.problem.plan, kept_rows(self), self.spread_rows(CHECKED_DRAWS)
+        values = self.values[np.concatenate([kept, checked])]
+        engine = "roadrunner" if self.provenance.engine == "roadrunner" else "auto"
         try:
-            return tuple(self._check.problems())
+            # So few runs would not repay starting other processes.
+            simulated = run_plan(plan, values, engine, {"workers": 1, "progress": False})
+            found = fitted(plan, values, simulated.values)
+            part = Fitted(found.observed, *(array[:, len(kept) :] for array in found[1:]))
+            misfit = check_of(self, self.values[checked], part, simulated.engine).problems()
         except SimulationError as error:
-            return (f"The fit could not be checked. {error}",)
+            return (f"The fit could not be checked. {error}",), None
+        pointwise = found.log_density[:, : len(kept)].T + plan.log_slopes
+        return tuple(misfit), pointwise.reshape(len(self.samples), -1, len(self.problem.data))
 
 
 def load_posterior(path: PathLike) -> Posterior:

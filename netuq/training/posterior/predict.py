@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from itertools import product
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from netuq import limits
 from netuq.analysis import Option, analysis
-from netuq.errors import InputError, located, require_choice, require_count
+from netuq.errors import InputError, listed, located, require_choice, require_count
 from netuq.files import PathLike
 from netuq.formats.registry import load
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
-from netuq.model.measurements import Measurement, Measurements, Observable
+from netuq.model.measurements import Measurements, Observable
 from netuq.model.parameters import Kind, Names, kind_of
 from netuq.model.signals import Signal
 from netuq.model.times import POINTS, Times, even_times
@@ -27,16 +27,27 @@ from netuq.results import Provenance
 from netuq.sampling.designs import Floats
 from netuq.training.likelihood.batched import predicted
 from netuq.training.likelihood.runs import run_plan
+from netuq.training.likelihood.templates import NOISY_VALUES, batches, with_noise
 from netuq.training.posterior.estimates import Estimates
 from netuq.training.posterior.predictions import Prediction
 from netuq.training.posterior.protocols import as_measured
-from netuq.training.posterior.scenarios import Scale, Scenario
+from netuq.training.posterior.scenarios import Scale, Scenario, rows_under
 from netuq.training.problem.definition import read_signals
 from netuq.training.problem.plan import Plan
 from netuq.training.problem.problem import Problem
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class _Variant(NamedTuple):
+    """A scenario with some parameters scaled. A run is a plan with the values to run it for."""
+
+    labels: dict[str, str]
+    scenario: Scenario
+    scale: Scale
+    run: tuple[Plan, Floats]
+    reference: tuple[Plan, Floats] | None
 
 
 @dataclass
@@ -58,13 +69,15 @@ class Predicting(LongAnalysis[Prediction]):
     points: Annotated[int, Option("Without times: how many even times, counting 0 and the end.")] = POINTS
     signals: SignalsOption = None
     condition: Annotated[
-        ConditionLike,
+        ConditionLike | Sequence[ConditionLike],
         Option(
-            "A condition of the problem, or assignments. Default: the one that the data share. An empty text "
-            "asks for none.",
+            "A condition of the problem, or assignments; or several, to overlay them. Default: the one that "
+            "the data share. An empty text asks for none.",
             metavar="CONDITION",
+            parse=list,
         ),
     ] = None
+    all_conditions: Annotated[bool, Option("Predict under every condition of the data.")] = False
     preequilibration: Annotated[
         ConditionLike,
         Option("Start from the steady state of this condition. Default: as the data.", metavar="CONDITION"),
@@ -79,83 +92,164 @@ class Predicting(LongAnalysis[Prediction]):
         Model | PathLike | None,
         Option("A model to draw beside the bands, such as the one that made the data.", metavar="MODEL"),
     ] = None
+    noise: Annotated[
+        bool, Option("Include the measurement noise, so that the bands show where new data would lie.")
+    ] = False
     level: Annotated[float, Option("The share of draws inside the band.")] = 0.8
     samples: Annotated[int, Option("How many draws to use.")] = 2000
     engine: EngineOption = "auto"
 
-    def _work(self, scales: Mapping[tuple[str, str], Scale]) -> Callable[[], Prediction]:
-        """The prediction has a variant for each of `scales`."""
+    def _work(self, scales: list[tuple[dict[str, str], Scale]]) -> Callable[[], Prediction]:
+        """There is a variant for each condition and each of `scales`, which come with their labels."""
         if not 0 < self.level < 1:
             raise InputError(f"level is a share, so it must lie between 0 and 1, not {self.level:g}.")
         require_count("samples", self.samples)
-        problem, values, scenario = (
-            self.posterior.problem,
-            self.posterior.thinned(self.samples),
-            self._scenario(),
+        problem, values = self.posterior.problem, self.posterior.thinned(self.samples)
+        scenarios, readings = self._scenarios(), self._readings()
+        kept = 2 * len(values) + NOISY_VALUES if self.noise else len(values)
+        size = len(scenarios) * len(scales) * len(readings) * len(self._times()) * kept
+        limits.require_within(
+            "The number of values", size, limits.KEPT_VALUES, "Ask for fewer times or samples."
         )
-        size = len(scales) * len(scenario.templates) * len(scenario.times) * len(values)
-        remedy = "Ask for fewer times or samples."
-        limits.require_within("The number of values", size, limits.KEPT_VALUES, remedy)
-        plans, references = [scenario.planned(problem, values, scale) for scale in scales.values()], []
+        fixed, variants = None, []
         if (model := self.reference) is not None:
             with located("The reference"):
                 fixed = _with_model(problem, model if isinstance(model, Model) else load(model))
-                references = [scenario.planned(fixed, np.empty((1, 0)), scale) for scale in scales.values()]
-        return partial(self._predict, scenario, scales, plans, references)
+        for (name, scenario), (labels, scale) in product(scenarios.items(), scales):
+            run = scenario.planned(problem, values, scale)
+            with located("The reference"):
+                reference = fixed and replace(scenario, noisy=False).planned(fixed, np.empty((1, 0)), scale)
+            named = {"condition": name} if len(scenarios) > 1 else {}
+            variants.append(_Variant(named | labels, scenario, scale, run, reference))
+        return partial(self._predict, scenarios, variants)
 
-    def _predict(
-        self,
-        scenario: Scenario,
-        scales: Mapping[tuple[str, str], Scale],
-        plans: list[tuple[Plan, Floats]],
-        references: list[tuple[Plan, Floats]],
-    ) -> Prediction:
-        problem, shape = self.posterior.problem, (len(scales), len(scenario.templates), len(scenario.times))
-        curves, engines = zip(*(self._simulate(*plan, self.engine) for plan in plans), strict=True)
-        with located("The reference"):
-            reference = [self._simulate(*plan, "roadrunner")[0] for plan in references]
-        trained = read_signals(problem.signals) | problem.setting(scenario.condition).condition.signals
-        signals = trained | scenario.signals
+    def _predict(self, scenarios: dict[str, Scenario], variants: list[_Variant]) -> Prediction:
+        problem, first = self.posterior.problem, variants[0].scenario
+        readings = {name: each for scenario in scenarios.values() for name, each in scenario.readings.items()}
+        found, engines = zip(*(self._simulate(variant) for variant in variants), strict=True)
+        stacked = {part: _stacked([each[part] for each in found], readings) for part in found[0]}
+        trained = {
+            name: read_signals(problem.signals) | problem.setting(scenario.condition).condition.signals
+            for name, scenario in scenarios.items()
+        }
+        signals = {name: each | first.signals for name, each in trained.items()}
+        alike = all(each == signals[next(iter(signals))] for each in signals.values())
+        shared = next(iter(signals.values())) if alike else first.signals
         facts = {
-            "condition": scenario.condition,
-            "preequilibration": scenario.before,
-            "signals": Condition.of(signals),
-            "scale": Condition.of(scales.get(("", ""))),
+            "condition": " | ".join(scenarios) if len(scenarios) > 1 else first.condition,
+            "preequilibration": " | ".join(
+                dict.fromkeys(str(s.before) for s in scenarios.values() if s.before)
+            ),
+            "signals": Condition.of(shared),
+            "scale": None if "parameter" in variants[0].labels else Condition.of(variants[0].scale),
         }
         conventions = {name: str(fact) for name, fact in facts.items() if fact}
-        shows_data = self.observables and not any(scales.values()) and signals == trained
+        shows_data = not any(variant.scale for variant in variants) and signals == trained
+        cautions = [sentence for scenario in scenarios.values() for sentence in scenario.cautions]
         return Prediction(
             provenance=Provenance(engines[0], self.posterior.provenance.seed, conventions),
             title=f"{problem.name}: prediction",
-            times=scenario.times,
-            readouts=tuple(scenario.readings),
-            labels={name: reading.label(name) for name, reading in scenario.readings.items()},
-            values=np.reshape(curves, (*shape, -1)),
+            times=first.times,
+            readouts=tuple(readings),
+            observables=readings,
             level=self.level,
-            variants=tuple(scales),
-            reference=np.reshape(reference, shape) if reference else None,
-            signals=_curves(signals, scenario.times),
-            measured=scenario.measured(problem) if shows_data else None,
-            cautions=tuple(self.posterior.problems()),
+            variants=tuple(variant.labels for variant in variants),
+            predicted=np.array([[name in each.scenario.readings for name in readings] for each in variants]),
+            signals=_curves({"": shared} if alike else signals, first.times),
+            measured=_measured(scenarios) if shows_data else None,
+            cautions=(*self.posterior.problems(), *cautions),
+            **stacked,
         )
 
-    def _simulate(self, plan: Plan, values: Floats, engine: str) -> tuple[Floats, str]:
-        simulated = run_plan(plan, values, engine, self.running)
-        return predicted(plan, values, simulated.values), simulated.engine
+    def _simulate(self, variant: _Variant) -> tuple[dict[str, dict[str, Floats]], str]:
+        """The arrays of the result by readout, and the name of the engine."""
+        readings = variant.scenario.readings
 
-    def _scenario(self) -> Scenario:
-        problem, times, signals = self.posterior.problem, self._times(), read_signals(self.signals)
-        replaced = problem.model.resolve(signals).signals
-        condition, before = as_measured(problem, self.condition, self.preequilibration, replaced)
-        readings = self._readings()
-        # The first row under this condition wins, or else the first row of all.
-        rows = sorted(problem.data, key=lambda row: row.condition != condition)
-        overrides = {row.observable: row.overrides for row in reversed(rows)} if self.observables else {}
-        templates = tuple(
-            Measurement(name, 0, 0, sd=1, overrides=overrides.get(name, ()), place=f"Readout '{name}'")
-            for name in readings
+        def by_readout(rows: Floats) -> dict[str, Floats]:
+            return dict(zip(readings, np.split(rows, len(readings)), strict=True))
+
+        simulated = run_plan(*variant.run, self.engine, self.running)
+        found = {"values": by_readout(predicted(*variant.run, simulated.values))}
+        if self.noise:
+            noise = by_readout(predicted(*variant.run, simulated.values, "noise"))
+            found["noisy"] = {
+                name: with_noise(reading, found["values"][name], noise[name])
+                for name, reading in readings.items()
+            }
+        if variant.reference:
+            with located("The reference"):
+                levels = run_plan(*variant.reference, "roadrunner", {}).values
+            found["reference"] = by_readout(predicted(*variant.reference, levels)[:, 0])
+        return found, simulated.engine
+
+    def _scenarios(self) -> dict[str, Scenario]:
+        """By the name of the condition."""
+        given: list[tuple[ConditionLike, ConditionLike]]
+        if self.all_conditions:
+            if self.condition is not None:
+                raise InputError("Name conditions or ask for all of them, not both.")
+            before, rows = self.preequilibration, self.posterior.problem.data
+            given = [(row.condition, row.preequilibration if before is None else before) for row in rows]
+            given = list({str(pair): pair for pair in given}.values()) or [(None, before)]
+        else:
+            conditions = self.condition if isinstance(self.condition, list | tuple) else [self.condition]
+            given = [(condition, self.preequilibration) for condition in conditions]
+        if not given:
+            raise InputError("The list of conditions is empty. Leave it out to take that of the data.")
+        scenarios = {}
+        for condition, before in given:
+            name = condition if isinstance(condition, str) else str(Condition.of(condition))
+            repeated = len({str(earlier) for same, earlier in given if same == condition}) > 1
+            after = f" after {before}" if repeated and before else ""
+            scenarios[(name or "untouched") + after] = self._scenario(condition, before)
+        return scenarios
+
+    def _scenario(self, given: ConditionLike, earlier: ConditionLike) -> Scenario:
+        problem, signals, readings = self.posterior.problem, read_signals(self.signals), self._readings()
+        condition, before = as_measured(problem, given, earlier, problem.model.resolve(signals).signals)
+        # A signal may replace all that tells the conditions apart, and then none of them is this one.
+        known = given is not None or self.posterior.has_one_protocol
+        here = rows_under(problem, condition, before) if known and self._of_observables else []
+        rows, cautions = {}, []
+        for name, reading in readings.items():
+            own = [row for row in here if row.observable == name]
+            others = [row for row in problem.data if row.observable == name and self._of_observables]
+            first, *more = batches(reading, own or others, self.noise) or [[]]
+            factors = listed(f"{symbol} = {value}" for symbol, value in first[0].overrides) if more else ""
+            if more and not own:
+                cautions.append(_unmeasured(name, given, factors))
+                if not isinstance(self.observables, bool | None):
+                    raise InputError(cautions[-1])
+                continue
+            if more:
+                cautions.append(
+                    f"{name} was measured in {1 + len(more)} batches. This is the one with {factors}."
+                )
+            if self.noise and reading.noise is None and not any(row.sd for row in first):
+                raise InputError(
+                    f"The noise of {name} is not known. Ask for observables, or leave out noise."
+                )
+            rows[name] = first
+        if not rows:
+            raise InputError(cautions[0])
+        shown = {row for batch in rows.values() for row in batch}
+        measured = Measurements(tuple(row for row in here if row in shown))
+        return Scenario(
+            self._times(),
+            {name: readings[name] for name in rows},
+            rows,
+            measured,
+            condition,
+            before,
+            signals,
+            self.noise,
+            tuple(cautions),
         )
-        return Scenario(times, readings, templates, condition, before, signals)
+
+    @property
+    def _of_observables(self) -> bool:
+        """Noise belongs to observables, so it asks for them unless readouts are named."""
+        return bool(self.observables or (self.noise and not self.readouts))
 
     def _times(self) -> Floats:
         if self.times is None:
@@ -176,15 +270,17 @@ class Predicting(LongAnalysis[Prediction]):
 
     def _readings(self) -> dict[str, Observable]:
         problem = self.posterior.problem
-        if not self.observables:
+        if not self._of_observables:
             every = problem.model.species_ids or getattr(problem.model, "variables", ())
             return {name: problem.reading(name, name) for name in _names(self.readouts or every)}
         if self.readouts:
             raise InputError("Ask for readouts or for observables, not both.")
-        names = _names(problem.readings if self.observables is True else self.observables)
+        names = _names(problem.readings if isinstance(self.observables, bool | None) else self.observables)
+        if not names:
+            raise InputError(f"{problem.name} has no observables. Ask for readouts.")
         for name in names:
             require_choice("observable", name, list(problem.readings))
-        return {name: replace(problem.readings[name], transformation="lin") for name in names}
+        return {name: problem.readings[name] for name in names}
 
 
 @dataclass(kw_only=True)
@@ -200,7 +296,7 @@ class PredictionAnalysis(Predicting):
     ] = None
 
     def prepare(self) -> Callable[[], Prediction]:
-        return self._work({("", ""): dict(Condition.of(self.scale))})
+        return self._work([({}, dict(Condition.of(self.scale)))])
 
 
 @dataclass(kw_only=True)
@@ -219,7 +315,10 @@ class ScaledPredictionAnalysis(Predicting):
         scalable = [name for name in self.posterior.draws.names if kind_of(name) != Kind.SWITCH]
         if not (names := _names(self.parameters or scalable)):
             raise InputError("No parameter of the model was estimated. Name some in `parameters`.")
-        return self._work({(name, change): {name: by} for name in names for change, by in changes.items()})
+        pairs = product(names, changes.items())
+        return self._work(
+            [({"parameter": name, "change": change}, {name: by}) for name, (change, by) in pairs]
+        )
 
 
 def _names(given: str | Iterable[str]) -> list[str]:
@@ -235,14 +334,37 @@ def _with_model(problem: Problem, model: Model) -> Problem:
     )
 
 
-def _curves(signals: Mapping[str, Signal], times: NDArray[np.float64]) -> dict[str, pd.Series]:
+def _unmeasured(name: str, condition: ConditionLike, example: str) -> str:
+    where = f"'{condition}'" if condition else "this condition"
+    return (
+        f"{name} is not predicted under {where}: it was not measured there, and its measurements differ in "
+        f"their scale or noise parameters (the first has {example}). Name a condition under which it was "
+        "measured, or give its formula as a readout, with the parameters that you mean."
+    )
+
+
+def _stacked(variants: list[dict[str, Floats]], readouts: Collection[str]) -> Floats:
+    """By variant and readout. A readout that a variant lacks is NaN."""
+    blank = np.full_like(next(iter(variants[0].values())), np.nan)
+    return np.array([[variant.get(name, blank) for name in readouts] for variant in variants])
+
+
+def _measured(scenarios: Mapping[str, Scenario]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.concat(each.measured.to_frame().assign(condition=name) for name, each in scenarios.items())
+
+
+def _curves(signals: Mapping[str, Mapping[str, Signal]], times: Floats) -> dict[tuple[str, str], pd.Series]:
+    """Each signal over time, by its condition and its name."""
     import pandas as pd
 
     end, curves = times[np.isfinite(times)].max(initial=0), {}
-    for name, signal in signals.items() if end else ():
-        jumps = np.array(signal.breakpoints(end))
-        grid = np.unique([*np.linspace(0, end, 400), *jumps, *np.nextafter(jumps, 0)])
-        curves[name] = pd.Series(signal(grid), index=grid)
+    for condition, own in signals.items() if end else ():
+        for name, signal in own.items():
+            jumps = np.array(signal.breakpoints(end))
+            grid = np.unique([*np.linspace(0, end, 400), *jumps, *np.nextafter(jumps, 0)])
+            curves[condition, name] = pd.Series(signal(grid), index=grid)
     return curves
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
 from netuq.errors import listed, require_choice
+from netuq.model.measurements import Observable
 from netuq.results import Result
 
 if TYPE_CHECKING:
@@ -20,8 +21,25 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def bands(values: NDArray[np.float64], level: float) -> dict[str, NDArray[np.float64]]:
-    """The median and the central band over the last axis. Draws that failed are NaN, and are left out."""
+def band_name(level: float, *, noise: bool) -> str:
+    """As in '80% band with measurement noise'."""
+    return f"{level:.0%} band {'with' if noise else 'without'} measurement noise"
+
+
+def axis_of(name: str, reading: Observable) -> tuple[str, bool]:
+    """What a figure calls an observable, and whether its axis is logarithmic, as its noise is."""
+    return replace(reading, transformation="lin").label(name), reading.transformation != "lin"
+
+
+def bands(
+    values: NDArray[np.float64], level: float, noisy: NDArray[np.float64] | None = None
+) -> dict[str, NDArray[np.float64]]:
+    """The median and the central band over the last axis. Draws that failed are NaN, and are left out.
+
+    With `noisy` values, the band is theirs.
+    """
+    if noisy is not None:
+        return bands(noisy, level) | {"median": bands(values, level)["median"]}
     shares = [0.5, (1 - level) / 2, (1 + level) / 2]
     ordered = np.sort(values, axis=-1)
     last = np.maximum((~np.isnan(values)).sum(axis=-1, keepdims=True) - 1, 0)
@@ -37,22 +55,25 @@ def bands(values: NDArray[np.float64], level: float) -> dict[str, NDArray[np.flo
 class Prediction(Result):
     """Trajectories of posterior draws, with their median and a band that holds the share `level` of them.
 
-    `values` has the axes variant, readout, time and draw, and `reference` the first three. A variant is the
-    name of a scaled parameter and its factor, or two empty texts. The band shows how uncertain the parameters
-    are, if the model is right. It holds no measurement noise.
+    `values` has the axes variant, readout, time and draw, and `reference` the first three. A variant has a
+    `condition` if there are several, and a `parameter` and its `change` if those are scaled in turn.
+    `predicted` says which readouts each variant has. The band shows how uncertain the parameters are, if the
+    model is right. If it holds the measurement noise too, it is that of `noisy`.
     """
 
     title: str
     times: NDArray[np.float64]
     readouts: tuple[str, ...]
-    labels: Mapping[str, str]
+    observables: Mapping[str, Observable]
     values: NDArray[np.float64]
     level: float
-    variants: tuple[tuple[str, str], ...] = (("", ""),)
+    variants: tuple[Mapping[str, str], ...]
+    predicted: NDArray[np.bool_]
+    signals: Mapping[tuple[str, str], pd.Series]
+    measured: pd.DataFrame | None
+    cautions: tuple[str, ...]
+    noisy: NDArray[np.float64] | None = None
     reference: NDArray[np.float64] | None = None
-    signals: Mapping[str, pd.Series] = field(default_factory=dict)
-    measured: pd.DataFrame | None = None
-    cautions: tuple[str, ...] = ()
 
     def __getitem__(self, readout: str) -> pd.DataFrame:
         require_choice("readout", readout, self.readouts)
@@ -64,13 +85,20 @@ class Prediction(Result):
         import pandas as pd
 
         variant, readout, time = (axis.ravel() for axis in np.indices(self.values.shape[:3]))
-        names = np.array(self.variants)[variant]
-        labels = {"parameter": names[:, 0], "change": names[:, 1]} if len(self.variants) > 1 else {}
-        curves = bands(self.values, self.level)
-        if self.reference is not None:
-            curves["reference"] = self.reference
+        labels = {key: np.array([each[key] for each in self.variants])[variant] for key in self.variants[0]}
+        curves = self._bands | ({} if self.reference is None else {"reference": self.reference})
         place = {"readout": np.array(self.readouts)[readout], "time": self.times[time]}
-        return pd.DataFrame(labels | place | {name: curve.ravel() for name, curve in curves.items()})
+        table = pd.DataFrame(labels | place | {name: curve.ravel() for name, curve in curves.items()})
+        return table[self.predicted[variant, readout]].reset_index(drop=True)
+
+    @property
+    def band(self) -> str:
+        """What the band is, in words."""
+        return band_name(self.level, noise=self.noisy is not None)
+
+    @cached_property
+    def _bands(self) -> dict[str, NDArray[np.float64]]:
+        return bands(self.values, self.level, self.noisy)
 
     @cached_property
     def widths(self) -> pd.DataFrame:
@@ -82,28 +110,26 @@ class Prediction(Result):
             columns["error"] = (table["median"] - table["reference"]) ** 2
             slack = 1e-9 * table["reference"].abs()
             columns["covers"] = table["reference"].between(table["low"] - slack, table["high"] + slack)
-        keys = [key for key in ("parameter", "change", "readout") if key in table]
+        keys = [*self.variants[0], "readout"]
         means = table.assign(**columns).groupby(keys, sort=False)[list(columns)].mean()
         return means.assign(error=means["error"] ** 0.5) if "error" in means else means
 
     @property
     def failed(self) -> int:
         """How many draws lack a value somewhere."""
-        return int(np.isnan(self.values).any(axis=(0, 1, 2)).sum())
+        return int(np.isnan(self.values).any(axis=2)[self.predicted].any(axis=0).sum())
 
     def summary(self) -> str:
         span = f"{len(self.times)} times from {self.times[0]:g} to {self.times[-1]:g}"
         widths = self.widths.to_string(max_rows=24, float_format="{:.3g}".format)
-        return (
-            f"{self.values.shape[-1]:,} draws at {span}. Mean width of the {self.level:.0%} band:\n{widths}"
-        )
+        return f"{self.values.shape[-1]:,} draws at {span}. Mean width of the {self.band}:\n{widths}"
 
     def finding(self) -> str:
-        widths, band = self.widths.dropna(), f"{self.level:.0%} band"
+        widths, band = self.widths.dropna(), self.band
         if widths.empty:
             return self.summary()
         if len(self.variants) > 1 or len(widths) > 8:
-            lines = [f"The mean width of the {band}s is {_span(widths['width'], '.2g')}."]
+            lines = [f"The mean width of each {band} is {_span(widths['width'], '.2g')}."]
         else:
             named = listed(f"{name} ({width:.2g})" for name, width in widths["width"].sort_values().items())
             lines = [f"The mean width of each {band}, the most certain prediction first: {named}."]
@@ -113,26 +139,33 @@ class Prediction(Result):
 
     def methods(self) -> str:
         sentences = [
-            f"Predictions are the pointwise medians and central {self.level:.0%} bands of trajectories "
-            f"simulated from {self.values.shape[-1]:,} posterior draws."
+            f"Predictions are the pointwise median and central {self.band}, of trajectories simulated from "
+            f"{self.values.shape[-1]:,} posterior draws."
         ]
         if settings := "; ".join(f"{name} {value}" for name, value in self.provenance.conventions.items()):
             sentences.append(f"They were made with {settings}.")
-        if len(self.variants) > 1:
-            names, changes = (dict.fromkeys(part) for part in zip(*self.variants, strict=True))
+        if "parameter" in self.variants[0]:
+            names, changes = (self.table[key].unique() for key in ("parameter", "change"))
             sentences.append(
                 f"Each of {listed(names)} in turn was taken {' and '.join(changes)} in every draw."
             )
         return " ".join(sentences)
 
     def headline(self) -> dict[str, Any]:
-        facts = {"samples": self.values.shape[-1], "failed": self.failed, "level": self.level}
-        curves = {name: curve[0] for name, curve in bands(self.values, self.level).items()}
-        readouts = {
-            r: {name: curve[at] for name, curve in curves.items()} for at, r in enumerate(self.readouts)
+        facts: dict[str, Any] = {"samples": self.values.shape[-1], "failed": self.failed, "level": self.level}
+        facts["noise"] = self.noisy is not None
+        if len(self.variants) == 1:
+            facts |= {"times": self.times, "readouts": self._curves(0)}
+        elif "parameter" not in self.variants[0]:
+            conditions = {each["condition"]: self._curves(at) for at, each in enumerate(self.variants)}
+            facts |= {"times": self.times, "conditions": conditions}
+        return facts | {"widths": self.widths.reset_index().to_dict("records")}
+
+    def _curves(self, variant: int) -> dict[str, Any]:
+        return {
+            self.readouts[at]: {name: curve[variant, at] for name, curve in self._bands.items()}
+            for at in np.flatnonzero(self.predicted[variant])
         }
-        each = {"times": self.times, "readouts": readouts} if len(self.variants) == 1 else {}
-        return facts | each | {"widths": self.widths.reset_index().to_dict("records")}
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"bands": self.table, "widths": self.widths}
@@ -140,7 +173,7 @@ class Prediction(Result):
     def arrays(self) -> xr.Dataset:
         import xarray as xr
 
-        variants = [" ".join(variant).strip() for variant in self.variants]
+        variants = [" ".join(variant.values()) for variant in self.variants]
         places = {"variant": variants, "readout": list(self.readouts), "time": self.times}
         return xr.Dataset({"values": ((*places, "draw"), self.values)}, places)
 
@@ -156,8 +189,9 @@ class Prediction(Result):
         from netuq.plots.panels import titled
         from netuq.plots.predictions import prediction_figure
 
+        scales = {name: axis_of(name, reading) for name, reading in self.observables.items()}
         return titled(
-            prediction_figure(self.table, self.labels, self.signals, self.measured, self.level), self.title
+            prediction_figure(self.table, scales, self.signals, self.measured, self.band), self.title
         )
 
 

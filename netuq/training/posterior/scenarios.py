@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,28 +16,32 @@ from netuq.model.measurements import Measurement, Measurements, Observable
 from netuq.model.parameters import Kind, Parameter
 from netuq.model.perturbations import Perturbation
 from netuq.model.signals import Signal
+from netuq.training.likelihood.templates import template
 from netuq.training.problem.definition import Setting
 from netuq.training.problem.links import is_state
 from netuq.training.problem.plan import Plan, allowing_gaps, make_plan
 from netuq.training.problem.problem import Problem
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Scale = Mapping[str, float | Signal]
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """Readouts at some times, under a condition that may follow another, and under new signals."""
+    """Readouts at some times, under a condition that may follow another, and under new signals.
+
+    `rows` has, for each readout, the measurements that it is modelled on, and `measured` those among them
+    that were made under this condition.
+    """
 
     times: NDArray[np.float64]
     readings: dict[str, Observable]
-    # A measurement to copy for each readout, which supplies the names that PEtab sets row by row.
-    templates: tuple[Measurement, ...]
+    rows: dict[str, list[Measurement]]
+    measured: Measurements
     condition: ConditionLike
     before: ConditionLike
     signals: dict[str, Signal]
+    noisy: bool
+    cautions: tuple[str, ...]
 
     def planned(
         self, problem: Problem, values: NDArray[np.float64], scale: Scale
@@ -57,20 +60,26 @@ class Scenario:
                 own = selector in problem.names
                 for name in [selector] if own else [each.name for each in problem.model.select(selector)]:
                     _scale(problem, name, factor, values, settings)
-        where = {"condition": "during", "preequilibration": "before" if self.before else ""}
-        rows = [replace(row, time=time, **where) for row in self.templates for time in self.times.tolist()]  # type: ignore[arg-type]
-        return allowing_gaps(make_plan(problem, rows, self.readings, settings)), values
+        rows = []
+        for name in self.readings:
+            row = template(name, self.rows[name], noisy=self.noisy)
+            row = replace(row, condition="during", preequilibration="before" if self.before else "")
+            rows += [replace(row, time=time) for time in self.times.tolist()]
+        readings = {name: replace(reading, transformation="lin") for name, reading in self.readings.items()}
+        return allowing_gaps(make_plan(problem, rows, readings, settings)), values
 
-    def measured(self, problem: Problem) -> pd.DataFrame:
-        """The measurements that it reproduces."""
-        shown = {(row.observable, row.overrides) for row in self.templates}
-        rows = (
-            row
-            for row in problem.data
-            if (row.preequilibration, row.condition) == (self.before or "", self.condition or "")
-            and (row.observable, row.overrides) in shown
-        )
-        return Measurements(tuple(rows)).to_frame()
+
+def rows_under(problem: Problem, condition: ConditionLike, before: ConditionLike) -> list[Measurement]:
+    """The measurements under a condition, however its assignments are spelled."""
+
+    def names(given: ConditionLike) -> list[str]:
+        if isinstance(given, str) and given in problem.settings:
+            return [given]
+        wanted = problem.setting(given)
+        return [name for name, setting in problem.settings.items() if setting == wanted]
+
+    conditions, befores = names(condition or ""), names(before or "")
+    return [row for row in problem.data if row.condition in conditions and row.preequilibration in befores]
 
 
 def _scale(

@@ -27,6 +27,7 @@ from netuq.sampling.distributions import Distribution
 from netuq.training.outcomes.forecasts import HeldOut
 from netuq.training.outcomes.outcomes import Outcomes
 from netuq.training.posterior.draws import PosteriorDraws
+from netuq.training.posterior.pointwise import kept_draws
 from netuq.training.problem.loading import Description
 from netuq.training.problem.problem import Problem
 
@@ -48,8 +49,8 @@ def draws_dataset(problem: Problem, samples: Any) -> xr.Dataset:
 
 
 def save_posterior(posterior: PosteriorDraws, path: PathLike) -> None:
-    """Write the groups `posterior`, `unconstrained_posterior` (the sampling scale), `sample_stats` and
-    `observed_data`. The rest is JSON in the attribute `netuq`."""
+    """Write the groups `posterior`, `unconstrained_posterior` (the sampling scale), `sample_stats`,
+    `observed_data` and `log_likelihood`. The rest is JSON in the attribute `netuq`."""
     problem, held_out, forecasts = posterior.problem, posterior.held_out, posterior.forecasts
     natural = draws_dataset(problem, posterior.values.reshape(posterior.samples.shape))
     log_prior = problem.prior.log_density(posterior.samples)
@@ -79,6 +80,11 @@ def save_posterior(posterior: PosteriorDraws, path: PathLike) -> None:
     }
     if problem.data:
         groups["observed_data"] = xr.Dataset({"value": ("measurement", [row.value for row in problem.data])})
+    if posterior.pointwise is not None:
+        places = {"chain": natural["chain"], "draw": kept_draws(posterior)}
+        groups["log_likelihood"] = xr.Dataset(
+            {"value": ((*_AXES, "measurement"), posterior.pointwise)}, places
+        )
     tree = xr.DataTree.from_dict(groups)
     # HDF5's own checksums serve other readers too. They leave out attributes, and pass a block of zeros.
     encoding = {node.path: {name: {"fletcher32": True} for name in node.data_vars} for node in tree.leaves}
@@ -148,6 +154,7 @@ def _fields(tree: Any, sealed: bool) -> dict[str, Any]:
         "problem": problem,
         "samples": samples,
         "log_likelihood": log_likelihood,
+        "pointwise": tree["log_likelihood"]["value"].to_numpy() if "log_likelihood" in tree else None,
         "cautions": tuple(record["cautions"]),
         "held_out": held_out and HeldOut(pd.DataFrame(**held_out["table"]), held_out["folds"]),
         "misfit": None if misfit is None else tuple(misfit),

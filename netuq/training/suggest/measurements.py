@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from statistics import median
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ import numpy as np
 from netuq import limits
 from netuq.analysis import Option, analysis
 from netuq.engines.ensemble import Ensemble
-from netuq.errors import InputError, require_count, unknown
+from netuq.errors import InputError, listed, require_count, unknown
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.measurements import Measurement, Observable
 from netuq.model.parameters import name_list
@@ -28,6 +27,7 @@ from netuq.runtime.blocks import Arrays, block_generator, choose_seed, run_block
 from netuq.sampling.designs import Floats, GivenDesign
 from netuq.sampling.draws import Draws
 from netuq.training.likelihood.batched import predicted
+from netuq.training.likelihood.templates import batches, template
 from netuq.training.posterior.draws import PosteriorInput
 from netuq.training.problem.definition import Setting, read_signals
 from netuq.training.problem.plan import Plan, allowing_gaps, make_plan
@@ -156,6 +156,12 @@ class MeasurementRanking(ReadingOptions, RankingOptions, LongAnalysis[Suggestion
         figures = pd.DataFrame(found, columns=_FIGURES).astype({"failed": int})
         figures = figures.assign(saturated=figures["saturated"] > 0)
         figures.insert(len(_FIGURES) - 1, "measured", table.pop("measured"))
+        cautions = posterior_cautions(self.posterior)
+        if readings.borrowed:
+            cautions.append(
+                "Under conditions where they were not measured, these are taken to be read as in their "
+                f"first batch: {listed(readings.borrowed.values(), 3)}."
+            )
         return Suggestions(
             provenance=Provenance(
                 ensemble.engine.name, seed, {"replicates": self._replicates, "noise": self.noise}
@@ -163,7 +169,7 @@ class MeasurementRanking(ReadingOptions, RankingOptions, LongAnalysis[Suggestion
             candidates=table.join(figures.drop(columns=[] if narrow else ["narrowing", "narrowing_error"])),
             samples=len(values),
             prediction=narrow,
-            cautions=tuple(posterior_cautions(self.posterior)),
+            cautions=tuple(cautions),
         )
 
 
@@ -199,6 +205,8 @@ class _Readings:
         self.series: list[slice] = []
         self.observables: dict[str, Observable] = {}
         self.settings: dict[str, Setting] = {}
+        # The observables that took the scale factors of another condition.
+        self.borrowed: dict[str, str] = {}
         self._data: dict[str, list[Measurement]] = {}
         for row in problem.data:
             self._data.setdefault(row.observable, []).append(row)
@@ -223,17 +231,17 @@ class _Readings:
         same = [row for row in problem.data if (row.preequilibration, row.condition) == protocol[:2]]
         grid = _times(sorted({row.time for row in same or problem.data}) if times is None else times)
         own = [row for row in same if row.observable == name]
-        # PEtab gives the noise and the names in a formula row by row, so the nearest rows lend theirs.
-        alike = own or self._data.get(name, [])
-        stated = [row.sd for row in alike if row.sd and self.noise is None]
-        sd = (median(stated) if stated else None) if noisy else 1
-        if sd is None and self.observables[name].noise is None:
+        alike, *more = batches(self.observables[name], own or self._data.get(name, []), noisy) or [[]]
+        if more and not own:
+            factors = listed(f"{symbol} = {value}" for symbol, value in alike[0].overrides)
+            self.borrowed[name] = f"{name} ({factors})"
+        like = replace(template(name, alike, noisy=noisy), condition=key, preequilibration=before)
+        if noisy and self.noise is not None:
+            like = replace(like, sd=None)
+        if like.sd is None and self.observables[name].noise is None:
             raise InputError(f"The noise of {name} is not known. Give it, as in noise=0.3 or --noise 0.3.")
-        template = Measurement(
-            name, 0, 1, key, before, sd, alike[0].overrides if alike else (), f"Readout '{name}'"
-        )
         start, done = len(self.rows), set() if signal else {row.time for row in own}
-        self.rows += (replace(template, time=time) for time in grid)
+        self.rows += (replace(like, time=time) for time in grid)
         self.series.append(slice(start, len(self.rows)))
         spans = [(at, at + 1) for at in range(len(grid))]
         if len(grid) > 1:
