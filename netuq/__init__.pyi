@@ -58,6 +58,7 @@ from .training.mcmc.samplers import Sampler as Sampler
 from .training.outcomes.outcomes import Outcomes as Outcomes
 from .training.posterior.checks import PredictiveCheck as PredictiveCheck
 from .training.posterior.comparison import PosteriorComparison as PosteriorComparison
+from .training.posterior.comparison import compare as compare
 from .training.posterior.comparison import compare_posteriors as compare_posteriors
 from .training.posterior.directions import StiffDirections as StiffDirections
 from .training.posterior.flatness import LocalPCA as LocalPCA

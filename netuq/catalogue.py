@@ -61,7 +61,8 @@ ANALYSES = {
     "stiff_directions": Entry(_USE, "netuq:Posterior.stiff_directions", "Stiff directions"),
     "local_pca": Entry(_USE, "netuq:Posterior.local_pca", "Local principal components"),
     "check": Entry(_USE, "netuq:Posterior.check", "Does the model fit?"),
-    "compare_posteriors": Entry(_USE, "netuq:compare_posteriors", "Posteriors compared"),
+    "compare": Entry(_USE, "netuq:compare", "Which model is better?"),
+    "compare_posteriors": Entry(_USE, "netuq:compare_posteriors", "Posteriors compared", False),
     "suggest": Entry(_USE, "netuq:suggest", "The next experiment"),
     "suggest_measurements": Entry(
         _USE, "netuq.training.suggest.measurements:suggest_measurements", "The next measurement", False

@@ -17,7 +17,12 @@ NOT_IN_STUDIES = {"workers", "executor", "checkpoint", "progress"}
 # A validation is not kept in a file, so a command takes the options that make one.
 NOT_IN_COMMANDS = {"validation"}
 # These are entries of a study, and in Python and the command line a form of another analysis.
-FORM_OF = {"train_outcomes": "train", "suggest_measurements": "suggest", "suggest_knockdowns": "suggest"}
+FORM_OF = {
+    "compare_posteriors": "compare",
+    "train_outcomes": "train",
+    "suggest_measurements": "suggest",
+    "suggest_knockdowns": "suggest",
+}
 INPUTS = {"model", "experiments", "problem", "reference"}
 
 each_analysis = pytest.mark.parametrize("name", ANALYSES)

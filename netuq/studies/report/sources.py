@@ -42,6 +42,11 @@ SOURCES = {
         "normalized-Hill differential equations: comparison with a biochemical model. BMC Syst Biol 4, 157. "
         "doi:10.1186/1752-0509-4-157",
     ),
+    "PSIS": Source(
+        "Vehtari et al. 2017",
+        "Vehtari A, Gelman A, Gabry J (2017). Practical Bayesian model evaluation using leave-one-out "
+        "cross-validation and WAIC. Stat Comput 27, 1413-1432. doi:10.1007/s11222-016-9696-4",
+    ),
     "Saltelli": Source(
         "Saltelli et al. 2010",
         "Saltelli A et al. (2010). Variance based sensitivity analysis of model output. Design and estimator "

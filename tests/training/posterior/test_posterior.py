@@ -52,7 +52,7 @@ def test_a_prediction_is_the_band_of_each_draws_trajectory(posterior, options, e
 
 def test_each_parameter_is_scaled_both_ways(posterior):
     found = posterior.predict_scaled([1], factor=2, readouts="A", workers=1)
-    assert found.variants == (("k", "times 2"), ("k", "divided by 2"))
+    assert found.table["change"].unique().tolist() == ["times 2", "divided by 2"]
     assert found.values[:, 0, 0] == pytest.approx(np.array([decay(1, 2 * RATES), decay(1, RATES / 2)]))
 
 
