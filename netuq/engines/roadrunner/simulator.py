@@ -24,6 +24,7 @@ Kept = TypeVar("Kept", bound="Simulator")
 # Between two outputs of a time course, and within one window of the approach to a steady state.
 _MOST_STEPS = 5_000_000
 _MOST_STEPS_TO_SETTLE = _MOST_STEPS_FOR_FAINT = 100_000
+_LEAST_STEPS_FOR_FAINT = 2_000
 _KEPT_SIMULATORS = 8
 _simulators: OrderedDict[Hashable, Any] = OrderedDict()
 _lock = threading.RLock()
@@ -122,7 +123,7 @@ class Simulator(ABC):
             self.run_scales = np.array(tolerances.scales or self.scales)
             if self.size:
                 self.integrator.setValue("absolute_tolerance", (tolerances.atol * self.run_scales).tolist())
-            self._most_steps = _MOST_STEPS_FOR_FAINT if tolerances.scales else _MOST_STEPS
+            self._most_steps = self._most_steps_for_faint() if tolerances.scales else _MOST_STEPS
             self._limit_steps(self._most_steps)
             self._tolerances = tolerances
 
@@ -195,6 +196,10 @@ class Simulator(ABC):
         rows = np.asarray(self.runner.simulate(times=grid if grid[-1] == piece.stop else [*grid, piece.stop]))
         # libRoadRunner writes its next results over these.
         return rows[: len(grid)].copy() if early == 1 else rows[[0] * early + list(range(1, len(grid)))]
+
+    def _most_steps_for_faint(self) -> int:
+        """A faint state that is rounding noise uses them all up, and a large model's steps are dear."""
+        return max(_LEAST_STEPS_FOR_FAINT, int(_MOST_STEPS_FOR_FAINT / max(1, self.size / 70) ** 2))
 
     def _limit_steps(self, steps: int) -> None:
         self._step_limit = steps
