@@ -81,7 +81,7 @@ def judge_biomodel(path):
         ours = nq.simulate(model, 10, points=21)
         concentrations = {pool.id for pool in model.equations.species if not pool.is_amount}
         selections = [f"[{name}]" if name in concentrations else name for name in ours.readouts]
-        runner = bare_roadrunner(model, rtol=1e-10, atol=1e-14)
+        runner = bare_roadrunner(model, rtol=1e-10, atol=1e-12)
         plain = np.array(runner.simulate(0, 10, 21, selections))
         return np.allclose(ours.values, plain, atol=1e-6 * np.abs(plain).max(axis=0) + 1e-10)
 

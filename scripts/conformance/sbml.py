@@ -12,6 +12,7 @@ import roadrunner
 import netuq as nq
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
+import compiled_suite
 import sbml_suite
 
 CASCADE_RULES = ["=> S", "S & !K4 => K1", "K1 => K2", "K2 => K3", "K3 => K4"]
@@ -26,6 +27,8 @@ def rows() -> list[tuple[str, str]]:
             for path in sorted((sbml_suite.CORPUS / "sbml_core").glob("*.xml"))
         ]
         cases = [(case.judge(folder), bare_passes(case, folder)) for case in sbml_suite.cases().values()]
+        compiled = [compiled_suite.outcome(case, folder) for case in sbml_suite.cases().values()]
+        verdicts = [verdict for accepted, verdict in compiled if accepted]
         rules = [reaction.rule for reaction in nq.load("cascade").to_logic().reactions]
     return [
         ("Files in `corpus/sbml_core` load, and simulate as in plain libRoadRunner", tally(models)),
@@ -34,6 +37,10 @@ def rows() -> list[tuple[str, str]]:
             tally([one for one, bare in cases if bare]),
         ),
         ("Those that it does not pass", tally([one for one, bare in cases if not bare])),
+        (
+            "Those of both kinds that the compiled engine accepts, with or without events",
+            f"{verdicts.count(compiled_suite.MATCHES)} of {len(verdicts)} pass",
+        ),
         (
             "`to_logic()` gives the rules of the cascade with feedback",
             "yes" if rules == CASCADE_RULES else f"no: {rules}",
