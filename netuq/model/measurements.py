@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -18,6 +19,19 @@ NOISE_DISTRIBUTIONS = ("normal", "laplace")
 # Names, each with a number or with the name of a parameter that stands in for it.
 Overrides = tuple[tuple[str, float | str], ...]
 TIME_UNIT, UNIT = "time unit", "unit"
+# The topic for the unit of a column that sets a parameter is this and the parameter's name.
+UNIT_OF = "unit of "
+_BATCH = re.compile(
+    r"(.+?)(?:\s[(\[][^(\[]*[)\]])?[\s._,-]+[(\[]?(batch|gel|blot|membrane|plate|exp|experiment|run)"
+    r"(?:[\s._#-]*(\d+[a-z]?)|[\s._-]*((?-i:[A-Z]))|[\s._-]+([a-z]))[)\]]?",
+    re.IGNORECASE,
+)
+
+
+def split_batch(name: str) -> tuple[str, str]:
+    """`pERK gel1` as `pERK` and `gel1`. The batch is empty if the name has none."""
+    match = _BATCH.fullmatch(name)
+    return (match[1], f"{match[2]}{match[3] or match[4] or match[5]}".lower()) if match else (name, "")
 
 
 @dataclass(frozen=True)
@@ -57,6 +71,8 @@ class Measurement:
     The run starts from the steady state of the condition `preequilibration`, if that is named. `sd` replaces
     the observable's noise, and `overrides` replace names in its formulas, for this measurement alone.
     `context` is what else its table said, such as `("unit", "nM")`. Measurements that are joined agree in it.
+    If `censored` is `<` or `>`, the value is a limit, and the reading is known only to lie beyond it.
+    `batch` names the gel or plate on which it was read.
     """
 
     observable: str
@@ -68,8 +84,12 @@ class Measurement:
     overrides: Overrides = ()
     place: str = field(default="", compare=False)
     context: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    censored: str = ""
+    batch: str = ""
 
     def __post_init__(self) -> None:
+        if self.censored not in ("", "<", ">"):
+            raise InputError(f"censored must be '<', '>' or empty, not {self.censored!r:.40}.")
         if not self.time >= 0:
             raise InputError(f"A time must be 0 or later, not {self.time:g}. A run starts at 0.")
         if not math.isfinite(self.value):
@@ -106,12 +126,22 @@ class Measurements:
         """The names of what was measured, in order of appearance."""
         return tuple(dict.fromkeys(row.observable for row in self))
 
+    @property
+    def time_unit(self) -> str:
+        """The unit of time that the tables state, or the empty text."""
+        return next((text for row in self for topic, text in row.context if topic == TIME_UNIT), "")
+
+    def unit(self, observable: str) -> str:
+        """The unit that the tables state for an observable, or the empty text."""
+        own = (row for row in self if row.observable == observable)
+        return next((text for row in own for topic, text in row.context if topic == UNIT), "")
+
     def require_comparable(self) -> None:
         """Refuse two units of time, two units of an observable, or two contexts of a time course."""
         first: dict[tuple[str, ...], tuple[str, Measurement]] = {}
         for row in self:
             for topic, text in row.context:
-                if topic == TIME_UNIT:
+                if topic == TIME_UNIT or topic.startswith(UNIT_OF):
                     scope: tuple[str, ...] = ()
                 elif topic == UNIT:
                     scope = (row.observable,)
@@ -125,9 +155,10 @@ class Measurements:
         """The measurements of these observables."""
         wanted = [observables] if isinstance(observables, str) else list(observables)
         respelled = self.spelled_as(wanted)
-        for name in set(wanted).difference(respelled.observables):
+        names = {name: {name, split_batch(name)[0]} for name in respelled.observables}
+        for name in set(wanted).difference(*names.values()):
             raise unknown("observable", name, self.observables)
-        return Measurements(tuple(row for row in respelled if row.observable in wanted))
+        return Measurements(tuple(row for row in respelled if names[row.observable].intersection(wanted)))
 
     def spelled_as(self, names: Collection[str]) -> Measurements:
         """The same, with the spelling of `names` for an observable that differs from one in case only."""
@@ -147,7 +178,8 @@ class Measurements:
         """The long table, without the columns that no row fills."""
         import pandas as pd
 
-        optional = [n for n in ("condition", "preequilibration", "sd") if any(getattr(r, n) for r in self)]
+        details = ("condition", "preequilibration", "sd", "censored", "batch")
+        optional = [name for name in details if any(getattr(row, name) for row in self)]
         columns = ["observable", "time", "value", *optional]
         return pd.DataFrame({name: [getattr(row, name) for row in self] for name in columns})
 
@@ -157,6 +189,8 @@ def _conflict(topic: str, first: Measurement, first_text: str, second: Measureme
         subject, remedy = "The unit of time", "Give all times in one unit, that of the model."
     elif topic == UNIT:
         subject, remedy = f"The unit of {second.observable}", "Give all values of an observable in one unit."
+    elif topic.startswith(UNIT_OF):
+        subject, remedy = f"The {topic}", "Give all its values in one unit, that of the model."
     else:
         subject = f"For {second.observable}, the column '{topic}'"
         remedy = "Tell the experiments apart in a column 'condition', or head that column 'notes'."

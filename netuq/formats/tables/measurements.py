@@ -2,14 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 from netuq.errors import InputError, Problems, listed, warn
 from netuq.formats.tables.cells import MISSING, folded
+from netuq.formats.tables.censoring import LimitReader, Limits, Value, is_censored
+from netuq.formats.tables.parameter_columns import ParameterColumn, parameter_columns, row_condition
 from netuq.formats.tables.reader import Row, Table, TableSource, matching, read_table
 from netuq.formats.tables.units import same_spelling, time_unit, unit_of_header, unit_of_time_header
 from netuq.formats.tables.wide_columns import ValueColumns, wide_columns
-from netuq.model.measurements import TIME_UNIT, UNIT, Measurement, Measurements
+from netuq.model.base import Model
+from netuq.model.measurements import TIME_UNIT, UNIT, UNIT_OF, Measurement, Measurements
 
 _TIME = ("time", "t", "time point", *(f"time {unit}" for unit in ("s", "sec", "min", "h", "hours", "days")))
 _OBSERVABLE = ("observable", "variable", "observableId", "readout", "species", "output")
@@ -23,6 +27,7 @@ _DETAILS = (
     (UNIT, "units", "value unit", "measurement unit"),
     ("condition", "treatment", "simulationConditionId"),
     ("preequilibration", "preequilibrationConditionId"),
+    ("censored",),
 )
 # These only label a row. pandas heads a saved index "Unnamed: 0", readr "...1" and MATLAB "Row".
 _LABELS = re.compile(
@@ -30,58 +35,137 @@ _LABELS = re.compile(
 )
 # These are never observables, whatever they hold.
 _DESCRIPTIONS = re.compile(r"sample|(dose|conc|concentration)([(\[].*)?")
+_BATCH = re.compile(r"(batch|gel|blot|membrane|plate)(id|no|nr|number|#)?")
 _GAPS = ("", "na", "nan", "n/a", "#n/a", "null", "none", "nd", "n.d.")
 _STEADY = ("inf", "+inf", "infinity", "steady", "steadystate", "\N{INFINITY}")
 
 
-def load_measurements(source: TableSource) -> Measurements:
+def load_measurements(
+    source: TableSource,
+    model: Model | None = None,
+    *,
+    limits: Limits | None = None,
+    observables: Collection[str] = (),
+) -> Measurements:
     """Read measurements from a file or a DataFrame.
 
     A long table has the columns `time`, `observable` and `value`. A wide one has `time`, and a column for
-    each observable. Either may have `condition`, `preequilibration` and `sd`. An empty or `NA` cell is a gap.
+    each observable. Either may have `condition`, `preequilibration`, `batch` and `sd`. An empty or `NA` cell
+    is a gap, and `<0.05` is a censored value. So is `BLQ`, with the limit that `limits` gives its observable.
+
+    With a `model`, a column that is named after a parameter sets it, unless it is among the `observables`.
     """
     table = read_table(source, required=[_TIME], optional=[_OBSERVABLE, _VALUE, _SPREAD, *_DETAILS])
-    if "observable" in table and "value" not in table and _holds_only_numbers(table, "observable"):
-        # A wide table may measure something called Output.
-        table = table.expecting([_TIME], [_SPREAD, *_DETAILS])
-    _refuse_second_spread(table)
-    others = {
-        at: header
-        for at, header in table.others.items()
-        if not (_LABELS.fullmatch(folded(header)) or header == "...1")
-    }
-    if "observable" in table or "value" in table:
-        table.expecting([_OBSERVABLE, _VALUE])
-        described = others
-        _refuse_hidden_conditions(table, described)
-        columns = {table.positions["value"]: ("", table.position("sd"))}
-    else:
-        described = {
-            at: header
-            for at, header in others.items()
-            if _DESCRIPTIONS.fullmatch(folded(header)) or _holds_only_words(table, at)
-        }
-        _refuse_hidden_conditions(table, described)
-        columns = wide_columns(table, _value_headers(table, others.keys() - described.keys()))
-    _refuse_spreads_in_other_units(table, columns)
-    described = _unread(table, described)
-    # Brackets that are part of an observable's name hold no unit.
-    units = {
-        at: "" if name.endswith((")", "]")) else unit_of_header(table.headers[at])
-        for at, (name, _) in columns.items()
-    }
-    clock = unit_of_time_header(table.headers[table.positions["time"]])
+    layout = _layout(table, model, limits or {}, observables)
     problems = Problems()
     rows: list[Measurement] = []
-    for row in table:
+    for row in layout.table:
         with problems.at(row.place):
-            rows += _measurements(row, columns, units, _context(row, clock, described))
+            rows += layout.measurements(row)
     problems.raise_if_any(most=10)
     if not rows:
         raise InputError(f"{table.place} has no measured value.")
     measurements = Measurements(tuple(rows))
     measurements.require_comparable()
     return measurements
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What each column of a table is for. Those that are only `described` have no effect."""
+
+    table: Table
+    model: Model | None
+    values: ValueColumns
+    units: dict[int, str]
+    parameters: dict[int, ParameterColumn]
+    limits: LimitReader
+    batches: list[int]
+    described: dict[int, str]
+
+    def measurements(self, row: Row) -> Iterator[Measurement]:
+        context = self._context(row)
+        for at, (name, spread) in self.values.items():
+            if _is_gap(row, at):
+                self.limits.refuse_unclear_gap(row, at, name or row.text("observable"))
+            elif not row.repeats(at):
+                observable = name or row.name("observable")
+                value = _flagged(row, self.limits.value(row, at, observable))
+                yield Measurement(
+                    observable,
+                    measured_time(row),
+                    value.number,
+                    row_condition(row, self.parameters, self.model),
+                    row.text("preequilibration"),
+                    None if spread is None or _is_gap(row, spread) else row.number(spread),
+                    place=row.place,
+                    context=tuple(pair for pair in (*context, (UNIT, self.units[at])) if pair[1]),
+                    censored=value.censored,
+                    batch=" ".join(filter(None, map(row.stated, self.batches))),
+                )
+
+    def _context(self, row: Row) -> list[tuple[str, str]]:
+        """What a row says beside its values, which another table must not contradict."""
+        return [
+            (TIME_UNIT, unit_of_time_header(self.table.headers[self.table.positions["time"]])),
+            (TIME_UNIT, time_unit(row.stated(TIME_UNIT))),
+            (UNIT, same_spelling(row.stated(UNIT))),
+            *((UNIT_OF + column.name, column.unit) for column in self.parameters.values()),
+            *((folded(header), _description(row, at)) for at, header in self.described.items()),
+        ]
+
+
+def _layout(table: Table, model: Model | None, limits: Limits, observables: Collection[str]) -> _Layout:
+    if "observable" in table and "value" not in table and _holds_only_numbers(table, "observable"):
+        # A wide table may measure something called Output.
+        table = table.expecting([_TIME], [_SPREAD, *_DETAILS])
+    _refuse_second_spread(table)
+    wide = "observable" not in table and "value" not in table
+    if not wide:
+        table.expecting([_OBSERVABLE, _VALUE])
+    reader = LimitReader(table, limits)
+    others = {
+        at: header
+        for at, header in table.others.items()
+        if not (_LABELS.fullmatch(folded(header)) or header == "...1" or at in reader.columns.values())
+    }
+    parameters = parameter_columns(table, others, model, observables, wide=wide) if model else {}
+    others = {at: header for at, header in others.items() if at not in parameters}
+    batches = [at for at in others if _names_batches(table, at, wide) and others[at] not in observables]
+    others = {at: header for at, header in others.items() if at not in batches}
+    described = {at: header for at, header in others.items() if not wide or _is_description(table, at)}
+    _refuse_hidden_conditions(table, described, [*parameters, *batches], model)
+    if wide:
+        values = wide_columns(table, _value_headers(table, others.keys() - described.keys()))
+    else:
+        values = {table.positions["value"]: ("", table.position("sd"))}
+    _refuse_spreads_in_other_units(table, values)
+    # Brackets that are part of an observable's name hold no unit.
+    units = {
+        at: "" if name.endswith((")", "]")) else unit_of_header(table.headers[at])
+        for at, (name, _) in values.items()
+    }
+    return _Layout(table, model, values, units, parameters, reader, batches, _unread(table, described))
+
+
+def _names_batches(table: Table, at: int, wide: bool) -> bool:
+    """A wide table may also measure something called `blot` or `membrane`."""
+    header = folded(table.headers[at])
+    if wide and header in ("blot", "membrane"):
+        return _holds_only_words(table, at)
+    return bool(_BATCH.fullmatch(header))
+
+
+def _is_description(table: Table, at: int) -> bool:
+    return bool(_DESCRIPTIONS.fullmatch(folded(table.headers[at]))) or _holds_only_words(table, at)
+
+
+def _flagged(row: Row, value: Value) -> Value:
+    """The value with what the column `censored` says of it."""
+    flag = row.stated("censored")
+    if flag not in ("", "<", ">"):
+        raise InputError(f"Column 'censored' holds '{flag[:40]}'. Write < or > there, or leave it empty.")
+    return value._replace(censored=value.censored or flag)
 
 
 def measured_time(row: Row) -> float:
@@ -95,16 +179,21 @@ def _is_gap(row: Row, column: str | int) -> bool:
     return (text := row.text(column)) in MISSING or folded(text) in _GAPS
 
 
-def _refuse_hidden_conditions(table: Table, headers: dict[int, str]) -> None:
+def _refuse_hidden_conditions(
+    table: Table, headers: dict[int, str], known: list[int], model: Model | None
+) -> None:
     """A column such as `dose` that varies within one time course would pool experiments without a word."""
     first: dict[tuple[str, ...], Row] = {}
+    keys: list[str | int] = ["observable", "condition", "preequilibration", *known]
+    needs_model = "" if model else ", and give the model too: load_measurements(table, model)"
     for row in table if any(headers.values()) else ():
-        earlier = first.setdefault(tuple(map(row.text, ("observable", "condition", "preequilibration"))), row)
+        earlier = first.setdefault(tuple(map(row.text, keys)), row)
         for at, header in headers.items():
             if header and _description(row, at) != _description(earlier, at):
                 raise InputError(
                     f"{table.place}: rows {earlier.line} and {row.line} differ in the unknown column "
-                    f"'{header}'. Head it 'condition' or 'sd' if it is one, and otherwise 'notes'."
+                    f"'{header}'. If it sets a parameter, head it with that parameter's name{needs_model}. "
+                    "Head it 'condition', 'batch' or 'sd' if it is one, and otherwise 'notes'."
                 )
 
 
@@ -123,16 +212,6 @@ def _unread(table: Table, headers: dict[int, str]) -> dict[int, str]:
             "Head such a column 'condition' or 'sd' if it is one, and otherwise 'notes'."
         )
     return {at: header for at, header in filled.items() if header}
-
-
-def _context(row: Row, clock: str, described: dict[int, str]) -> list[tuple[str, str]]:
-    """What a row says beside its values, which another table must not contradict."""
-    return [
-        (TIME_UNIT, clock),
-        (TIME_UNIT, time_unit(row.stated(TIME_UNIT))),
-        (UNIT, same_spelling(row.stated(UNIT))),
-        *((folded(header), _description(row, at)) for at, header in described.items()),
-    ]
 
 
 def _description(row: Row, at: int) -> str:
@@ -166,13 +245,15 @@ def _refuse_spreads_in_other_units(table: Table, columns: ValueColumns) -> None:
 
 
 def _holds_only_numbers(table: Table, column: str) -> bool:
-    return not any(row.text(column)[:1].isalpha() and not _is_gap(row, column) for row in table)
+    return not any(_is_word(row, column) for row in table)
 
 
 def _holds_only_words(table: Table, at: int) -> bool:
-    return bool(table.headers[at]) and all(
-        row.text(at)[:1].isalpha() and not _is_gap(row, at) for row in table
-    )
+    return bool(table.headers[at]) and all(_is_word(row, at) for row in table)
+
+
+def _is_word(row: Row, column: str | int) -> bool:
+    return (text := row.text(column))[:1].isalpha() and not (_is_gap(row, column) or is_censored(text))
 
 
 def _value_headers(table: Table, positions: set[int]) -> dict[int, str]:
@@ -181,20 +262,3 @@ def _value_headers(table: Table, positions: set[int]) -> dict[int, str]:
         if not table.headers[at] and not all(_is_gap(row, at) for row in table):
             raise InputError(f"{table.place}: column {at + 1} has values but no header. Name its observable.")
     return {at: table.headers[at] for at in sorted(positions) if table.headers[at]}
-
-
-def _measurements(
-    row: Row, columns: ValueColumns, units: dict[int, str], context: list[tuple[str, str]]
-) -> Iterator[Measurement]:
-    for at, (name, spread) in columns.items():
-        if not (_is_gap(row, at) or row.repeats(at)):
-            yield Measurement(
-                name or row.name("observable"),
-                measured_time(row),
-                row.number(at),
-                row.text("condition"),
-                row.text("preequilibration"),
-                None if spread is None or _is_gap(row, spread) else row.number(spread),
-                place=row.place,
-                context=tuple((topic, text) for topic, text in (*context, (UNIT, units[at])) if text),
-            )

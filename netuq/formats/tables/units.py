@@ -13,7 +13,9 @@ _TIMES = {
 }
 _TIME_UNITS = {word: unit for unit, words in _TIMES.items() for word in (unit, *words.split())}
 _BRACKETED = re.compile(r"[(\[]([^(\[]*)[)\]]")
-_STATISTIC = re.compile(r"mean|average|median|sd|std|sem?|rep(licate)?[\s._]*\d+", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"mean|average|median|sd|std|sem?|(rep(licate)?|batch|gel|blot|plate)[\s._]*\d+", re.IGNORECASE
+)
 _PHYSICAL = re.compile(r"([fpnumk]?(M|mol|g|U|IU)|molecules|copies|cells)(/.+)?|%|AU|fold", re.IGNORECASE)
 
 
@@ -41,6 +43,11 @@ def unit_of_header(header: str) -> str:
     found = _BRACKETED.findall(header) or re.findall(r"(?:\.\.|_)([^._]+)[._]$", header)
     units = [text for text in found if not _STATISTIC.fullmatch(text.strip())]
     return same_spelling(units[-1]) if units else ""
+
+
+def without_unit(header: str) -> str:
+    """`Dose` from `Dose (mg/kg)`, and from what R makes of that, `Dose..mg.kg.`."""
+    return re.sub(r"\s*[(\[][^(\[]*[)\]]$|\.\.[\w.]*\.$", "", header)
 
 
 def is_physical(unit: str) -> bool:

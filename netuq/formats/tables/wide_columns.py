@@ -8,6 +8,7 @@ from netuq.errors import InputError
 from netuq.formats.tables.cells import CellFault, cell_name, cell_text, folded
 from netuq.formats.tables.reader import Table
 from netuq.formats.tables.units import is_physical, unit_of_header
+from netuq.model.measurements import split_batch
 
 # For each column of values, its observable and the column of its standard deviations.
 ValueColumns = dict[int, tuple[str, int | None]]
@@ -48,7 +49,9 @@ def wide_columns(table: Table, headers: Mapping[int, str]) -> ValueColumns:
 
 
 def _stem(label: str) -> str:
-    return _UNIT.sub("", label).strip()
+    """Without a unit. Brackets may also hold a batch, as in `pERK (gel 1)`."""
+    stem = _UNIT.sub("", label).strip()
+    return label.strip() if split_batch(label)[1] and not split_batch(stem)[1] else stem
 
 
 def _before_numbering(table: Table, header: str) -> str:

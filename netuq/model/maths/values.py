@@ -17,12 +17,19 @@ def _factorial(x: Any) -> Any:
     return gamma(np.add(x, 1))
 
 
+def _erfc(x: Any) -> Any:
+    """For the likelihood of a censored value. SBML lacks it, so no model or observable can use it."""
+    from scipy.special import erfc
+
+    return erfc(x)
+
+
 OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in FUNCTIONS if name not in ("ln", "factorial")},
     **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power, "neg": np.negative},
     **{"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "==": np.equal},
     **{"!=": np.not_equal, "and": np.logical_and, "or": np.logical_or, "not": np.logical_not},
-    **{"ln": np.log, "factorial": _factorial, "min": np.minimum, "max": np.maximum},
+    **{"ln": np.log, "factorial": _factorial, "erfc": _erfc, "min": np.minimum, "max": np.maximum},
 }
 
 

@@ -18,6 +18,7 @@ from netuq import limits
 from netuq.errors import InputError, located
 from netuq.files import PathLike, buffered
 from netuq.formats.sbml import core as sbml
+from netuq.formats.tables.censoring import read_limits
 from netuq.model.conditions import Condition
 from netuq.model.maths import Formula, to_infix
 from netuq.model.measurements import Measurement, Measurements
@@ -180,7 +181,7 @@ def _record(problem: Problem) -> dict[str, Any]:
         "priors": {each.name: astuple(each.prior)[:-1] for each in problem.estimated},
         "observables": {
             name: asdict(replace(each, formula=text(each.formula) or "", noise=text(each.noise)))
-            for name, each in problem.readings.items()
+            for name, each in problem.unscaled_readings.items()
         },
         "noise": problem.noise,
         "conditions": {name: plain([*each.condition, *each.links]) for name, each in settings.items()},
@@ -190,6 +191,8 @@ def _record(problem: Problem) -> dict[str, Any]:
         }
         | dict(problem.parameters),
         "log_scale": [each.name for each in problem.estimated if each.log],
+        "batches": problem.batches,
+        "limits": read_limits(problem.limits),
     }
 
 

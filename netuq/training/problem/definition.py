@@ -19,17 +19,21 @@ from netuq.model.parameters import Parameter
 from netuq.model.signals import Signal, parse_signal
 from netuq.sampling.distributions import Distribution
 from netuq.training.outcomes.outcomes import Outcomes
+from netuq.training.problem.batches import Batches, with_named_batches
 from netuq.training.problem.names import Vocabulary
 from netuq.training.problem.priors import Estimated, Prior, read_priors
 from netuq.training.problem.references import References
 
 if TYPE_CHECKING:
+    from netuq.formats.tables.censoring import Limits
     from netuq.formats.tables.reader import TableSource
 
 _EXAMPLES = {
     "priors": {"k1": "lognormal(0, 2)"},
     "observables": {"blot": "gain * C"},
     "conditions": {"high": "k1=2"},
+    "batches": {"pERK": "scale"},
+    "limits": {"Cp": 0.05},
 }
 
 
@@ -58,6 +62,8 @@ class ProblemDefinition:
     signals: Mapping[str, float | str | Signal] = field(default_factory=dict, kw_only=True)
     parameters: Mapping[str, float] = field(default_factory=dict, kw_only=True)
     log_scale: Collection[str] | None = field(default=None, kw_only=True)
+    batches: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    limits: Limits = field(default_factory=dict, kw_only=True)
     name: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:
@@ -67,7 +73,9 @@ class ProblemDefinition:
             if not isinstance(given := getattr(self, attribute), Mapping):
                 raise InputError(f"Give {attribute} by name, as in {example}, not as {given!r:.80}.")
         # Copies, so that a later change to the caller's own objects leaves the problem alone.
-        own: dict[str, Any] = {n: dict(getattr(self, n)) for n in ("priors", "observables")}
+        own: dict[str, Any] = {
+            n: dict(getattr(self, n)) for n in ("priors", "observables", "batches", "limits")
+        }
         own["parameters"] = Condition.of(self.parameters).constants
         own["conditions"] = {n: dict(c) if isinstance(c, Mapping) else c for n, c in self.conditions.items()}
         own["outcomes"] = None if self.outcomes is None else Outcomes.of(self.outcomes)
@@ -82,17 +90,41 @@ class ProblemDefinition:
     @cached_property
     def data(self) -> Measurements:
         """The measurements, read."""
+        data = with_named_batches(
+            self.read(self.measurements), lambda name: name in self.observables or self.is_readout(name)
+        )
+        exact = filter(self.is_readout, {*data.observables}.difference(self.observables))
+        data = data.spelled_as([*self.observables, *self.model.species_ids, *exact])
+        data.require_comparable()
+        for name in filter(self._vocabulary.__contains__, self._batches.names(data)):
+            raise InputError(f"The batches need the name {name}, which the model has. Rename it there.")
+        return self._batches.assigned(data)
+
+    def read(self, table: Measurements | TableSource, observables: Collection[str] = ()) -> Measurements:
+        """A table, read with the problem's model and limits, and with its `observables` and these."""
         from netuq.formats.tables.measurements import load_measurements
 
-        given = self.measurements
-        data = given if isinstance(given, Measurements) else load_measurements(given)
-        exact = filter(self.is_readout, {*data.observables}.difference(self.observables))
-        return data.spelled_as([*self.observables, *self.model.species_ids, *exact])
+        if isinstance(table, Measurements):
+            return table
+        declared = [*self.observables, *observables]
+        return load_measurements(table, self.model, limits=self.limits, observables=declared)
+
+    @cached_property
+    def all_priors(self) -> dict[str, str | Distribution]:
+        """`priors`, and one for each scale and offset of a batch that has no value in `parameters`."""
+
+        def is_log(name: str) -> bool:
+            return self.readings[name].transformation != "lin"
+
+        found = self._batches.priors(self.data, self.priors, is_log)
+        return {
+            name: prior for name, prior in found.items() if name in self.priors or name not in self.parameters
+        }
 
     @cached_property
     def estimated(self) -> tuple[Estimated, ...]:
         """The parameters to train, in the order of every array."""
-        found = read_priors(self.model, self.priors, self._selected)
+        found = read_priors(self.model, self.all_priors, self._selected)
         found = {name: each for name, each in found.items() if not self._is_idle_switch(each)}
         if self.log_scale is None:
             return tuple(found.values())
@@ -113,7 +145,15 @@ class ProblemDefinition:
 
     @cached_property
     def readings(self) -> dict[str, Observable]:
-        """Each declared or measured observable, with its formulas read."""
+        """Each declared or measured observable, with its formulas read, and with any scale and offset."""
+        return {
+            name: replace(each, formula=self._batches.formula(name, each.formula))
+            for name, each in self.unscaled_readings.items()
+        }
+
+    @cached_property
+    def unscaled_readings(self) -> dict[str, Observable]:
+        """`readings` before the scales and offsets of batches."""
         declared = dict(self.observables)
         problems = Problems()
         for row in self.data:
@@ -138,6 +178,7 @@ class ProblemDefinition:
                 if name not in settings:
                     with located(row.place):
                         settings[name] = self.setting(name)
+                        self._refuse_two_values(name)
         return settings
 
     def model_parameter(self, name: str) -> Parameter | None:
@@ -168,13 +209,10 @@ class ProblemDefinition:
             return replace(each, formula=read(each.formula), noise=None if noise is None else read(noise))
 
     def setting(self, given: ConditionLike) -> Setting:
-        """The setting of a condition, which is given by its name or by its assignments."""
-        if isinstance(given, str) and given.strip() and "=" not in given:
-            require_choice("condition", given, list(self.conditions))
-            given = self.conditions[given]
+        """The setting of a condition, which is given by its name, by assignments, or as `name; k1=2`."""
         assigned: dict[str, Any] = {}
         links: dict[str, float | str] = {}
-        pairs = list(given.items() if isinstance(given, Mapping) else Condition.of(given))
+        pairs = self._assignments(given)
         references = References(self.model, self._vocabulary, self.names, self.parameters, pairs)
         for name, stated in pairs:
             value = references.value(name, stated)
@@ -185,6 +223,31 @@ class ProblemDefinition:
             else:
                 assigned[name] = value
         return Setting(self.model.resolve(assigned), tuple(links.items()))
+
+    def _assignments(self, given: ConditionLike) -> list[tuple[str, Any]]:
+        further = Condition()
+        if isinstance(given, str):
+            name, _, rest = given.partition(";") if given not in self.conditions else (given, "", "")
+            if name.strip() and "=" not in name:
+                name = name if name in self.conditions else name.strip()
+                require_choice("condition", name, list(self.conditions))
+                given, further = self.conditions[name], Condition.of(rest)
+        return [*(given.items() if isinstance(given, Mapping) else Condition.of(given)), *further]
+
+    def _refuse_two_values(self, condition: str) -> None:
+        """A row's condition and one of its parameter columns may not disagree."""
+        values: dict[str, Any] = {}
+        for name, value in self._assignments(condition):
+            parameter = self.model_parameter(name)
+            if values.setdefault(parameter.name if parameter else name, value) != value:
+                raise InputError(
+                    f"The condition '{condition}' gives {name} two values. Set it in the condition or in a "
+                    "column of its own, and not in both."
+                )
+
+    @cached_property
+    def _batches(self) -> Batches:
+        return Batches(self.batches)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

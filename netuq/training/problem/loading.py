@@ -39,13 +39,19 @@ class Description(_Strict):
     signals: dict[str, float | str] = {}
     parameters: dict[str, float] = {}
     log_scale: list[str] | None = None
+    batches: dict[str, str] = {}
+    limits: dict[str, float | list[float]] = {}
 
     @pydantic.field_validator("observables", mode="before")
     @classmethod
     def _bare_formulas(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {name: {"formula": one} if isinstance(one, str) else one for name, one in given.items()}
+        full = {name: {"formula": each} if isinstance(each, str) else each for name, each in given.items()}
+        # Without a formula, an observable is the variable of its name.
+        return {
+            name: {"formula": name} | each if isinstance(each, dict) else each for name, each in full.items()
+        }
 
     def arguments(self) -> dict[str, Any]:
         """The same, ready for `Problem`."""
@@ -123,6 +129,10 @@ def _from_file(path: Path, content: Mapping[str, Any]) -> Problem:
         beside = path.parent / file.model
         model = load(file.model if file.model in bundled_models() and not beside.is_file() else beside)
         names = [file.measurements] if isinstance(file.measurements, str) else file.measurements
-        data = sum((load_measurements(path.parent / name) for name in names), Measurements())
+        tables = (
+            load_measurements(path.parent / name, model, limits=file.limits, observables=file.observables)
+            for name in names
+        )
+        data = sum(tables, Measurements())
         data = data if file.only is None else data.only(file.only)
         return Problem(model.set(file.set), data, name=path.stem, **file.arguments())

@@ -7,7 +7,7 @@ For one set of estimated parameters on their natural scale, `values`:
 3. In each `Term`, symbol `s0` at point p is `pool[slots[0, p]]`, and so on. This gives each point a
    `prediction` and a `noise`.
 4. A measurement adds `LOG_DENSITY[distribution]` of its `residual`, observed minus predicted, and its point's
-   `noise`. `plan.log_jacobian` is added once.
+   `noise`. `plan.log_jacobian` is added once. A likelihood that is NaN counts as minus infinity.
 """
 
 from __future__ import annotations
@@ -23,16 +23,16 @@ from numpy.typing import NDArray
 from netuq.engines.job import STEADY, Job, Run
 from netuq.errors import InputError, Problems, listed, unknown
 from netuq.model.conditions import Condition
-from netuq.model.maths import TIME, Apply, Formula, fold, parse_formula, substitute, symbols
+from netuq.model.maths import TIME, Apply, Formula, apply, fold, substitute, symbols
 from netuq.model.measurements import Measurement, Observable
 from netuq.training.problem.definition import ProblemDefinition, Setting
+from netuq.training.problem.densities import LOG_DENSITY, density_name
 from netuq.training.problem.links import linked
 
-# Each is NaN unless the noise is above 0. A likelihood that is NaN counts as minus infinity.
-LOG_DENSITY = {
-    "normal": parse_formula(f"-0.5 * (residual / noise) * (residual / noise) - ln({math.tau**0.5} * noise)"),
-    "laplace": parse_formula("-abs(residual) / noise - ln(2 * noise)"),
-}
+__all__ = ["LOG_DENSITY", "Plan", "Term", "allowing_gaps", "make_plan"]
+
+# A prediction of 0 has no logarithm, but it does lie below every limit.
+_LEAST_PREDICTION = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,7 @@ class Term:
 
     `prediction` and `observed` are both transformed already. `slots` has a row per symbol and a column per
     point. `points`, `observed` and `positions` (among the measurements) have one entry per measurement.
+    `distribution` is a key of `LOG_DENSITY`, so censored measurements have terms of their own.
     """
 
     prediction: Formula
@@ -112,13 +113,13 @@ def make_plan(
 ) -> Plan:
     """The plan for these measurements, with the problem's own observables and conditions unless given."""
     readings, settings = readings or problem.readings, settings or problem.settings
-    shapes: dict[tuple[str, bool], _Shape] = {}
+    shapes: dict[tuple[str, bool, str], _Shape] = {}
     groups: dict[_Shape, list[tuple[int, _Point, float]]] = {}
     # Read now, so that a fault in a prior is not blamed on a measurement.
     estimated, slopes = len(problem.estimated), []
     places: dict[str, list[str]] = {}
     for position, row in enumerate(measurements):
-        key = row.observable, row.sd is not None
+        key = row.observable, row.sd is not None, row.censored
         if key not in shapes:
             shapes[key] = _shape(readings[row.observable], row)
         try:
@@ -155,6 +156,8 @@ def _shape(observable: Observable, row: Measurement) -> _Shape:
             f"{row.place or 'A measurement'} of {row.observable} has no noise. Give the table an sd column, "
             "or the problem noise=0.3, or noise='sigma' with a prior for sigma."
         )
+    if row.censored == "<" and observable.transformation != "lin":
+        observable = replace(observable, formula=apply("max", observable.formula, _LEAST_PREDICTION))
     both = fold(
         Apply("+", (observable.transformed, noise)),
         lambda leaf: leaf,
@@ -163,11 +166,11 @@ def _shape(observable: Observable, row: Measurement) -> _Shape:
     names = symbols(both)
     plain = {name: f"s{at}" for at, name in enumerate(names)}
     prediction, noise = (substitute(part, plain) for part in both.arguments)
-    return _Shape(prediction, noise, observable.distribution, names)
+    return _Shape(prediction, noise, density_name(observable.distribution, row.censored), names)
 
 
 def _transformed(row: Measurement, transformation: str) -> tuple[float, float]:
-    """The transformed value, and the log of the transformation's slope there."""
+    """The transformed value, and the log of the transformation's slope there. A limit has no slope."""
     if transformation == "lin":
         return row.value, 0.0
     if row.value <= 0:
@@ -176,7 +179,7 @@ def _transformed(row: Measurement, transformation: str) -> tuple[float, float]:
             "Use the transformation 'lin', or add an offset to the values and to the formula."
         )
     base = math.log(10) if transformation == "log10" else 1.0
-    return math.log(row.value) / base, -math.log(row.value * base)
+    return math.log(row.value) / base, 0.0 if row.censored else -math.log(row.value * base)
 
 
 def _source(problem: ProblemDefinition, setting: Setting, row: Measurement, name: str) -> _Source:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from netuq.errors import InputError, require_choice
+from netuq.errors import InputError, require_choice, warn
 from netuq.files import PathLike
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import Experiments
@@ -38,16 +38,23 @@ class Problem(ProblemDefinition):
     - `parameters`: values for names that the model lacks, such as a scale factor. With a prior too, the
       value is the nominal one.
     - `log_scale`: the parameters to sample as natural logarithms. By default, those with a `log...` prior.
+    - `batches`: for an observable that was read on several gels or plates, what to estimate for each of
+      them: `scale`, `offset`, `scale and offset` or `none`.
+    - `limits`: for an observable with cells such as `BLQ`, its lower limit, or its lower and upper limit.
     """
 
     def __post_init__(self) -> None:
         super().__post_init__()
         job = self.plan.job
+        _ = self._batch_cautions
         if self.outcomes:
             _ = self.assay
         for name in job.varied if job.runs and not self.outcomes else ():
             if all(name in dict(run.condition) for run in job.runs):
-                raise InputError(f"Every condition sets {name}, so no data bear on it. Remove its prior.")
+                raise InputError(
+                    f"Every condition sets {name}, so no data bear on it. Remove its prior. If the table has "
+                    f"a column of measured values of {name}, add 'observables: {{{name}: {name}}}' instead."
+                )
 
     def __repr__(self) -> str:
         return f"<Problem {self.name}: {len(self.estimated)} parameters, {self.evidence}>"
@@ -76,9 +83,14 @@ class Problem(ProblemDefinition):
         """Where the problem probably does not say what its author meant."""
         model, runs = self.plan.job.model, self.plan.job.runs
         if not isinstance(model, KineticModel):
-            return ()
+            return self._batch_cautions
         pairs = ((runs[run.after].condition, run.condition) for run in runs if run.after is not None)
-        return tuple(dict.fromkeys(text for pair in pairs for text in unapplied_assignments(model, *pair)))
+        unapplied = dict.fromkeys(text for pair in pairs for text in unapplied_assignments(model, *pair))
+        return (*self._batch_cautions, *unapplied)
+
+    @cached_property
+    def _batch_cautions(self) -> tuple[str, ...]:
+        return tuple(self._batches.unstated(self.data))
 
     def objective(self, *, engine: str = "auto", tolerance: float | None = None) -> Objective:
         """The log posterior as a function of rows of points, with gradients, for SciPy or emcee."""
@@ -110,12 +122,12 @@ class Problem(ProblemDefinition):
 
     def with_measurements(self, more: Measurements | TableSource, **additions: Mapping[str, Any]) -> Problem:
         """A copy with these measurements too, and any further `observables`, `conditions` or `priors`."""
-        from netuq.formats.tables.measurements import load_measurements
-
         for name in additions:
-            require_choice("addition", name, ("observables", "conditions", "priors", "parameters"))
+            require_choice("addition", name, ("observables", "conditions", "priors", "parameters", "batches"))
         joined = {name: {**getattr(self, name), **added} for name, added in additions.items()}
-        data = more if isinstance(more, Measurements) else load_measurements(more)
+        # The batches that there are keep their priors, which would otherwise move with the new values.
+        joined["priors"] = {**self.all_priors, **joined.get("priors", self.priors)}
+        data = self.read(more, additions.get("observables", ()))
         return self.replace(measurements=self.data + data, **joined)
 
     def save(self, path: PathLike) -> list[str]:
@@ -127,4 +139,14 @@ class Problem(ProblemDefinition):
 
         if self.outcomes or self.prior.switch.any():
             raise InputError("PEtab holds neither qualitative outcomes nor gates. Save the posterior as .nc.")
-        return save_petab(self, path)
+        exact = Measurements(tuple(row for row in self.data if not row.censored))
+        if len(exact) == len(self.data):
+            return save_petab(self, path)
+        batches = {name: parts for name, parts in self.batches.items() if name in exact.observables}
+        lost = save_petab(self.replace(measurements=exact, priors=self.all_priors, batches=batches), path)
+        censored = (
+            f"PEtab cannot hold censored values, so the export leaves out {len(self.data) - len(exact)} of "
+            "the measurements, and its likelihood differs."
+        )
+        warn(censored)
+        return [*lost, censored]

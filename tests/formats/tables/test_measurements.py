@@ -72,8 +72,8 @@ def test_a_frame_may_have_its_time_as_the_index():
 def test_a_column_that_may_hold_conditions_is_never_pooled(read):
     with pytest.raises(nq.InputError, match=r"rows 2 and 3.*'dose'"):
         read("time,observable,dose,value\n1,A,1,5\n1,A,10,6\n")
-    with pytest.warns(nq.NetuqWarning, match="no effect: 'gel'"):
-        assert len(read("time,observable,gel,value\n1,A,x,5\n2,A,x,6\n")) == 2
+    with pytest.warns(nq.NetuqWarning, match="no effect: 'strain'"):
+        assert len(read("time,observable,strain,value\n1,A,x,5\n2,A,x,6\n")) == 2
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_column_that_may_hold_conditions_is_never_pooled(read):
         ("hour,A\n1,2\n", "no column is headed 'time'"),
         ("time,value\n1,2\n", "'observable'"),
         ("time,observable,level\n1,A,2\n", "'value'"),
-        ("time,A\n1,<0.1\n", "row 2: Column 'A' holds the text '<0.1'"),
+        ("time,A\n1,low\n2,1\n", "row 2: Column 'A' holds the text 'low'"),
         ("time,A\n,1\n", "row 2: Column 'time' is empty"),
         ("time,A\n-inf,1\n", "row 2"),
         ("time,A\n-1,1\n", "row 2: A time must be 0 or later"),
