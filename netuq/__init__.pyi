@@ -46,6 +46,8 @@ from .studies.folder.results import SavedResult as SavedResult
 from .studies.folder.results import StudyResults as StudyResults
 from .studies.folder.results import load_results as load_results
 from .studies.folder.runner import run_study as run_study
+from .training.fit import Fit as Fit
+from .training.fit import fit as fit
 from .training.likelihood.evaluation import LikelihoodResult as LikelihoodResult
 from .training.likelihood.evaluation import likelihood as likelihood
 from .training.likelihood.evaluation import simulate_measurements as simulate_measurements
@@ -67,6 +69,8 @@ from .training.posterior.posterior import load_posterior as load_posterior
 from .training.posterior.predictions import Prediction as Prediction
 from .training.problem.loading import load_problem as load_problem
 from .training.problem.problem import Problem as Problem
+from .training.profiles import Profiles as Profiles
+from .training.profiles import profile as profile
 from .training.suggest.ranking import Suggestions as Suggestions
 from .training.suggest.suggest import suggest as suggest
 from .training.train import train as train

@@ -54,6 +54,8 @@ ANALYSES = {
     "uq.outputs": Entry(_TRUST, "netuq.uq:outputs", "Uncertain outputs"),
     "uq.output_sensitivity": Entry(_TRUST, "netuq.uq:output_sensitivity", "Parameters that move the outputs"),
     "likelihood": Entry(_TRAIN, "netuq:likelihood", "Fit at the given values"),
+    "fit": Entry(_TRAIN, "netuq:fit", "Best fit"),
+    "profile": Entry(_TRAIN, "netuq:profile", "Profile likelihoods"),
     "train": Entry(_TRAIN, "netuq:train", "Training"),
     "train_outcomes": Entry(_TRAIN, "netuq.training.train:train_outcomes", "Training on outcomes", False),
     "predict": Entry(_USE, "netuq:Posterior.predict", "Prediction"),

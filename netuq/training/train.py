@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -26,19 +25,12 @@ from netuq.training.outcomes.detection import WIDTH
 from netuq.training.outcomes.folds import Split, splits
 from netuq.training.outcomes.forecasts import HeldOut, forecast
 from netuq.training.outcomes.outcomes import Outcomes
-from netuq.training.posterior.fitted_models import require_no_ensemble
+from netuq.training.posterior.fitted_models import require_model_file, require_no_ensemble
 from netuq.training.posterior.posterior import Posterior
 from netuq.training.problem.problem import Problem
 from netuq.validation.conventions import Scoring
 
 _OF_OUTCOMES = [field.name for field in fields(Outcomes)[1:]]
-
-
-def _require_model_file(training: Any, path: Path) -> None:
-    logic = isinstance(getattr(training.problem, "model", training.problem), LogicNetwork)
-    if path.suffix.lower() not in ((".xml", ".sbml", ".xlsx") if logic else (".xml", ".sbml")):
-        workbook = ", or in .xlsx for a Netflux workbook" if logic else ""
-        raise InputError(f"--best-model writes SBML, so {path} must end in .xml{workbook}.")
 
 
 @dataclass(kw_only=True)
@@ -133,7 +125,7 @@ class ProblemTraining(Training):
         "best_model": Export(
             Option("Save the best draw as SBML, or a network as .xlsx.", metavar="FILE"),
             lambda posterior, path: posterior.best_model().save(path),
-            _require_model_file,
+            require_model_file,
         ),
         "ensemble": Export(
             Option("Save 100 draws as SBML.", metavar="DIR"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from netuq.errors import InputError, listed, warn
 from netuq.files import PathLike
@@ -84,6 +85,14 @@ def _handed_over(model: KineticModel, before: KineticModel, assigned: Condition)
     kept = {name: model.initial_values[name] for name in sorted(computed)}
     starts = {Kind.Y0.of(name): ends[name] for name in carried_variables(model, assigned)}
     return model.set(kept | starts)
+
+
+def require_model_file(training: Any, path: Path) -> None:
+    """Refuse a name under which the model of a training or a fit cannot be saved."""
+    logic = isinstance(getattr(training.problem, "model", training.problem), LogicNetwork)
+    if path.suffix.lower() not in ((".xml", ".sbml", ".xlsx") if logic else (".xml", ".sbml")):
+        workbook = ", or in .xlsx for a Netflux workbook" if logic else ""
+        raise InputError(f"--best-model writes SBML, so {path} must end in .xml{workbook}.")
 
 
 def require_no_ensemble(folder: PathLike) -> None:
