@@ -48,6 +48,11 @@ def checkpointed(folder: PathLike | None, *, keep: bool = False) -> Iterator[Non
             _CHECKPOINT.reset(token)
 
 
+def is_checkpointed() -> bool:
+    """Whether the work that is running would resume after an interrupt."""
+    return _CHECKPOINT.get() is not None
+
+
 def choose_seed(seed: int | None) -> int:
     """The given seed, or a fresh one that the result can record."""
     if seed is None:
