@@ -185,7 +185,9 @@ def _subtract(sums: Iterable[tuple[int, list[_Cell]]]) -> Iterator[tuple[Loop, l
     for target, factors in sums:
         for start in range(0, len(factors), width):
             part: list[_Cell] = factors[start : start + width]
-            lines[len(part) // 2] += [target, *part]
+            table = lines[len(part) // 2]
+            table.append(target)
+            table.extend(part)
     for products, table in lines.items():
         yield _update(1, 1, products), table
 
