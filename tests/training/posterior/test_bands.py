@@ -1,0 +1,100 @@
+"""Predictions under several conditions, bands with noise, and the figures of both."""
+
+import json
+
+import numpy as np
+import pytest
+from problems import decay, decay_problem, posterior_of, rows
+from scipy import stats
+
+import netuq as nq
+
+
+def legend(figure):
+    return [text.get_text() for text in figure.legends[0].get_texts()]
+
+
+@pytest.mark.parametrize(
+    ("observable", "ends"),
+    [
+        (nq.Observable("A", 0.2), lambda level: stats.norm.interval(0.8, level, 0.2)),
+        (nq.Observable("A", "0.1 * A"), lambda level: stats.norm.interval(0.8, level, 0.1 * level)),
+        (nq.Observable("A", 0.2, "lin", "laplace"), lambda level: stats.laplace.interval(0.8, level, 0.2)),
+        (nq.Observable("A", 0.2, "log"), lambda level: stats.lognorm.interval(0.8, 0.2, scale=level)),
+        (nq.Observable("A", 0.2, "log10"), lambda level: stats.lognorm.interval(0.8, 0.4605, scale=level)),
+    ],
+)
+def test_with_known_parameters_the_band_is_that_of_the_noise(observable, ends):
+    found = posterior_of(decay_problem(observables={"A": observable}), [0.5, 0.5]).predict([1, 2], noise=True)
+    assert found["A"][["low", "high"]].to_numpy().T == pytest.approx(np.array(ends(decay([1, 2]))), rel=2e-3)
+    assert found["A"]["median"].tolist() == pytest.approx(decay([1, 2]), rel=1e-5)
+
+
+def test_bands_with_noise_cover_their_share_of_new_data_and_those_without_do_not():
+    rng, times = np.random.default_rng(1), np.array([0.5, 2, 6])
+    problem = decay_problem(measurements=rows(("A", 1, 1.2), ("A", 2, 0.7), sd=0.1), noise=None)
+    posterior = posterior_of(problem, rng.normal(0.5, 0.05, 1000))
+    new = decay(times, rng.normal(0.5, 0.05, (20_000, 1))) + rng.normal(0, 0.1, (20_000, 3))
+
+    def covered(noise):
+        band = posterior.predict(times, observables=True, noise=noise, workers=1)["A"]
+        return ((band["low"].to_numpy() < new) & (new < band["high"].to_numpy())).mean(axis=0)
+
+    assert covered(True) == pytest.approx([0.8] * 3, abs=0.02)
+    assert covered(False).max() < 0.7
+    with pytest.raises(nq.InputError, match="noise of B is not known"):
+        posterior.predict(times, readouts="B", noise=True)
+
+
+@pytest.fixture(scope="module")
+def blots():
+    """y has its own scale under each of two conditions, and B was measured under a third too."""
+    data = [
+        nq.Measurement("y", t, 1.0, condition, overrides=(("scale", scale),))
+        for condition, scale in (("S=1", 2.0), ("S=2", 10.0))
+        for t in (1, 2)
+    ]
+    data += [nq.Measurement("B", t, 0.5, "S=3") for t in (1, 2)]
+    observables = {"y": nq.Observable("scale * A", 0.1, "log")}
+    return posterior_of(
+        decay_problem(measurements=nq.Measurements(data), observables=observables), [0.5, 0.5]
+    )
+
+
+def test_each_condition_takes_its_own_scale_however_it_is_spelled(blots):
+    found = blots.predict([1, 2], condition=["S=1", {"S": 2.0}], observables="y")
+    expected = [*2 * decay([1, 2], inflow=1), *10 * decay([1, 2], inflow=2)]
+    assert found.table["median"].tolist() == pytest.approx(expected, rel=1e-5)
+    assert found.table["condition"].tolist() == ["S=1", "S=1", "S=2", "S=2"]
+
+
+def test_a_scale_is_not_borrowed_from_another_condition(blots):
+    for options in ({"condition": "S=3"}, {"signals": {"S": 1.5}}):
+        with pytest.raises(nq.InputError, match=r"y is not predicted under.*scale = 2"):
+            blots.predict([1], observables="y", **options)
+    found = blots.predict([1, 2], all_conditions=True, observables=True)
+    assert found.widths.loc["S=3"].index.tolist() == ["B"]
+    assert (len(found.table), found.failed) == (10, 0)
+    assert "y is not predicted under 'S=3'" in found.problems()[-1]
+    assert "y (scale = 2.0)" in nq.suggest(blots, readouts="y", conditions="S=3", seed=1).problems()[0]
+
+
+def test_figures_overlay_conditions_on_the_scale_of_the_noise_and_name_their_bands(blots):
+    fit = blots.plot_fit()
+    assert [(axes.get_title("left"), axes.get_yscale()) for axes in fit.axes] == [
+        ("y", "log"),
+        ("B", "linear"),
+    ]
+    assert legend(fit) == ["S=1", "S=2", "S=3", "80% band without measurement noise", "measured"]
+    assert fit.axes[0].lines[0].get_ydata()[[0, -1]] == pytest.approx(2 * decay([0, 2], inflow=1), rel=1e-5)
+    assert "80% band with measurement noise" in legend(blots.plot_fit(noise=True))
+    figure = blots.predict(condition=["S=1", "S=2"], noise=True, level=0.9).plot()
+    assert legend(figure) == ["S=1", "S=2", "90% band with measurement noise", "measured"]
+    assert [axes.get_yscale() for axes in figure.axes] == ["log", "linear"]
+
+
+def test_the_command_takes_several_conditions(blots, cli, tmp_path):
+    blots.save(tmp_path / "blots.nc")
+    asked = ("--condition", "S=1", "--condition", "S=4", "--until", 2, "--points", 3, "--json")
+    found = json.loads(cli("predict", tmp_path / "blots.nc", *asked).out)["conditions"]
+    assert found["S=4"]["A"]["median"] == pytest.approx(decay([0, 1, 2], inflow=4), rel=1e-5)
