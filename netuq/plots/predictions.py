@@ -16,11 +16,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
 
-from netuq.plots.panels import colour, legend_below, name_rows, panel_grid, titled
+from netuq.plots.panels import colour, legend_below, name_rows, panel_grid
 from netuq.plots.style import BLUE, COLOURS, GREY, RED, styled
 
 _REFERENCE: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 1.3}
-_POINTS: dict[str, Any] = {"marker": "o", "markersize": 2.5, "linestyle": "", "markeredgewidth": 0}
+_POINTS: dict[str, Any] = {"marker": "o", "markersize": 3.5, "linestyle": "", "markeredgewidth": 0}
+_MARKS: dict[str, tuple[str, dict[str, Any]]] = {
+    "": ("measured", {}),
+    "<": ("below this limit", {"marker": "v", "markersize": 5}),
+    ">": ("above this limit", {"marker": "^", "markersize": 5}),
+}
 _MOST_NAMED = 24
 # A logarithmic axis reaches this far below its top, unless there are data further down.
 _DEPTH = 1e-3
@@ -35,6 +40,7 @@ def prediction_figure(
     signals: Mapping[tuple[str, str], pd.Series],
     measured: pd.DataFrame | None,
     band: str,
+    time_unit: str,
 ) -> Figure:
     """A panel for the signals, then one for each readout, with the conditions overlaid.
 
@@ -45,7 +51,7 @@ def prediction_figure(
     overlaid = "change" if "change" in table else "condition"
     keys = [key for key in ("readout", "parameter", "condition") if key in table and key != overlaid]
     if overlaid not in table:
-        table = table.assign(condition="median")
+        table = table.assign(condition="median" if band else "model")
     panels = list(table.groupby(keys, sort=False))
     shades = _shades(table[overlaid].unique())
     count = len(panels) + 1 if signals else len(panels)
@@ -59,14 +65,14 @@ def prediction_figure(
             _band(axes, curve, shades[name])
         points = None if measured is None else measured[measured["observable"] == readout]
         for name, own in () if points is None else points.groupby("condition"):
-            axes.plot(own["time"], own["value"], color=shades[name] if len(shades) > 1 else RED, **_POINTS)
+            _data(axes, own["time"], own, shades[name] if len(shades) > 1 else RED)
         label, logarithmic = scales[readout]
         axes.set_title(f"{label}, scaling {', '.join(rest)}" if rest else label, loc="left")
         if logarithmic:
             _log_axis(axes, part["high"], None if points is None else points["value"])
     for axes in figure.axes[-figure.axes[0].get_gridspec().ncols :]:  # type: ignore[union-attr]
-        axes.set_xlabel("time")
-    key = _key(shades, band, has_data=measured is not None and len(measured) > 0)
+        axes.set_xlabel(f"time ({time_unit})" if time_unit else "time")
+    key = _key(shades, band, measured)
     if "reference" in table:
         key["reference"] = Line2D([], [], **_REFERENCE)
     legend_below(figure, list(key.values()), list(key))
@@ -80,13 +86,26 @@ def _shades(names: Collection[str]) -> dict[str, Any]:
     return dict(zip(names, map(tuple, colormaps["viridis"](np.linspace(0, 0.9, len(names)))), strict=True))
 
 
-def _key(shades: Mapping[str, Any], band: str, *, has_data: bool) -> dict[str, Artist]:
+def _key(shades: Mapping[str, Any], band: str, measured: pd.DataFrame | None) -> dict[str, Artist]:
     named = shades if len(shades) <= _MOST_NAMED else {f"each of {len(shades)} conditions": GREY}
     key: dict[str, Artist] = {name: Line2D([], [], color=shade) for name, shade in named.items()}
-    key[band] = Patch(color=GREY if len(shades) > 1 else BLUE, alpha=0.25, linewidth=0)
-    if has_data:
-        key["measured"] = Line2D([], [], color=GREY if len(shades) > 1 else RED, **_POINTS)
+    if band:
+        key[band] = Patch(color=GREY if len(shades) > 1 else BLUE, alpha=0.25, linewidth=0)
+    for sign in () if measured is None else sorted(_censoring(measured).unique()):
+        meaning, style = _MARKS[sign]
+        key[meaning] = Line2D([], [], color=GREY if len(shades) > 1 else RED, **_POINTS | style)
     return key
+
+
+def _censoring(points: pd.DataFrame) -> pd.Series:
+    return points.reindex(columns=["censored"])["censored"].astype(object).fillna("")
+
+
+def _data(axes: Axes, places: pd.Series, points: pd.DataFrame, shade: Any) -> None:
+    signs = _censoring(points).to_numpy()
+    for sign in dict.fromkeys(signs):
+        style = _POINTS | _MARKS[sign][1]
+        axes.plot(places[signs == sign], points["value"][signs == sign], color=shade, **style)
 
 
 def _signals(axes: Axes, signals: Mapping[tuple[str, str], pd.Series], shades: Mapping[str, Any]) -> None:
@@ -148,13 +167,18 @@ def _levels(table: pd.DataFrame, band: str) -> Figure:
     time = table["time"].iloc[0]
     when = "At the steady state" if math.isinf(time) else f"At time {time:g}"
     cut = f" (the first {len(shown)} of {len(table)})" if len(shown) < len(table) else ""
-    axes.set(title=when + cut, xlabel=f"median and {band}")
+    axes.set(title=when + cut, xlabel=f"median and {band}" if band else "level")
     return figure
 
 
 @styled
 def fit_panels(
-    table: pd.DataFrame, curves: Mapping[int, pd.DataFrame], scales: Scales, title: str, line: str, band: str
+    table: pd.DataFrame,
+    curves: Mapping[int, pd.DataFrame],
+    scales: Scales,
+    line: str,
+    band: str,
+    time_unit: str,
 ) -> Figure:
     """A panel for each observable: its data and `curves` over time, or else measured against predicted.
 
@@ -182,20 +206,20 @@ def fit_panels(
         for series, points in part.groupby("series"):
             shade = shades[conditions[points.index[0]]]
             _band(axes, curves[series], shade)
-            axes.plot(points["time"], points["value"], color=shade if len(shades) > 1 else RED, **_POINTS)
+            _data(axes, points["time"], points, shade if len(shades) > 1 else RED)
         if logarithmic:
             highs = pd.concat(curves[series]["high"] for series in part["series"].unique())
             _log_axis(axes, highs, part["value"])
-        axes.set_xlabel("time")
+        axes.set_xlabel(f"time ({time_unit})" if time_unit else "time")
     if shades:
-        key = _key(shades if len(shades) > 1 else {line: BLUE}, band, has_data=True)
+        key = _key(shades if len(shades) > 1 else {line: BLUE}, band, table[timed])
         legend_below(figure, list(key.values()), list(key))
-    return titled(figure, f"{title}: data and {line}")
+    return figure
 
 
 def _against_prediction(axes: Axes, part: pd.DataFrame, logarithmic: bool) -> None:
     axes.vlines(part["expected"], part["low"], part["high"], color=BLUE, linewidth=0.6)
-    axes.plot(part["expected"], part["value"], color=BLUE, **_POINTS)
+    _data(axes, part["expected"], part, BLUE)
     if logarithmic:
         axes.set(xscale="log", yscale="log")
     ends = min(axes.get_xlim() + axes.get_ylim()), max(axes.get_xlim() + axes.get_ylim())

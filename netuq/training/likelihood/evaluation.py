@@ -155,6 +155,7 @@ def fit_figure(
     problem: Problem, values: NDArray[np.float64], table: pd.DataFrame, engine: str, *, noise: bool = False
 ) -> Figure:
     """The data against smooth trajectories of these parameter sets. A single set has its noise as a band."""
+    from netuq.plots.panels import titled
     from netuq.plots.predictions import fit_panels
 
     if not problem.data:
@@ -184,9 +185,10 @@ def fit_figure(
     }
     table = table.assign(**{name: level.where(base.isna(), base**level) for name, level in ends.items()})
     curves = _fitted_curves(problem, series, values, engine, noise)
-    scales = {name: axis_of(name, reading) for name, reading in problem.readings.items()}
+    scales = {name: axis_of(name, each, problem.data.unit(name)) for name, each in problem.readings.items()}
     line = "median" if len(values) > 1 else "model"
-    return fit_panels(table, curves, scales, problem.name, line, band_name(_LEVEL, noise=noise))
+    figure = fit_panels(table, curves, scales, line, band_name(_LEVEL, noise=noise), problem.data.time_unit)
+    return titled(figure, f"{problem.name}: data and {line}")
 
 
 def _fitted_curves(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from netuq.analysis import Option
 from netuq.errors import InputError
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Kind, kind_of
+from netuq.model.parameters import REACTION_KINDS, Kind, kind_of
 from netuq.training.mcmc.convergence import RHAT_BELOW
 from netuq.training.outcomes.forecasts import HeldOut, forecast, scores
 from netuq.training.posterior.estimates import Estimates
@@ -58,6 +58,7 @@ class PosteriorDraws(Estimates):
         """A row per parameter, with the statistics of its value.
 
         For one that is sampled on a log scale, `ln_mean` and `ln_sd` describe its natural logarithm.
+        One that belongs to a reaction has its `rule`.
         """
         import pandas as pd
 
@@ -71,7 +72,15 @@ class PosteriorDraws(Estimates):
         )
         rest = {"best": self.values[self.best], **logs, "ess": self.ess, "rhat": self.rhat}
         index = pd.Index(self.problem.names, name="parameter")
-        return pd.DataFrame({**columns, **dict(quantiles), **rest}, index=index)
+        table = pd.DataFrame({**columns, **dict(quantiles), **rest}, index=index)
+        rules = [self._rule(name) for name in self.problem.names]
+        return table.assign(rule=rules) if any(rules) else table
+
+    def _rule(self, name: str) -> str:
+        network, parameter = self.problem.model, self.problem.model_parameter(name)
+        if isinstance(network, LogicNetwork) and parameter and parameter.kind in REACTION_KINDS:
+            return network.reactions[parameter.index].rule
+        return ""
 
     @property
     def converged(self) -> bool:

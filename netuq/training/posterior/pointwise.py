@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -60,26 +61,37 @@ def kept_rows(posterior: PosteriorDraws) -> NDArray[np.intp]:
 
 def leave_one_out(posterior: PosteriorDraws, engine: str, options: RunOptions) -> LeaveOneOut:
     """Pareto-smoothed importance sampling, for the measurements and then the qualitative outcomes."""
-    from arviz_stats.base import array_stats
-    from scipy.special import logsumexp
-
     densities = _log_densities(posterior, engine, options)
     usable = np.isfinite(densities).all(axis=0)
     if not (draws := int(usable.sum())):
         raise SimulationError(f"No draw of {posterior.problem.name} could be simulated again.")
     # Thinning has taken out most of the correlation between draws.
     efficiency = float(np.clip(np.nan_to_num(posterior.ess).mean() / draws, 0.1, 1))
-    scores = []
-    for row in densities[:, usable]:
-        try:
-            scores.append(array_stats.loo(row[None], r_eff=efficiency))
-        except ValueError:
-            # ArviZ fits no tail to weights that are few, or whose largest are equal, as those of gates are.
-            elpd = math.log(draws) - logsumexp(-row)
-            fitted_density = logsumexp(row) - math.log(draws)
-            scores.append((elpd, 0.0 if draws >= _FEWEST_DRAWS else math.inf, fitted_density - elpd))
+    scores = [_score(row, efficiency) for row in densities[:, usable]]
     elpd, pareto_k, effective = np.array(scores, dtype=float).T
     return LeaveOneOut(elpd, pareto_k, effective, draws, len(usable) - draws)
+
+
+def _score(densities: Floats, efficiency: float) -> tuple[float, float, float]:
+    """One observation's entries of `LeaveOneOut`."""
+    from arviz_stats.base import array_stats
+    from scipy.special import logsumexp
+
+    if len(np.unique(densities)) >= _FEWEST_DRAWS:
+        # ArviZ refuses a tail of equal weights.
+        with suppress(ValueError), np.errstate(all="ignore"):
+            elpd, pareto_k, effective = map(float, array_stats.loo(densities[None], r_eff=efficiency))
+            if math.isfinite(pareto_k):
+                return elpd, pareto_k, effective
+    # Weights that take few values, as those of gates do, have no tail to smooth. Their spread judges them.
+    log_total, log_count = logsumexp(-densities), math.log(len(densities))
+    effective_draws = math.exp(2 * log_total - logsumexp(-2 * densities))
+    elpd = log_count - log_total
+    return (
+        elpd,
+        0.0 if effective_draws > _FEWEST_DRAWS / 2 else math.inf,
+        logsumexp(densities) - log_count - elpd,
+    )
 
 
 def _log_densities(posterior: PosteriorDraws, engine: str, options: RunOptions) -> Floats:
@@ -102,7 +114,10 @@ def _log_densities(posterior: PosteriorDraws, engine: str, options: RunOptions) 
 
 def observations(problem: Problem) -> list[str]:
     """Each observation in words, which are equal where two problems hold the same one."""
-    measured = [f"{row.observable} = {row.value:.12g} at time {row.time:.12g}" for row in problem.data]
+    measured = [
+        f"{row.observable} {row.censored or '='} {row.value:.12g} at time {row.time:.12g}"
+        for row in problem.data
+    ]
     experiments = problem.outcomes.experiments if problem.outcomes else ()
     return measured + [
         f"{row.observed} of {row.readout} under {row.control + row.treatment}" for row in experiments

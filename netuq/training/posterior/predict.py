@@ -29,7 +29,7 @@ from netuq.training.likelihood.batched import predicted
 from netuq.training.likelihood.runs import run_plan
 from netuq.training.likelihood.templates import NOISY_VALUES, batches, with_noise
 from netuq.training.posterior.estimates import Estimates
-from netuq.training.posterior.predictions import Prediction
+from netuq.training.posterior.predictions import Prediction, axis_of
 from netuq.training.posterior.protocols import as_measured
 from netuq.training.posterior.scenarios import Scale, Scenario, rows_under
 from netuq.training.problem.definition import read_signals
@@ -145,13 +145,15 @@ class Predicting(LongAnalysis[Prediction]):
         }
         conventions = {name: str(fact) for name, fact in facts.items() if fact}
         shows_data = not any(variant.scale for variant in variants) and signals == trained
+        units = {name: problem.data.unit(name) for name in readings if self._of_observables}
         cautions = [sentence for scenario in scenarios.values() for sentence in scenario.cautions]
         return Prediction(
             provenance=Provenance(engines[0], self.posterior.provenance.seed, conventions),
             title=f"{problem.name}: prediction",
             times=first.times,
             readouts=tuple(readings),
-            observables=readings,
+            axes={name: axis_of(name, each, units.get(name, "")) for name, each in readings.items()},
+            time_unit=problem.data.time_unit,
             level=self.level,
             variants=tuple(variant.labels for variant in variants),
             predicted=np.array([[name in each.scenario.readings for name in readings] for each in variants]),

@@ -26,9 +26,10 @@ def band_name(level: float, *, noise: bool) -> str:
     return f"{level:.0%} band {'with' if noise else 'without'} measurement noise"
 
 
-def axis_of(name: str, reading: Observable) -> tuple[str, bool]:
+def axis_of(name: str, reading: Observable, unit: str) -> tuple[str, bool]:
     """What a figure calls an observable, and whether its axis is logarithmic, as its noise is."""
-    return replace(reading, transformation="lin").label(name), reading.transformation != "lin"
+    label = replace(reading, transformation="lin").label(name)
+    return f"{label} ({unit})" if unit else label, reading.transformation != "lin"
 
 
 def bands(
@@ -57,6 +58,7 @@ class Prediction(Result):
 
     `values` has the axes variant, readout, time and draw, and `reference` the first three. A variant has a
     `condition` if there are several, and a `parameter` and its `change` if those are scaled in turn.
+    `axes` has the label of each readout, and whether its axis is logarithmic.
     `predicted` says which readouts each variant has. The band shows how uncertain the parameters are, if the
     model is right. If it holds the measurement noise too, it is that of `noisy`.
     """
@@ -64,7 +66,8 @@ class Prediction(Result):
     title: str
     times: NDArray[np.float64]
     readouts: tuple[str, ...]
-    observables: Mapping[str, Observable]
+    axes: Mapping[str, tuple[str, bool]]
+    time_unit: str
     values: NDArray[np.float64]
     level: float
     variants: tuple[Mapping[str, str], ...]
@@ -96,6 +99,10 @@ class Prediction(Result):
         """What the band is, in words."""
         return band_name(self.level, noise=self.noisy is not None)
 
+    @property
+    def _has_band(self) -> bool:
+        return self.values.shape[-1] > 1 or self.noisy is not None
+
     @cached_property
     def _bands(self) -> dict[str, NDArray[np.float64]]:
         return bands(self.values, self.level, self.noisy)
@@ -121,12 +128,18 @@ class Prediction(Result):
 
     def summary(self) -> str:
         span = f"{len(self.times)} times from {self.times[0]:g} to {self.times[-1]:g}"
+        if not self._has_band:
+            ends = self.table.groupby([*self.variants[0], "readout"], sort=False)["median"]
+            levels = ends.agg(["first", "min", "max", "last"]).to_string(
+                max_rows=24, float_format="{:.3g}".format
+            )
+            return f"One set of values, so there is no band, at {span}:\n{levels}"
         widths = self.widths.to_string(max_rows=24, float_format="{:.3g}".format)
         return f"{self.values.shape[-1]:,} draws at {span}. Mean width of the {self.band}:\n{widths}"
 
     def finding(self) -> str:
         widths, band = self.widths.dropna(), self.band
-        if widths.empty:
+        if widths.empty or not self._has_band:
             return self.summary()
         if len(self.variants) > 1 or len(widths) > 8:
             lines = [f"The mean width of each {band} is {_span(widths['width'], '.2g')}."]
@@ -142,6 +155,9 @@ class Prediction(Result):
             f"Predictions are the pointwise median and central {self.band}, of trajectories simulated from "
             f"{self.values.shape[-1]:,} posterior draws."
         ]
+        if self.values.shape[-1] == 1:
+            band = f", with its central {self.band}" if self._has_band else ""
+            sentences = [f"Predictions are the trajectories of the best fit{band}."]
         if settings := "; ".join(f"{name} {value}" for name, value in self.provenance.conventions.items()):
             sentences.append(f"They were made with {settings}.")
         if "parameter" in self.variants[0]:
@@ -189,10 +205,9 @@ class Prediction(Result):
         from netuq.plots.panels import titled
         from netuq.plots.predictions import prediction_figure
 
-        scales = {name: axis_of(name, reading) for name, reading in self.observables.items()}
-        return titled(
-            prediction_figure(self.table, scales, self.signals, self.measured, self.band), self.title
-        )
+        band = self.band if self._has_band else ""
+        figure = prediction_figure(self.table, self.axes, self.signals, self.measured, band, self.time_unit)
+        return titled(figure, self.title)
 
 
 def _span(values: pd.Series, style: str) -> str:

@@ -26,7 +26,7 @@ def legend(figure):
 )
 def test_with_known_parameters_the_band_is_that_of_the_noise(observable, ends):
     found = posterior_of(decay_problem(observables={"A": observable}), [0.5, 0.5]).predict([1, 2], noise=True)
-    assert found["A"][["low", "high"]].to_numpy().T == pytest.approx(np.array(ends(decay([1, 2]))), rel=2e-3)
+    assert pytest.approx(np.array(ends(decay([1, 2]))), rel=2e-3) == found["A"][["low", "high"]].to_numpy().T
     assert found["A"]["median"].tolist() == pytest.approx(decay([1, 2]), rel=1e-5)
 
 
@@ -76,7 +76,7 @@ def test_a_scale_is_not_borrowed_from_another_condition(blots):
     assert found.widths.loc["S=3"].index.tolist() == ["B"]
     assert (len(found.table), found.failed) == (10, 0)
     assert "y is not predicted under 'S=3'" in found.problems()[-1]
-    assert "y (scale = 2.0)" in nq.suggest(blots, readouts="y", conditions="S=3", seed=1).problems()[0]
+    assert "y (scale = 2.0)" in repr(nq.suggest(blots, readouts="y", conditions="S=3", seed=1))
 
 
 def test_figures_overlay_conditions_on_the_scale_of_the_noise_and_name_their_bands(blots):
@@ -98,3 +98,17 @@ def test_the_command_takes_several_conditions(blots, cli, tmp_path):
     asked = ("--condition", "S=1", "--condition", "S=4", "--until", 2, "--points", 3, "--json")
     found = json.loads(cli("predict", tmp_path / "blots.nc", *asked).out)["conditions"]
     assert found["S=4"]["A"]["median"] == pytest.approx(decay([0, 1, 2], inflow=4), rel=1e-5)
+
+
+def test_figures_show_units_and_detection_limits(tmp_path):
+    (tmp_path / "data.csv").write_text("time (h),A (uM)\n1,1.2\n2,0.7\n6,<0.2\n")
+    posterior = posterior_of(decay_problem(measurements=tmp_path / "data.csv"), [0.5, 0.6])
+    for figure in (posterior.plot_fit(), posterior.predict(observables=True).plot()):
+        assert (figure.axes[0].get_title("left"), figure.axes[0].get_xlabel()) == ("A (uM)", "time (h)")
+        assert legend(figure)[-2:] == ["measured", "below this limit"]
+
+
+def test_a_single_set_of_values_claims_no_band():
+    found = posterior_of(decay_problem(), [0.5, 0.6]).predict([0, 1], samples=1)
+    assert "no band" in found.finding()
+    assert legend(found.plot()) == ["model"]

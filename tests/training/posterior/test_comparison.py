@@ -79,11 +79,10 @@ def test_the_command_and_arviz_read_the_same_scores_from_the_files(models, cli, 
         posterior.save(tmp_path / f"{name}.nc")
     ranking = json.loads(cli("compare", tmp_path / "slow.nc", tmp_path / "true.nc", "--json").out)["ranking"]
     assert [row["name"] for row in ranking] == ["true", "slow"]
-    arviz = pytest.importorskip("arviz_stats")
-    import xarray as xr
+    import arviz
 
-    with xr.open_datatree(tmp_path / "true.nc", engine="h5netcdf") as tree:
-        assert arviz.loo(tree).elpd == pytest.approx(ranking[0]["elpd_loo"], abs=0.01)
+    theirs = arviz.loo(arviz.from_netcdf(tmp_path / "true.nc"))
+    assert theirs.elpd_loo == pytest.approx(ranking[0]["elpd_loo"], abs=0.01)
 
 
 def test_a_stored_posterior_is_printed_and_compared_without_a_run(models, tmp_path, monkeypatch):
