@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 from netuq.errors import InputError, NetuqError
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
+from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Kind, kind_of, owner_of
-from netuq.model.signals import extremes
+from netuq.model.signals import Dosing, Parameterised, extremes
 
 # The time that stands for the steady state.
 STEADY = math.inf
@@ -57,6 +58,7 @@ class Run:
     state this one starts, with its clock at 0; initial values that `condition` itself assigns still apply.
     If that run is not OK, this one takes its status. A value that is not finite fails the run, unless
     `required` lists the pairs of time and readout that matter, and it is none of them.
+    Where a job has written doses or signals into its model, `stated` is the condition as it was given.
     """
 
     condition: Condition
@@ -64,6 +66,7 @@ class Run:
     times: tuple[float, ...] = (STEADY,)
     after: int | None = None
     required: tuple[tuple[float, str], ...] | None = None
+    stated: Condition | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         increasing = all(early < late for early, late in pairwise(self.times))
@@ -87,12 +90,16 @@ class Run:
 class Job:
     """The runs to make for each sample of the `varied` parameters.
 
-    Making a job checks every name and puts it in its one spelling, so engines need not.
+    Making a job checks every name and puts it in its one spelling, so engines need not. Doses, and
+    signals that have parameters, become events and rules of a kinetic `model`, which the runs then steer by
+    numbers. `stated_model` is the model without them. A network's runs keep such inputs, and `varied` may
+    then name parameters that only those have.
     """
 
     model: Model
     runs: tuple[Run, ...]
     varied: tuple[str, ...] = ()
+    stated_model: Model | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         model = self.model
@@ -103,12 +110,52 @@ class Job:
             replace(r, condition=model.resolve(r.condition), readouts=lists[r.readouts]) for r in self.runs
         )
         object.__setattr__(self, "runs", tuple(runs))
-        object.__setattr__(self, "varied", tuple(model.parameter(name).name for name in self.varied))
-        for run in self.runs:
-            _check_signals(model, run)
+        own = model.lacking(name for run in self.runs for name in run.condition.signal_parameters)
+        varied = tuple(name if name in own else model.parameter(name).name for name in self.varied)
+        object.__setattr__(self, "varied", varied)
+        if any(run.condition.signals for run in self.runs):
+            self._prepare_inputs()
         if isinstance(model, LogicNetwork):
             for condition in {run.condition for run in self.runs if run.times[-1] == STEADY}:
                 _refuse_frozen_species(model, condition)
+
+    def _prepare_inputs(self) -> None:
+        model = self.model
+        runs = [replace(run, condition=model.with_numbers(run.condition, self.varied)) for run in self.runs]
+        for run in runs:
+            _check_signals(model, run)
+        object.__setattr__(self, "runs", tuple(runs))
+        if isinstance(model, KineticModel) and self.needs_equations:
+            from netuq.formats.sbml.inputs import written
+
+            _refuse_unknown_start(model, runs)
+            found = written(model, [run.condition for run in runs])
+            runs = [replace(r, condition=found.condition(r.condition), stated=r.condition) for r in runs]
+            job = Job(found.model, tuple(runs), tuple(map(found.name, self.varied)), model)
+            for name in ("model", "runs", "varied", "stated_model"):
+                object.__setattr__(self, name, getattr(job, name))
+
+    @property
+    def needs_equations(self) -> bool:
+        """Whether a run has a dose or a signal with parameters, which no function of time can stand for."""
+        signals = (signal for run in self.runs for signal in run.condition.signals.values())
+        return any(isinstance(signal, Dosing | Parameterised) for signal in signals)
+
+    def as_kinetic(self) -> Job:
+        """The same runs, with a network's equations as a kinetic model."""
+        from netuq.formats.sbml.inputs import kinetic_twin, respelled_condition
+
+        model, respelled = kinetic_twin(self.model)
+        runs = (
+            Run(
+                respelled_condition(r.condition, respelled),
+                tuple(map(respelled, r.readouts)),
+                r.times,
+                r.after,
+            )
+            for r in self.runs
+        )
+        return Job(model, tuple(runs), tuple(map(respelled, self.varied)))
 
     @cached_property
     def offsets(self) -> tuple[int, ...]:
@@ -142,10 +189,31 @@ def _refuse_frozen_species(network: LogicNetwork, condition: Condition) -> None:
 def _check_signals(model: Model, run: Run) -> None:
     """Refuse a signal that leaves its parameter's range, or that would keep a run from settling."""
     for name, signal in run.condition.signals.items():
-        if run.times[-1] == STEADY and math.isinf(signal.constant_from):
-            raise InputError(f"{name}={signal} may never stop changing. Give a time with `until`.")
+        if run.times[-1] == STEADY and signal.is_endless:
+            count = ", or the doses a count" if isinstance(signal, Dosing) else ""
+            raise InputError(f"{name}={signal} may never stop changing. Give a time with `until`{count}.")
+        if isinstance(signal, Dosing):
+            for dose in signal.doses if not signal.parameters else ():
+                dose.starts(run.times[-1])
+        if isinstance(signal, Dosing | Parameterised):
+            continue
         for value in extremes(signal, run.times[-1]):
             model.parameter(name).range.require(f"The signal for {name}", round(value, 12))
+
+
+def _refuse_unknown_start(model: KineticModel, runs: list[Run]) -> None:
+    """A variable that follows a signal with parameters is computed by a rule, and so is not handed over."""
+    for run in runs:
+        before = Condition() if run.after is None else runs[run.after].condition
+        for name, signal in before.signals.items():
+            assigned = {
+                model.target(other).symbol for other, _ in run.condition if kind_of(other) != Dosing.KIND
+            }
+            if isinstance(signal, Parameterised) and kind_of(name) and owner_of(name) not in assigned:
+                raise InputError(
+                    f"In a pre-equilibration, {owner_of(name)} follows a signal that has parameters. "
+                    "Give it a value or a signal in the condition that follows."
+                )
 
 
 class Batch(NamedTuple):

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from netuq.errors import InputError, listed, unknown
 from netuq.files import PathLike
 from netuq.model.conditions import Condition, ConditionLike
-from netuq.model.parameters import Parameter
-from netuq.model.signals import Signal
+from netuq.model.parameters import Parameter, owner_of
+from netuq.model.signals import Dosing, Signal
 
 
 class Model(ABC):
@@ -68,14 +69,62 @@ class Model(ABC):
     def resolve(self, condition: ConditionLike) -> Condition:
         """The condition with each name in its one spelling, once and sorted, and each value checked."""
         resolved: dict[str, float | Signal] = {}
-        for name, value in Condition.of(condition):
-            if isinstance(value, Signal):
-                parameter = self.signal_target(name)
+        condition = Condition.of(condition)
+        own = self.lacking(condition.signal_parameters)
+        for name, value in condition:
+            if isinstance(value, Dosing):
+                resolved[f"{Dosing.KIND}({self.dose_target(owner_of(name))})"] = value
+            elif isinstance(value, Signal):
+                resolved[self.signal_target(name).name] = value
+            elif name in own:
+                resolved[name] = value
             else:
                 parameter = self.parameter(name)
                 parameter.range.require(name, value)
-            resolved[parameter.name] = value
+                resolved[parameter.name] = value
         return Condition(tuple(sorted(resolved.items())))
+
+    def dose_target(self, name: str) -> str:
+        """The ID of what a dose given under that name adds to."""
+        return self.species_ids[self.species_index(name)]
+
+    def is_constant(self, name: str) -> bool:
+        """Whether the model has a constant with this ID, which a signal or a dose may then use."""
+        return False
+
+    def lacking(self, names: Iterable[str]) -> list[str]:
+        """Those parameters of signals that are not the model's, and so need a value of their own."""
+        own = [name for name in names if not self.is_constant(name)]
+        for name in own:
+            if name in getattr(self, "ids", self.species_ids):
+                raise InputError(f"A signal or a dose may use only constants, and {name} changes with time.")
+        return own
+
+    def with_numbers(self, condition: Condition, varied: Collection[str] = ()) -> Condition:
+        """A resolved condition whose signals have the values that it and the model give their parameters."""
+        if not (names := condition.signal_parameters):
+            return condition
+        own, constants = self.lacking(names), condition.constants
+        values = {name: constants[name] for name in own if name in constants}
+        plain = Condition(tuple(pair for pair in condition if pair[0] not in own))
+        if missing := [name for name in own if name not in values and name not in varied]:
+            raise InputError(
+                f"A signal or a dose uses '{missing[0]}', which is neither the time, t, nor a parameter of "
+                f"{self.name}. Give it a value in the condition, as in {missing[0]}=1."
+            )
+        if not varied and len(own) < len(names):
+            model = self.set(plain.constants)
+            values |= {name: model.parameter(name).value for name in names if name not in own}
+        return plain.given(values)
+
+    def with_inputs(self, condition: ConditionLike, *, until: float = math.inf) -> Model:
+        """A kinetic model that holds a condition's values, doses and signals, for any SBML simulator.
+
+        Doses become events. A signal that is a formula needs `until`, up to which events mark its jumps.
+        """
+        from netuq.formats.sbml.inputs import with_inputs
+
+        return with_inputs(self, Condition.of(condition), until)
 
     def set(self, values: ConditionLike) -> Self:
         """A copy with other values: `model.set({"w(Stretch)": 0.7})` or `model.set("ymax(Akt)=0")`.

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from netuq.errors import InputError
-from netuq.model.signals import Signal, is_signal, parse_signal
+from netuq.model.maths import Formula
+from netuq.model.parameters import kind_of
+from netuq.model.signals import Dosing, Signal, is_signal, parse_signal
 
-# A semicolon, or a new line or a comma that starts another assignment. `level=` belongs to a pulse.
-_BETWEEN = re.compile(r";|(?:\n|,(?! *(?:\d|level\b)))(?=[ \t]*[\w.]+(?: ?\([^()\n]*\))? *=(?!=))")
+# A semicolon, or a new line or a comma that starts another assignment. Inside brackets, it starts an option.
+_BETWEEN = re.compile(r";|(?:\n|,(?! *\d))(?=[ \t]*[\w.]+(?: ?\([^()\n]*\))? *=(?!=))")
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,12 @@ class Condition:
         if isinstance(source, Condition):
             return source
         if isinstance(source, str):
-            return cls(tuple(_assignment(text) for text in _BETWEEN.split(source) if text.strip()))
+            return cls(_with_doses_joined(_assignment(text) for text in _split(source) if text.strip()))
         if source is None:
             return cls()
         if not hasattr(source, "items"):
             raise InputError(f"Give values as 'a=1; b=2' or as {{'a': 1, 'b': 2}}, not as {source!r:.80}.")
-        return cls(tuple((str(name), _value(name, value)) for name, value in source.items()))
+        return cls(_with_doses_joined((str(name), _value(name, value)) for name, value in source.items()))
 
     def __iter__(self) -> Iterator[tuple[str, float | Signal]]:
         return iter(self.assignments)
@@ -59,6 +61,16 @@ class Condition:
         """The assignments that change with time."""
         return {name: value for name, value in dict(self.assignments).items() if isinstance(value, Signal)}
 
+    @property
+    def signal_parameters(self) -> tuple[str, ...]:
+        """The names that its signals and doses use in place of numbers."""
+        signals = (value for _, value in self.assignments if isinstance(value, Signal))
+        return tuple(dict.fromkeys(name for signal in signals for name in signal.parameters))
+
+    def given(self, values: Mapping[str, Formula]) -> Condition:
+        """The condition with numbers, or other names, in place of some parameters of its signals."""
+        return Condition(tuple((n, v.given(values) if isinstance(v, Signal) else v) for n, v in self))
+
 
 ConditionLike = Condition | str | Mapping[str, float | str | Signal] | None
 Signals = Mapping[str, Signal | str | float] | None
@@ -74,7 +86,29 @@ def with_signals(condition: ConditionLike, signals: Signals) -> Condition:
         (name, given if isinstance(given, Signal) else parse_signal(str(given)))
         for name, given in signals.items()
     )
-    return Condition.of(condition) + Condition(tuple(each))
+    return Condition.of(condition) + Condition(_with_doses_joined(each))
+
+
+def _split(text: str) -> Iterator[str]:
+    start = 0
+    for between in _BETWEEN.finditer(text):
+        part = text[start : between.start()]
+        if between[0] == ";" or part.count("(") <= part.count(")"):
+            yield part
+            start = between.end()
+    yield text[start:]
+
+
+def _with_doses_joined(pairs: Iterable[tuple[str, float | Signal]]) -> tuple[tuple[str, float | Signal], ...]:
+    """Doses of one species that are stated together add up, where a second value would replace the first."""
+    others, doses = [], dict[str, Dosing]()
+    for name, value in pairs:
+        if isinstance(value, Dosing):
+            key = name if kind_of(name) == Dosing.KIND else f"{Dosing.KIND}({name})"
+            doses[key] = Dosing(doses[key].doses + value.doses) if key in doses else value
+        else:
+            others.append((name, value))
+    return (*others, *doses.items())
 
 
 def _assignment(text: str) -> tuple[str, float | Signal]:
@@ -99,6 +133,6 @@ def _value(name: str, value: str | float | Signal) -> float | Signal:
         return float(str(value).replace(",", ".") if decimal_comma else value)
     except (TypeError, ValueError):
         raise InputError(
-            f"The value of {name} must be a number or a signal such as pulse(1, 2), not {value!r}. "
-            "Put ';' between assignments."
+            f"The value of {name} must be a number or a signal such as pulse(1, 2) or bolus(10), "
+            f"not {value!r}. Put ';' between assignments."
         ) from None

@@ -9,13 +9,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from netuq.errors import InputError
 from netuq.model import maths
+from netuq.model.doses import Dose, as_number, is_dose, parse_constant, parse_doses, split_outside_brackets
 from netuq.model.maths.breakpoints import landmarks, split_switches
 
 _TEXT = re.compile(r"\s*(pulse|steps|interpolated|formula)\s*\((.*)\)\s*", re.IGNORECASE | re.DOTALL)
@@ -29,6 +30,15 @@ class Signal(ABC):
     """
 
     @property
+    def parameters(self) -> tuple[str, ...]:
+        """The names that stand in place of numbers. Without their values, the signal has none."""
+        return ()
+
+    def given(self, values: Mapping[str, maths.Formula]) -> Signal:
+        """The signal with numbers, or other names, in place of some of its parameters."""
+        return self
+
+    @property
     def form(self) -> maths.Formula:
         """The signal between breakpoints."""
         return "c0"
@@ -37,6 +47,11 @@ class Signal(ABC):
     @abstractmethod
     def constant_from(self) -> float:
         """The time from which the signal stays as it is. Infinite if that is not known."""
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether it may never stop changing, so that there is no steady state to wait for."""
+        return math.isinf(self.constant_from)
 
     @abstractmethod
     def coefficients(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -143,7 +158,10 @@ class Formula(Signal):
     def __post_init__(self) -> None:
         object.__setattr__(self, "text", " ".join(str(self.text).split()))
         if others := maths.symbols(self.formula):
-            raise InputError(f"The signal '{self.text}' uses '{others[0]}', but may use only the time, t.")
+            raise InputError(
+                f"The signal '{self.text}' uses '{others[0]}', but a Formula may use only the time, t. "
+                "Give a signal that has parameters as text."
+            )
 
     def __str__(self) -> str:
         return f"formula({self.text})"
@@ -170,6 +188,112 @@ class Formula(Signal):
 
     def stops(self, until: float) -> tuple[float, ...]:
         return landmarks(self.formula, float(until)).stops
+
+
+@dataclass(frozen=True)
+class Parameterised(Signal):
+    """A signal of some `kind`, such as `pulse`, whose `arguments` hold parameters.
+
+    Those of `steps` and `interpolated` are times and values in turn. A `formula` has one.
+    """
+
+    kind: str
+    arguments: tuple[maths.Formula, ...]
+
+    def __str__(self) -> str:
+        texts = list(map(maths.to_infix, self.arguments))
+        if self.kind in ("steps", "interpolated"):
+            texts = [f"{time}: {value}" for time, value in zip(texts[::2], texts[1::2], strict=True)]
+        return f"{self.kind}({', '.join(texts)})"
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return _names(self.arguments)
+
+    def given(self, values: Mapping[str, maths.Formula]) -> Signal:
+        return _signal(self.kind, [as_number(maths.substitute(each, values)) for each in self.arguments])
+
+    @property
+    def formula(self) -> maths.Formula:
+        """The signal as one formula of the time and its parameters."""
+        apply, time = maths.apply, maths.TIME
+        if self.kind == "formula":
+            return self.arguments[0]
+        if self.kind == "pulse":
+            start, stop, level = (*self.arguments, 1.0)[:3]
+            before_stop = [] if stop == math.inf else [apply("<", time, stop)]
+            return apply("piecewise", level, apply("and", apply(">=", time, start), *before_stop), 0.0)
+        times, values = self.arguments[::2], self.arguments[1::2]
+        cases = [0.0 if self.kind == "steps" else values[0], apply("<", time, times[0])]
+        for (start, value), (stop, following) in pairwise(zip(times, values, strict=True)):
+            share = apply("/", apply("-", time, start), apply("-", stop, start))
+            line = apply("+", value, apply("*", apply("-", following, value), share))
+            cases += [value if self.kind == "steps" else line, apply("<", time, stop)]
+        return apply("piecewise", *cases, values[-1])
+
+    @property
+    def constant_from(self) -> float:
+        return math.inf
+
+    @property
+    def is_endless(self) -> bool:
+        return self.kind == "formula" and maths.TIME in maths.parts(self.formula)
+
+    def coefficients(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
+        raise _without_values(self)
+
+    def breakpoints(self, until: float) -> tuple[float, ...]:
+        raise _without_values(self)
+
+
+@dataclass(frozen=True)
+class Dosing(Signal):
+    """Boluses and infusions, which add to a species. As a function of time, it is the total given so far."""
+
+    # A condition holds the doses of `Gut` under the name `dose(Gut)`, beside any value for `Gut` itself.
+    KIND: ClassVar[str] = "dose"
+
+    doses: tuple[Dose, ...]
+
+    def __str__(self) -> str:
+        return " + ".join(map(str, self.doses))
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return _names(value for dose in self.doses for value in dose)
+
+    def given(self, values: Mapping[str, maths.Formula]) -> Signal:
+        return Dosing(tuple(dose.mapped(lambda x: maths.substitute(x, values)) for dose in self.doses))
+
+    @property
+    def constant_from(self) -> float:
+        return math.inf if self.is_endless else max(self.breakpoints(math.inf), default=0.0)
+
+    @property
+    def is_endless(self) -> bool:
+        return any(dose.count == math.inf for dose in self.doses)
+
+    def coefficients(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.array([sum(dose.total(times) for dose in self._of_numbers)])
+
+    def breakpoints(self, until: float) -> tuple[float, ...]:
+        edges = [np.add.outer(dose.starts(until), [0.0, dose.over]).ravel() for dose in self._of_numbers]
+        return _within(np.unique(np.concatenate(edges)).tolist(), until)
+
+    @property
+    def _of_numbers(self) -> tuple[Dose, ...]:
+        if self.parameters:
+            raise _without_values(self)
+        return self.doses
+
+
+def _names(formulas: Iterable[maths.Formula]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for formula in formulas for name in maths.symbols(formula)))
+
+
+def _without_values(signal: Signal) -> InputError:
+    name = signal.parameters[0]
+    return InputError(f"{signal} uses '{name}', which has no value. Give it one, as in {name}=1.")
 
 
 class Piece(NamedTuple):
@@ -200,25 +324,51 @@ def extremes(signal: Signal, until: float) -> tuple[float, float]:
 
 def is_signal(text: str) -> bool:
     """Whether text has the shape of a signal."""
-    return _TEXT.fullmatch(text) is not None
+    return is_dose(text) or _TEXT.fullmatch(text) is not None
 
 
 def parse_signal(text: str) -> Signal:
-    """Read `pulse(1, 2, 0.5)`, `steps(1: 1, 2: 0)`, `interpolated(0: 0, 2: 1)` or a formula of `t`."""
+    """Read `pulse(1, 2, 0.5)`, `steps(1: 1, 2: 0)`, `interpolated(0: 0, 2: 1)`, doses or a formula of `t`.
+
+    Any number in it may be a parameter, or a formula of parameters.
+    """
+    if is_dose(text):
+        return Dosing(parse_doses(text))
     match = _TEXT.fullmatch(text)
     if match is None or match[1].lower() == "formula":
-        return Formula(match[2] if match else text)
-    kind, arguments = match[1].lower(), match[2].split(",")
+        inside = match[2] if match else text
+        formula = maths.substitute(maths.parse_formula(inside), {"t": maths.TIME})
+        return Parameterised("formula", (formula,)) if maths.symbols(formula) else Formula(inside)
+    kind, arguments = match[1].lower(), split_outside_brackets(match[2], ",")
     if kind == "pulse":
         if len(arguments) not in (2, 3):
             raise InputError(
                 f"Cannot read '{text.strip()}'. Write pulse(START, STOP) or pulse(START, STOP, LEVEL)."
             )
-        return Pulse(*_numbers([*arguments[:2], *(re.sub(r"^\s*level\s*=", "", a) for a in arguments[2:])]))
-    pairs = [argument.split(":") for argument in arguments]
-    if any(len(pair) != 2 for pair in pairs):
-        raise InputError(f"Cannot read '{text.strip()[:200]}'. Write {kind}(TIME: VALUE, TIME: VALUE, ...).")
-    return (Steps if kind == "steps" else Interpolated)(*map(_numbers, zip(*pairs, strict=True)))
+        arguments[2:] = [re.sub(r"^\s*level\s*=", "", level) for level in arguments[2:]]
+    else:
+        pairs = [argument.split(":") for argument in arguments]
+        if any(len(pair) != 2 for pair in pairs):
+            raise InputError(
+                f"Cannot read '{text.strip()[:200]}'. Write {kind}(TIME: VALUE, TIME: VALUE, ...)."
+            )
+        arguments = [part for pair in pairs for part in pair]
+    try:
+        values = list(map(parse_constant, arguments))
+    except InputError as error:
+        raise InputError(f"The times and levels of a signal must be numbers or parameters. {error}") from None
+    return _signal(kind, values)
+
+
+def _signal(kind: str, arguments: Sequence[maths.Formula]) -> Signal:
+    if _names(arguments):
+        return Parameterised(kind, tuple(arguments))
+    if kind == "formula":
+        return Formula(maths.to_infix(arguments[0]))
+    numbers = [value for value in arguments if isinstance(value, float)]
+    if kind == "pulse":
+        return Pulse(*numbers)
+    return (Steps if kind == "steps" else Interpolated)(numbers[::2], numbers[1::2])
 
 
 def _numbers(values: Iterable[float | str]) -> tuple[float, ...]:

@@ -18,8 +18,9 @@ from netuq.model.base import Model, readout_names
 from netuq.model.conditions import Condition
 from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Kind, owner_of
+from netuq.model.parameters import Kind, kind_of, owner_of
 from netuq.model.perturbations import is_stimulus
+from netuq.model.signals import Dosing
 from netuq.results import Result
 
 if TYPE_CHECKING:
@@ -120,7 +121,7 @@ class TimeCourse(_Simulation):
             table = table.iloc[:, [self._column(name) for name in readout_names(readouts)]]
         first, last = self.times[[0, -1]]
         signals = {}
-        for name, signal in self.condition.signals.items():
+        for name, signal in self.model.with_numbers(self.condition).signals.items():
             stops = np.array([stop for stop in signal.stops(last) if stop > first])
             times = np.union1d(np.linspace(first, last, 400), np.append(np.nextafter(stops, 0), stops))
             signals[_driven(self.model, name)] = pd.Series(signal(times), index=times)
@@ -186,6 +187,8 @@ class SteadyState(_Simulation):
 
 def _driven(model: Model, name: str) -> str:
     """What a signal is called in a figure: the species that it clamps or whose input it is, if any."""
+    if kind_of(name) == Dosing.KIND:
+        return f"{owner_of(name)} given"
     parameter = model.parameter(name)
     if isinstance(model, LogicNetwork) and is_stimulus(model, parameter) and parameter.kind == Kind.W:
         return Kind.W.of(model.species_of(parameter))

@@ -151,12 +151,13 @@ def _values(engine: Engine, falls_back: bool = False) -> NDArray[np.float64]:
 
 
 def _facts(engine: Engine) -> dict[str, Any]:
-    model, run = engine.job.model, engine.job.runs[0]
-    conventions = {"condition": str(run.condition)} if run.condition else {}
+    model, run = engine.job.stated_model or engine.job.model, engine.job.runs[0]
+    condition = run.stated or run.condition
+    conventions = {"condition": str(condition)} if condition else {}
     if isinstance(model, LogicNetwork):
         conventions["dialect"] = model.dialect
     provenance = Provenance(engine.name, conventions=conventions)
-    return {"model": model, "condition": run.condition, "readouts": run.readouts, "provenance": provenance}
+    return {"model": model, "condition": condition, "readouts": run.readouts, "provenance": provenance}
 
 
 def _is_tied(engine: Engine, values: NDArray[np.float64]) -> bool:

@@ -67,11 +67,11 @@ def test_a_fast_train_is_not_aliased():
     [
         ("pulse(2, 1)", "start before"),
         ("pulse(1)", "START, STOP"),
-        ("pulse(a, 2)", "numbers"),
+        ("pulse(1 h, 2)", "numbers"),
         ("steps(2: 1, 1: 0)", "increase"),
         ("steps(1, 2)", "TIME: VALUE"),
         ("interpolated(0: nan)", "finite"),
-        ("k * t", "only the time"),
+        ("pulse(t, 2)", "changes with time"),
         ("__import__('os')", "Cannot read"),
     ],
 )

@@ -148,7 +148,7 @@ class RoadRunnerEngine(Engine):
 
     @cached_property
     def _runnable(self) -> Job:
-        return without_clock_ids(self.job)
+        return without_clock_ids(self.job.as_kinetic() if self.job.needs_equations else self.job)
 
     @cached_property
     def _starter(self) -> LogicStarter | KineticStarter:

@@ -44,6 +44,8 @@ class LogicLoops(Loops):
         return replace(self.network, species=tuple(species)), factors
 
     def screen(self, job: Job) -> Screen:
+        if job.needs_equations:
+            return partial(_may_tie, [], [])
         network = self.network
         species = [network.species_index(id_) for id_ in self.states]
         producing = (at for id_ in self.states for at in network.producers[id_])

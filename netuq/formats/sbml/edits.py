@@ -20,6 +20,7 @@ from netuq.formats.sbml.document import (
 from netuq.formats.sbml.kinetic import assign, changed_text, editable_document, element_of, from_document
 from netuq.formats.sbml.settable import initialise, promote
 from netuq.model import signals
+from netuq.model.doses import Dose
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.maths import TIME, Apply, Formula, apply, fold, substitute
@@ -98,16 +99,111 @@ class Editor:
 
     def start_triggers_at(self, values: Mapping[int, bool]) -> None:
         """Say what the triggers of some of the equations' events, by position, were just before time 0."""
-        if values and self.sbml.getLevel() < 3:
+        if values:
+            self._require_level_3()
+        triggers = [event.getTrigger() for event in self.sbml.getListOfEvents() if event.isSetTrigger()]
+        triggers = [trigger for trigger in triggers if trigger.isSetMath()]
+        for at, value in values.items():
+            triggers[at].setInitialValue(value)
+
+    def _require_level_3(self) -> None:
+        if self.sbml.getLevel() < 3:
             if not self._document.setLevelAndVersion(3, 1, False):
                 raise InputError(
                     f"{self.model.name} cannot be converted to SBML Level 3, as its events need."
                 )
             self.sbml = self._document.getModel()
-        triggers = [event.getTrigger() for event in self.sbml.getListOfEvents() if event.isSetTrigger()]
-        triggers = [trigger for trigger in triggers if trigger.isSetMath()]
-        for at, value in values.items():
-            triggers[at].setInitialValue(value)
+
+    def add_event(
+        self, name: str, trigger: Formula, assignments: Mapping[str, Formula], priority: float | None = None
+    ) -> None:
+        """Add an event that may fire at time 0, and works out its values when its turn comes."""
+        self._require_level_3()
+        event = self.sbml.createEvent()
+        event.setId(self.identifiers.fresh(name))
+        event.setUseValuesFromTriggerTime(False)
+        condition = event.createTrigger()
+        condition.setInitialValue(False)
+        condition.setPersistent(True)
+        condition.setMath(maths_node(trigger))
+        if priority is not None:
+            event.createPriority().setMath(maths_node(priority))
+        for sid, value in assignments.items():
+            element_of(self.sbml, sid).setConstant(False)
+            assignment = event.createEventAssignment()
+            assignment.setVariable(sid)
+            assignment.setMath(maths_node(self._valid(value)))
+
+    def add_dose(self, sid: str, dose: Dose, *only_if: Formula) -> list[str]:
+        """Give a dose by events. Returns the parameters that count how often it has started and ended."""
+
+        def repeated(what: str, first: Formula, assignments: Mapping[str, Formula]) -> str:
+            counter = self.parameter(f"{sid}_{what}")
+            is_due = apply(">=", TIME, apply("+", first, apply("*", counter, dose.every)))
+            trigger = apply("and", is_due, apply("<", counter, dose.count), *only_if)
+            self.add_event(f"{counter}_event", trigger, {**assignments, counter: apply("+", counter, 1.0)})
+            return counter
+
+        if not dose.is_infusion:
+            return [repeated("boluses", dose.at, {sid: apply("+", sid, dose.amount)})]
+        started = repeated("infusions_started", dose.at, {})
+        ended = repeated("infusions_ended", apply("+", dose.at, dose.over), {})
+        rate = apply("*", apply("-", started, ended), apply("/", dose.amount, dose.over))
+        self._add_inflow(sid, apply("piecewise", rate, apply(">", started, ended), 0.0))
+        return [started, ended]
+
+    def _add_inflow(self, sid: str, rate: Formula) -> None:
+        """Let a variable's value rise that much faster."""
+        rate, rule = self._valid(rate), self.sbml.getRateRule(sid)
+        pool = next((pool for pool in self.model.equations.species if pool.id == sid), None)
+        if rule is not None:
+            placeholder = self.identifiers.fresh("undosed")
+            total = maths_node(apply("+", placeholder, rate))
+            total.replaceArgument(placeholder, rule.getMath())
+            rule.setMath(total)
+        elif pool is None or pool.fixed:
+            self.change_at(sid, apply("+", self.own_rate(sid), rate))
+        else:
+            reaction = self.sbml.createReaction()
+            reaction.setId(self.identifiers.fresh(f"{sid}_infusion"))
+            reaction.setReversible(False)
+            reaction.setFast(False)
+            product = reaction.createProduct()
+            product.setSpecies(sid)
+            product.setStoichiometry(1)
+            product.setConstant(True)
+            amount = rate if pool.is_amount else apply("*", pool.compartment, rate)
+            law = amount if pool.conversion == 1 else apply("/", amount, pool.conversion)
+            reaction.createKineticLaw().setMath(maths_node(law))
+
+    def own_rate(self, symbol: str) -> Formula:
+        """How fast the model itself changes a variable."""
+        equations = self.model.equations
+        if symbol in (rules := dict(equations.rate_rules)):
+            return rules[symbol]
+        rate = equations.amount_rates().get(symbol, 0.0)
+        pool = next((pool for pool in equations.species if pool.id == symbol), None)
+        if pool is None or pool.is_amount:
+            return rate
+        if pool.compartment in self.model.variables:
+            raise InputError(
+                f"{symbol} cannot be driven in this way, since its compartment changes its size. "
+                "Write the input into the model, as a rule or a reaction."
+            )
+        return apply("/", rate, pool.compartment)
+
+    def free_copy(self, sid: str, start: Formula) -> str:
+        """A new parameter to stand for a symbol while nothing holds that."""
+        free = self.parameter(f"{sid}_free", start if isinstance(start, float) else 1.0)
+        if not isinstance(start, float):
+            self.start_at(free, start)
+        return free
+
+    def move_dynamics(self, sid: str, free: str, is_free: Formula) -> None:
+        """Let the `free_copy` of a variable change as that would, while a condition holds."""
+        if sid in self.model.variables:
+            self.redirect_events(sid, free, is_free)
+            self.change_at(free, apply("piecewise", self.own_rate(sid), is_free, 0.0))
 
     def _assign_at(self, time: float, sid: str, value: float) -> None:
         event = self.sbml.createEvent()
@@ -186,7 +282,7 @@ def as_kinetic(network: LogicNetwork) -> KineticModel:
 
 def signal_formula(signal: Signal) -> Formula:
     """A signal as one formula of time."""
-    if isinstance(signal, signals.Formula):
+    if isinstance(signal, signals.Formula | signals.Parameterised):
         return signal.formula
     cases: list[Formula] = []
     for piece in pieces([signal], math.inf):

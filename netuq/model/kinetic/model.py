@@ -167,6 +167,21 @@ class KineticModel(Model):
             raise InputError(f"{name} cannot follow a signal. Give it a number.")
         return self.parameter(Kind.CLAMP.of(symbol) if symbol in self.variables else symbol)
 
+    def dose_target(self, name: str) -> str:
+        """A dose adds to a species, or to a parameter that a rate rule or an event changes."""
+        _, symbol = self._kind_and_symbol(name)
+        if symbol in self._ruled:
+            raise InputError(f"A rule computes {symbol} at all times. Give the dose to what the rule uses.")
+        if symbol not in self.variables or symbol in self.equations.compartments:
+            raise InputError(
+                f"A dose adds to a species, and {symbol} is none. "
+                f"To change a parameter in time, give it a signal, as in {symbol}=steps(1: 10, 2: 0)."
+            )
+        return symbol
+
+    def is_constant(self, name: str) -> bool:
+        return name in self._others and name not in self.variables
+
     def unclamped(self) -> tuple[KineticModel, dict[str, float]]:
         """The model without its clamps, and those. Written into SBML, a clamp is only an initial value."""
         clamps = {name: value for name, value in self.changes if self.target(name).holds}
