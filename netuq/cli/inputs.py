@@ -25,7 +25,16 @@ _GROUP = click.Option(["--group"], multiple=True, metavar="NAME", help="Use only
 _CONTROL = click.Option(
     ["--control"], metavar="first|untouched", help="The control of a Netflux row that sets several weights."
 )
-_READING = {"Model": [SET, DIALECT], "Problem": [SET], "Experiments": [_GROUP, _CONTROL], "Posterior": []}
+_MIDAS = click.Option(
+    ["--midas"], metavar="FILE", help="CellNOpt's data for a network, which then stands in for the problem."
+)
+_CELL_LINE = click.Option(["--cell-line"], metavar="NAME", help="The cell line to read from the MIDAS file.")
+_READING = {
+    "Model": [SET, DIALECT],
+    "Problem": [SET, _MIDAS, _CELL_LINE],
+    "Experiments": [_GROUP, _CONTROL],
+    "Posterior": [],
+}
 
 
 def kinds_of(keyword: Keyword) -> list[str]:
@@ -48,21 +57,26 @@ def read_input(keyword: Keyword, source: str, given: Mapping[str, Any]) -> Any:
         experiments = nq.load_experiments(source, control=given.get("control"))
         return experiments.group(*given["group"]) if "group" in given else experiments
     if kinds == ["Posterior"] or ("Posterior" in kinds and source.lower().endswith(".nc")):
-        _refuse(given, ["set", "dialect"], "A posterior holds its model as it was trained")
+        _refuse(
+            given, ["set", "dialect", "midas", "cell_line"], "A posterior holds its model as it was trained"
+        )
         return nq.load_posterior(source)
     if "Problem" not in kinds or ("Model" in kinds and "experiments" in given):
+        _refuse(given, ["midas", "cell_line"], "The experiments are this model's data")
         return nq.load(source, dialect=given.get("dialect")).set(changes)
     _refuse(given, ["dialect", "group", "control"], "A problem holds its own model and data")
     try:
-        problem = nq.load_problem(source)
+        problem = nq.load_problem(source, midas=given.get("midas"), cell_line=given.get("cell_line"))
     except InputError as error:
-        if "Model" not in kinds or source.lower().endswith((".yaml", ".yml")):
+        if "Model" not in kinds or "midas" in given or source.lower().endswith((".yaml", ".yml")):
             raise
-        raise InputError(f"{error} To train a model, add --experiments EXPERIMENTS.") from None
+        raise InputError(
+            f"{error} To train a model, add --experiments EXPERIMENTS or --midas FILE."
+        ) from None
     return problem.set(changes) if changes else problem
 
 
 def _refuse(given: Mapping[str, Any], names: list[str], reason: str) -> None:
     for name in names:
         if name in given:
-            raise InputError(f"{reason}, so it takes no --{name}.")
+            raise InputError(f"{reason}, so it takes no --{name.replace('_', '-')}.")

@@ -11,6 +11,7 @@ from netuq.files import unguard_cell
 
 # What R, MATLAB and pandas write in place of an empty cell.
 MISSING = frozenset(("NA", "NaN", "nan", "<NA>", "<missing>", "N/A", "n/a"))
+_GAPS = ("", "na", "nan", "n/a", "#n/a", "null", "none", "nd", "n.d.")
 
 _INVISIBLE = str.maketrans("\xa0\u2009\u202f", "   ", "\u200b\u2060\ufeff")
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:([.,])\d*)?|([.,])\d+)(?:[eE][+-]?\d+)?", re.ASCII)
@@ -33,6 +34,11 @@ class CellFault(InputError):
 def folded(text: str) -> str:
     """A header or a word without its letter case, and without the spaces, or what programs put for them."""
     return re.sub(r"[\s._-]+", "", unicodedata.normalize("NFKC", text)).casefold()
+
+
+def is_gap(text: str) -> bool:
+    """Whether the cell of a measured value says that there is none."""
+    return text in MISSING or folded(text) in _GAPS
 
 
 def cell_text(cell: object) -> str:

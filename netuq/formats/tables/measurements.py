@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from netuq.errors import InputError, Problems, listed, warn
-from netuq.formats.tables.cells import MISSING, folded
+from netuq.formats.tables.cells import folded, is_gap
 from netuq.formats.tables.censoring import LimitReader, Limits, Value, is_censored
+from netuq.formats.tables.midas import midas_table, read_midas
 from netuq.formats.tables.parameter_columns import ParameterColumn, parameter_columns, row_condition
-from netuq.formats.tables.reader import Row, Table, TableSource, matching, read_table
+from netuq.formats.tables.reader import Row, Table, TableSource, find_table, matching, read_sheets
 from netuq.formats.tables.units import same_spelling, time_unit, unit_of_header, unit_of_time_header
 from netuq.formats.tables.wide_columns import ValueColumns, wide_columns
 from netuq.model.base import Model
@@ -36,7 +37,6 @@ _LABELS = re.compile(
 # These are never observables, whatever they hold.
 _DESCRIPTIONS = re.compile(r"sample|(dose|conc|concentration)([(\[].*)?")
 _BATCH = re.compile(r"(batch|gel|blot|membrane|plate)(id|no|nr|number|#)?")
-_GAPS = ("", "na", "nan", "n/a", "#n/a", "null", "none", "nd", "n.d.")
 _STEADY = ("inf", "+inf", "infinity", "steady", "steadystate", "\N{INFINITY}")
 
 
@@ -46,6 +46,7 @@ def load_measurements(
     *,
     limits: Limits | None = None,
     observables: Collection[str] = (),
+    cell_line: str | None = None,
 ) -> Measurements:
     """Read measurements from a file or a DataFrame.
 
@@ -54,8 +55,17 @@ def load_measurements(
     is a gap, and `<0.05` is a censored value. So is `BLQ`, with the limit that `limits` gives its observable.
 
     With a `model`, a column that is named after a parameter sets it, unless it is among the `observables`.
+    A MIDAS file needs the model too, and a `cell_line` if it has several.
     """
-    table = read_table(source, required=[_TIME], optional=[_OBSERVABLE, _VALUE, _SPREAD, *_DETAILS])
+    sheets = read_sheets(source)
+    try:
+        table = find_table(sheets, required=[_TIME], optional=[_OBSERVABLE, _VALUE, _SPREAD, *_DETAILS])
+    except InputError:
+        if (midas := midas_table(sheets)) is None:
+            raise
+        return read_midas(midas, model, limits or {}, cell_line)
+    if cell_line is not None:
+        raise InputError(f"{table.place} is no MIDAS file, so it has no cell line to choose.")
     layout = _layout(table, model, limits or {}, observables)
     problems = Problems()
     rows: list[Measurement] = []
@@ -175,8 +185,7 @@ def measured_time(row: Row) -> float:
 
 
 def _is_gap(row: Row, column: str | int) -> bool:
-    """Whether a cell says that there is no value."""
-    return (text := row.text(column)) in MISSING or folded(text) in _GAPS
+    return is_gap(row.text(column))
 
 
 def _refuse_hidden_conditions(

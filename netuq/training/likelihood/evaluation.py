@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from netuq.analysis import Analysis, Option, analysis
 from netuq.errors import InputError, listed
+from netuq.formats.tables.censoring import read_limits
 from netuq.model.conditions import ConditionLike
 from netuq.model.measurements import Measurement, Measurements
 from netuq.options import EngineOption
@@ -128,15 +129,22 @@ def _evaluate(problem: Problem, point: NDArray[np.float64], engine: str) -> Like
 def simulate_measurements(
     problem: Problem, values: ConditionLike = None, *, seed: int | None = None
 ) -> Measurements:
-    """The problem's measurements with new values: the model's prediction, plus the problem's noise."""
+    """The problem's measurements with new values: the model's prediction, plus the problem's noise.
+
+    A value is censored if it lies beyond the problem's `limits`, or beyond that of a row that was censored.
+    """
     problem, point = _at(problem, values)
     found, _ = _fitted(problem, point, "auto")
-    generator, rows = block_generator(choose_seed(seed)), []
+    generator, rows, limits = block_generator(choose_seed(seed)), [], read_limits(problem.limits)
     for row, centre, noise in zip(problem.data, found.predicted[:, 0], found.noise[:, 0], strict=True):
         reading = problem.readings[row.observable]
         value = centre + noise * getattr(generator, reading.distribution)()
         base = BASES.get(reading.transformation)
-        rows.append(replace(row, value=float(value if base is None else base**value), place=""))
+        value = float(value if base is None else base**value)
+        low, high = limits.get(row.observable, (-math.inf, math.inf))
+        low, high = row.value if row.censored == "<" else low, row.value if row.censored == ">" else high
+        censored = "<" if value < low else ">" if value > high else ""
+        rows.append(replace(row, value=min(max(value, low), high), censored=censored, place=""))
     return Measurements(tuple(rows))
 
 
@@ -146,6 +154,9 @@ def comparison_table(problem: Problem, found: Fitted) -> pd.DataFrame:
     observed = found.observed[:, 0]
     with np.errstate(all="ignore"):
         residual = (observed - expected) / noise
+    # A prediction that lies beyond the limit agrees with a censored value.
+    sides = np.array([row.censored for row in problem.data], dtype=str)
+    residual[((sides == "<") & (residual > 0)) | ((sides == ">") & (residual < 0))] = 0.0
     return problem.data.to_frame().assign(
         observed=observed, predicted=expected, noise=noise, residual=residual
     )

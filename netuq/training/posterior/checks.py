@@ -174,14 +174,18 @@ def _p_text(p: float) -> str:
 
 
 def _scores(problem: Problem, found: Fitted) -> NDArray[np.float64]:
-    """Residuals that are standard normal if the model is right."""
-    from scipy.special import ndtri_exp
+    """Residuals that are standard normal if the model is right.
+
+    A censored value gets the mean of those beyond its limit, which varies less, and so raises no false alarm.
+    """
+    from scipy.special import erfcx, ndtri_exp
 
     scores = (found.observed - found.predicted) / found.noise
-    for term in problem.plan.terms:
-        if term.distribution == "laplace":
-            z = scores[term.positions]
-            scores[term.positions] = -np.sign(z) * ndtri_exp(-np.abs(z) - np.log(2))
+    laplace = [problem.readings[row.observable].distribution == "laplace" for row in problem.data]
+    scores[laplace] = -np.sign(scores[laplace]) * ndtri_exp(-np.abs(scores[laplace]) - np.log(2))
+    for side, sign in (("<", -1), (">", 1)):
+        censored = [row.censored == side for row in problem.data]
+        scores[censored] = sign * np.sqrt(2 / np.pi) / erfcx(sign * scores[censored] / np.sqrt(2))
     return scores
 
 

@@ -35,7 +35,7 @@ class Batches:
     def formula(self, observable: str, formula: Formula) -> Formula:
         """The formula with the observable's scale and offset."""
         for part in self._parts.get(observable, ()):
-            formula = apply("*" if part == SCALE else "+", _name(part, observable), formula)
+            formula = apply("*" if part == SCALE else "+", part_name(part, observable), formula)
         return formula
 
     def assigned(self, data: Measurements) -> Measurements:
@@ -103,7 +103,7 @@ class Batches:
     def _names(self, row: Measurement) -> Iterator[tuple[str, str, str]]:
         """Each part, with its name in the formula and its name for this row's batch."""
         for part in self._parts.get(row.observable, ()):
-            yield part, _name(part, row.observable), _name(part, row.observable, row.batch.casefold())
+            yield part, part_name(part, row.observable), part_name(part, row.observable, row.batch.casefold())
 
 
 def with_named_batches(data: Measurements, is_known: Callable[[str], bool]) -> Measurements:
@@ -119,7 +119,8 @@ def with_named_batches(data: Measurements, is_known: Callable[[str], bool]) -> M
     return Measurements(tuple(rows))
 
 
-def _name(*words: str) -> str:
+def part_name(*words: str) -> str:
+    """The name of a scale or an offset, from its part, its observable and any batch."""
     return "_".join(re.sub(r"\W", "_", word) for word in words if word)
 
 

@@ -14,7 +14,10 @@ from netuq.files import PathLike, read_text
 from netuq.formats import yaml
 from netuq.formats.registry import bundled_models, load
 from netuq.formats.tables.measurements import load_measurements
+from netuq.formats.tables.reader import TableSource
+from netuq.model.base import Model
 from netuq.model.measurements import Measurements, Observable
+from netuq.training.problem.midas import midas_problem
 from netuq.training.problem.problem import Problem
 
 
@@ -66,6 +69,7 @@ class _ProblemFile(Description):
     set: str | dict[str, float] = {}
     measurements: str | list[str]
     only: list[str] | None = None
+    cell_line: str | None = None
 
 
 def bundled_problems() -> dict[str, Path]:
@@ -75,8 +79,18 @@ def bundled_problems() -> dict[str, Path]:
     }
 
 
-def load_problem(source: PathLike) -> Problem:
-    """A problem by its bundled name, such as `cascade-k4`, or from a YAML file: PEtab's, or netuq's own."""
+def load_problem(
+    source: PathLike | Model, *, midas: TableSource | None = None, cell_line: str | None = None
+) -> Problem:
+    """A problem by its bundled name, such as `cascade-k4`, or from a YAML file: PEtab's, or netuq's own.
+
+    With `midas`, a data file of CellNOpt, the source is a network, and its weights are to be estimated.
+    A file with several cell lines needs a `cell_line`.
+    """
+    if midas is not None:
+        return midas_problem(source, midas, cell_line)
+    if isinstance(source, Model) or cell_line is not None:
+        raise InputError("A network, or a cell line, needs its MIDAS file. Add midas=FILE (--midas FILE).")
     path = _problem_path(source)
     content = _content(path)
     if "format_version" not in content:
@@ -130,7 +144,13 @@ def _from_file(path: Path, content: Mapping[str, Any]) -> Problem:
         model = load(file.model if file.model in bundled_models() and not beside.is_file() else beside)
         names = [file.measurements] if isinstance(file.measurements, str) else file.measurements
         tables = (
-            load_measurements(path.parent / name, model, limits=file.limits, observables=file.observables)
+            load_measurements(
+                path.parent / name,
+                model,
+                limits=file.limits,
+                observables=file.observables,
+                cell_line=file.cell_line,
+            )
             for name in names
         )
         data = sum(tables, Measurements())
