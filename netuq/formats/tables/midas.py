@@ -124,9 +124,7 @@ def _columns(table: Table, model: Model) -> _Columns:
     if "all" not in columns.times and (untimed := [x for x in columns.values if x not in columns.times]):
         raise InputError(f"No column gives the time of {listed(untimed)}. Add 'DA:{untimed[0]}' or 'DA:ALL'.")
     if unread:
-        warn(
-            f"{table.place}: these columns start with none of TR:, DA: and DV:, and have no effect: {listed(unread)}."
-        )
+        warn(f"{table.place}: columns without TR:, DA: or DV: have no effect: {listed(unread)}.")
     return columns
 
 
