@@ -53,6 +53,10 @@ class Model(ABC):
             raise InputError(f"Several species are named '{name}'. Use one of their IDs: {ids}.")
         return positions[0]
 
+    def levels_of(self, name: str) -> tuple[str, ...]:
+        """The species for "at least 1", "at least 2" and so on, if this names a multi-valued gene."""
+        return ()
+
     def readout(self, name: str) -> str:
         """The ID of something that a run can report."""
         return self.species_ids[self.species_index(name)]

@@ -16,7 +16,7 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from netuq.plots.panels import name_rows
-from netuq.plots.style import BLUE, DIVERGING, new_figure, styled
+from netuq.plots.style import BLUE, DIVERGING, RED, new_figure, styled
 
 _UNDETERMINED = "#8C8C8C"
 _MOST_NUMBERED = 16
@@ -119,7 +119,10 @@ def rankings_figure(*rankings: pd.DataFrame) -> Figure:
 def curves_figure(
     curves: Sequence[tuple[str, pd.DataFrame]], dosed: str, title: str, *, log: bool, interval: float | None
 ) -> Figure:
-    """A panel for each named table of `level` by dose, with a band if there is an `interval`."""
+    """A panel for each named table of `level` by dose, with a band if there is an `interval`.
+
+    A table of `up` and `down` gives the two sweeps instead.
+    """
     across = min(4, math.ceil(math.sqrt(len(curves))))
     down = math.ceil(len(curves) / across)
     figure = new_figure(max(5.0, 2.3 * across), max(3.4, 0.9 + 1.8 * down))
@@ -127,9 +130,14 @@ def curves_figure(
         axes = figure.add_subplot(
             down, across, at, xscale="log" if log else "linear", title=_short([name])[0]
         )
-        axes.plot(
-            curve.index, curve["level"], color=BLUE, marker="o" if len(curve) <= 50 else "", markersize=2.5
-        )
+        if "up" in curve:
+            axes.plot(curve.index, curve["up"], ">-", color=BLUE, markersize=3.5, label="Dose rising")
+            axes.plot(curve.index, curve["down"], "<--", color=RED, markersize=3.5, label="Dose falling")
+            if at == 1:
+                axes.legend()
+        else:
+            marker = "o" if len(curve) <= 50 else ""
+            axes.plot(curve.index, curve["level"], color=BLUE, marker=marker, markersize=2.5)
         if interval is not None:
             axes.fill_between(
                 curve.index, curve["level_low"], curve["level_high"], color=BLUE, alpha=0.2, linewidth=0

@@ -11,6 +11,7 @@ import numpy as np
 
 from netuq import limits
 from netuq.analysis import Option, analysis
+from netuq.engines.job import NOT_OK
 from netuq.errors import InputError, counted, require_choice, require_count
 from netuq.model.base import require_model
 from netuq.model.parameters import Kind, Names, Parameter, name_list, split_name
@@ -18,6 +19,7 @@ from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
+from netuq.screens.hysteresis import Sweeps, sweeping, swept
 from netuq.screens.screen import Reference, Screen, ScreenOptions, ScreenResult
 
 if TYPE_CHECKING:
@@ -39,6 +41,23 @@ class DoseResponse(ScreenResult):
     log: bool
     level: Estimate
     change: Estimate
+    hysteresis: Sweeps | None = None
+
+    @property
+    def sweeps(self) -> pd.DataFrame:
+        """A row per dose and readout: the level on the way `up` and `down`, and `share_apart`."""
+        return self._swept.table()
+
+    @property
+    def switches(self) -> pd.DataFrame:
+        """The doses at which each readout with hysteresis flips, on the way up and on the way down."""
+        return self._swept.switches()
+
+    @property
+    def _swept(self) -> Sweeps:
+        if self.hysteresis is None:
+            raise InputError("The doses were not swept up and down. Give hysteresis=True.")
+        return self.hysteresis
 
     @property
     def run_names(self) -> list[str]:
@@ -84,7 +103,7 @@ class DoseResponse(ScreenResult):
             at = np.searchsorted(self.doses, row.at_dose), self.readouts.index(row.Index)
             half = "" if np.isnan(row.half_dose) else f", half of it at {row.half_dose:.3g}"
             lines.append(f"  {row.Index}: {self._entry(self.change, at)} at dose {row.at_dose:g}{half}")
-        return "\n".join(lines)
+        return "\n".join(lines + (self.hysteresis.sentences() if self.hysteresis else []))
 
     def finding(self) -> str:
         responding = self._responding()
@@ -99,7 +118,7 @@ class DoseResponse(ScreenResult):
             )
             name = self._labels.get(row.Index, row.Index)
             lines.append(f"  {name} changes by up to {row.largest_change:+.3g}{half}")
-        return "\n".join(lines)
+        return "\n".join(lines + (self.hysteresis.sentences() if self.hysteresis else []))
 
     def methods(self) -> str:
         doses = ", ".join(f"{dose:g}" for dose in self.doses)
@@ -109,17 +128,30 @@ class DoseResponse(ScreenResult):
                 spacing = "logarithmically" if self.log else "evenly"
                 span = f"from {self.doses[0]:g} to {self.doses[-1]:g}"
                 doses = f"{len(self.doses):,} {spacing} spaced values {span}"
+        sweep = " The doses were also swept up and then down, each starting where the one before ended."
         return (
             f"We set {self.parameter} to {doses}, and compared each readout with its level at the lowest "
-            f"dose. {self._protocol_text}"
+            f"dose. {self._protocol_text}{sweep if self.hysteresis else ''}"
         )
+
+    def problems(self) -> list[str]:
+        problems = super().problems()
+        if self.hysteresis and self.hysteresis.undetermined:
+            problems.append(
+                f"{self.hysteresis.undetermined:,} runs of the sweeps {NOT_OK}, or came after one that did. "
+                "They are left out. Where the model oscillates, give `until` or a narrower range of doses."
+            )
+        return problems
 
     def headline(self) -> dict[str, Any]:
         top = {"most_responsive": self._responding().head(5).to_dict("index")}
+        if self.hysteresis:
+            top["switches"] = self.switches.reset_index().to_dict("records")
         return {"parameter": self.parameter, "doses": self.doses.tolist()} | super().headline() | top
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"levels": self.table, "responses": self.responses, "entries": self.entries}
+        sweeps = {"sweeps": self.sweeps, "switches": self.switches} if self.hysteresis else {}
+        return sweeps | {"levels": self.table, "responses": self.responses, "entries": self.entries}
 
     def plot(self, readouts: Names | None = None) -> Figure:
         """A curve for each of these readouts, or for the twelve that respond most."""
@@ -134,8 +166,11 @@ class DoseResponse(ScreenResult):
         for name in names:
             require_choice("readout of this screen", name, self.readouts)
         labels, interval = self._labels, self.provenance.conventions["interval"]
-        curves = [(labels.get(name, name), self.entries.xs(name, level="readout")) for name in names]
-        return curves_figure(curves, self.parameter, title, log=self.log, interval=interval)
+        entries = self.sweeps if self.hysteresis else self.entries
+        curves = [(labels.get(name, name), entries.xs(name, level="readout")) for name in names]
+        return curves_figure(
+            curves, self.parameter, title, log=self.log, interval=None if self.hysteresis else interval
+        )
 
     def _responding(self) -> pd.DataFrame:
         return self.responses[~self.responses["shape"].isin(["flat", "undetermined"])]
@@ -174,6 +209,9 @@ class DoseResponseAnalysis(ScreenOptions, LongAnalysis[DoseResponse]):
     high: Annotated[float | None, Option("The highest dose of a range.")] = None
     points: Annotated[int | None, Option("How many doses the range has. Default: 21.")] = None
     log: Annotated[bool, Option("Spread the doses on a log scale.")] = False
+    hysteresis: Annotated[
+        bool, Option("Also sweep the doses up and then down, to show where a switch flips.")
+    ] = False
 
     def prepare(self) -> Callable[[], DoseResponse]:
         model, name = self.model, str(self.parameter).strip()
@@ -194,14 +232,22 @@ class DoseResponseAnalysis(ScreenOptions, LongAnalysis[DoseResponse]):
         if dosed.kind == Kind.W:
             # w(Stretch) says more than w(r1).
             label = name if is_parameter else Kind.W.of(name)
-        return partial(_dose_response, screen, perturbations, label, doses, self.log)
+        sweep = None
+        if self.hysteresis:
+            sweep = partial(swept, sweeping(screen.runs, perturbations), doses, self.running)
+        return partial(_dose_response, screen, perturbations, label, doses, self.log, sweep)
 
 
 dose_response = analysis(DoseResponseAnalysis, "dose_response")
 
 
 def _dose_response(
-    screen: Screen, perturbations: list[Perturbation], parameter: str, doses: Floats, log: bool
+    screen: Screen,
+    perturbations: list[Perturbation],
+    parameter: str,
+    doses: Floats,
+    log: bool,
+    sweep: Callable[[], Sweeps] | None,
 ) -> DoseResponse:
     lowest = screen.reference()
     summarise = partial(_summarise, lowest)
@@ -213,6 +259,7 @@ def _dose_response(
         log=log,
         level=Estimate.joined(part["level"] for part in parts),
         change=Estimate.joined(part["change"] for part in parts),
+        hysteresis=sweep() if sweep else None,
     )
 
 

@@ -138,6 +138,11 @@ class Screen:
         room = limits.KEPT_VALUES // (4 * max(VALUES_PER_PART, len(self.readouts) * self._count))
         self._running["workers"] = min(worker_count(self._running), room)
 
+    @property
+    def runs(self) -> ScreenRuns:
+        """What the runs share, once they are prepared."""
+        return self._runs
+
     def reference(self) -> Reference:
         """Check the engine, and run the first perturbation."""
         self._probe.check()

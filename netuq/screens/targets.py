@@ -90,7 +90,9 @@ class Intervention:
         model, found = self.model, {}
         for name in model.species_ids if targets is None else name_list("targets", targets):
             is_species = name in model.species_ids or name in model.species_names
-            if is_species or (isinstance(model, LogicNetwork) and split_name(name) is None):
+            if levels := model.levels_of(name):
+                found[name] = self._on_gene(name, levels)
+            elif is_species or (isinstance(model, LogicNetwork) and split_name(name) is None):
                 species = model.species_ids[model.species_index(name)]
                 found[species] = self._on_species(species)
             elif self.clamp is None:
@@ -99,6 +101,11 @@ class Intervention:
             else:
                 raise InputError(f"Only a species can be clamped, and {name} is none.")
         return found
+
+    def _on_gene(self, gene: str, levels: tuple[str, ...]) -> Perturbation:
+        if self.clamp is not None:
+            return Perturbation(self.model.resolve({Kind.CLAMP.of(gene): self.clamp}))
+        return sum(map(self._on_species, levels), Perturbation())
 
     def _on_species(self, species: str) -> Perturbation:
         model = self.model

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from netuq import limits
 from netuq.model.logic.boolean import simplified
 from netuq.model.logic.expression import FALSE, TRUE, Expression, Operator, combined, negated
-from netuq.model.logic.parts import Species
+from netuq.model.logic.parts import LEVEL_OF, Species
 
 RELATIONS: dict[str, Callable[[float, float], bool]] = {
     "eq": operator.eq,
@@ -60,8 +60,11 @@ class Levels:
     def species(self, species: str, name: str, initial: int) -> list[Species]:
         """The Boolean species of one qualitative species, which start at its initial level."""
         ids = self._ids[species]
+        notes = ((LEVEL_OF, species),) if ids[1:] else ()
         return [
-            Species(id_, f"{name}_{level}" if name and ids[1:] else name, y0=float(initial >= level))
+            Species(
+                id_, f"{name}_{level}" if name and ids[1:] else name, y0=float(initial >= level), notes=notes
+            )
             for level, id_ in enumerate(ids, start=1)
         ]
 

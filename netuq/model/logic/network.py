@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from netuq.errors import InputError, listed, located, require_choice, unknown
 from netuq.model.base import Model
+from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.logic.expression import is_literal, signed_species
 from netuq.model.logic.gates import Gate, find_gate, inner_ands, switched
-from netuq.model.logic.parts import Reaction, Species
+from netuq.model.logic.parts import LEVEL_OF, Reaction, Species
 from netuq.model.logic.rules import RuleParser
 from netuq.model.parameters import (
     LOGIC_RANGES,
@@ -22,9 +23,11 @@ from netuq.model.parameters import (
     SPECIES_KINDS,
     Kind,
     Parameter,
+    Range,
     owner_of,
     split_name,
 )
+from netuq.model.signals import Signal
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -126,6 +129,54 @@ class LogicNetwork(Model):
         """`gates`, and each AND that stands beside other reactions, under a name such as `Akt:r12`."""
         inner = (inner_ands(gate, self.reactions, self._reaction_labels) for gate in self.gates.values())
         return self.gates | {gate.name: gate for gates in inner for gate in gates}
+
+    @cached_property
+    def genes(self) -> dict[str, tuple[str, ...]]:
+        """Each multi-valued gene, with the species that stand for its levels, the lowest first."""
+        found: dict[str, list[str]] = {}
+        for species in self.species:
+            if gene := dict(species.notes).get(LEVEL_OF):
+                found.setdefault(gene, []).append(species.id)
+        return {gene: tuple(sorted(ids, key=lambda id_: (len(id_), id_))) for gene, ids in found.items()}
+
+    def levels_of(self, name: str) -> tuple[str, ...]:
+        text = str(name).strip()
+        if text in self._species_positions:
+            return ()
+        named = [
+            ids for ids in self.genes.values() if self.species[self.species_index(ids[0])].name == f"{text}_1"
+        ]
+        return self.genes.get(text, named[0] if len(named) == 1 else ())
+
+    def readout(self, name: str) -> str:
+        """The ID of a species, or of a multi-valued gene, whose level is the sum of its species."""
+        levels = self.levels_of(name)
+        if not levels:
+            return super().readout(name)
+        return dict(self.species[self.species_index(levels[0])].notes)[LEVEL_OF]
+
+    def resolve(self, condition: ConditionLike) -> Condition:
+        return super().resolve(self._by_level(condition))
+
+    def set(self, values: ConditionLike) -> Self:
+        return super().set(self._by_level(values))
+
+    def _by_level(self, condition: ConditionLike) -> Condition:
+        """The condition with each assignment to a multi-valued gene made to the species of its levels."""
+        assignments: list[tuple[str, float | Signal]] = []
+        for name, value in Condition.of(condition):
+            kind, owner = split_name(name) or ("", "")
+            levels = self.levels_of(owner)
+            if not levels or isinstance(value, Signal):
+                assignments.append((name, value))
+            elif _kind(kind) in (Kind.CLAMP, Kind.Y0, Kind.W):
+                Range(0, len(levels)).require(name, value)
+                assignments += [
+                    (f"{kind}({id_})", min(max(value - at, 0.0), 1.0)) for at, id_ in enumerate(levels)
+                ]
+            else:
+                assignments += [(f"{kind}({id_})", value) for id_ in levels]
+        return Condition(tuple(assignments))
 
     def gate(self, switch: Parameter) -> Gate:
         """The gate of a switch."""

@@ -7,6 +7,8 @@ from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS, SPECIES_KINDS, 
 
 # Free-form columns, such as citations, as pairs of a header and its text.
 Notes = tuple[tuple[str, str], ...]
+# The header of the note that names the multi-valued gene of which a species is one level.
+LEVEL_OF = "Level of"
 
 
 @dataclass(frozen=True)
