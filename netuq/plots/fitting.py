@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from netuq.plots.panels import legend_below, panel_grid, titled
 from netuq.plots.style import BLUE, GREY, RED, new_figure, styled
@@ -26,6 +26,7 @@ def waterfall_figure(starts: pd.DataFrame, hit: float, maximised: str, title: st
     finite = starts["below_best"][np.isfinite(starts["below_best"])]
     failed = f" ({len(starts) - len(finite):,} failed)" if len(finite) < len(starts) else ""
     axes.set_yscale("symlog", linthresh=hit, linscale=0.5)
+    axes.yaxis.set_major_formatter("{x:g}")
     axes.set(title=title, xlabel=f"start, the best first{failed}", ylabel=f"{maximised} below the best")
     axes.set_ylim(-hit / 3, max(10.0, 3 * min(finite.max(), 1e3 * finite.quantile(0.75) + 1e3)))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -72,7 +73,7 @@ def profiles_figure(
             axes.xaxis.set_minor_formatter(NullFormatter())
         else:
             axes.xaxis.set_major_locator(MaxNLocator(3))
-            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.xaxis.set_major_formatter("{x:g}")
     figure.supylabel("fall in log-likelihood", fontsize=9)
     legend_below(figure, handles, ["profile", "best fit", "threshold", f"{100 * level:g}% interval"])
     return titled(figure, f"{title}: profile likelihoods")

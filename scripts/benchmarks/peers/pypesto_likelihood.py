@@ -10,6 +10,7 @@ import os
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,7 @@ import numpy as np
 _ENOUGH = 1.0
 
 
-def main() -> None:
-    cache, points, path, output = map(Path, sys.argv[1:])
+def petab_importer(cache: Path, path: Path) -> Any:
     # AMICI builds with the CMake and SWIG of this environment.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     import petab.v1 as petab
@@ -29,7 +29,13 @@ def main() -> None:
         problem.measurement_df, allow_scalar_numeric_noise_parameters=True
     ):
         petab.flatten_timepoint_specific_output_overrides(problem)
-    importer = pypesto.petab.PetabImporter(problem, output_folder=str(cache / name), model_name=name)
+    return pypesto.petab.PetabImporter(problem, output_folder=str(cache / name), model_name=name)
+
+
+def main() -> None:
+    cache, points, path, output = map(Path, sys.argv[1:])
+    importer = petab_importer(cache, path)
+    problem = importer.petab_problem
     # The objective alone, without the priors.
     objective = importer.create_objective_creator().create_objective(verbose=False)
     # The default of 10,000 is too few for Lang.
