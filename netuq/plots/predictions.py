@@ -111,7 +111,7 @@ def _data(axes: Axes, places: pd.Series, points: pd.DataFrame, shade: Any) -> No
 def _signals(axes: Axes, signals: Mapping[tuple[str, str], pd.Series], shades: Mapping[str, Any]) -> None:
     """Each in the colour of its condition, if the conditions differ in them."""
     names = list(dict.fromkeys(name for _, name in signals))
-    styles = dict(zip(names, cycle(("-", "--", ":", "-.")), strict=False))
+    styles: dict[str, Any] = dict(zip(names, cycle(("-", "--", ":", "-.")), strict=False))
     for (condition, name), curve in signals.items():
         axes.plot(curve.index, curve, color=shades.get(condition, GREY), linestyle=styles[name])
     axes.set_title(f"signal {', '.join(names)}", loc="left")

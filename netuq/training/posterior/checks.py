@@ -197,8 +197,8 @@ def _groups(problem: Problem) -> dict[str, list[int]]:
     variables = {*problem.model.species_ids, *getattr(problem.model, "variables", ())}
     readers: dict[str, list[str]] = {}
     for name in groups:
-        read = variables.intersection(symbols(problem.readings[name].formula))
-        readers.setdefault(", ".join(sorted(read)), []).append(name)
+        read = ", ".join(sorted(variables.intersection(symbols(problem.readings[name].formula))))
+        readers.setdefault(read, []).append(name)
     for read, names in readers.items():
         if read and len(names) > 1:
             groups[f"{read} in {len(names)} observables"] = [at for name in names for at in groups[name]]

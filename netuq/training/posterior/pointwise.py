@@ -50,13 +50,13 @@ def kept_draws(posterior: PosteriorDraws) -> NDArray[np.intp]:
     else:
         wanted = max(_FEWEST_DRAWS, min(_DRAWS, _VALUES // max(1, len(posterior.problem.data))))
         count = min(draws, math.ceil(wanted / chains))
-    return np.arange(count) * draws // count
+    return np.asarray(np.arange(count) * draws // count)
 
 
 def kept_rows(posterior: PosteriorDraws) -> NDArray[np.intp]:
     """The same as rows of `values`, chain after chain."""
     chains, draws = posterior.log_likelihood.shape
-    return np.add.outer(draws * np.arange(chains), kept_draws(posterior)).ravel()
+    return np.ravel(draws * np.arange(chains)[:, None] + kept_draws(posterior))
 
 
 def leave_one_out(posterior: PosteriorDraws, engine: str, options: RunOptions) -> LeaveOneOut:
@@ -69,7 +69,7 @@ def leave_one_out(posterior: PosteriorDraws, engine: str, options: RunOptions) -
     efficiency = float(np.clip(np.nan_to_num(posterior.ess).mean() / draws, 0.1, 1))
     scores = [_score(row, efficiency) for row in densities[:, usable]]
     elpd, pareto_k, effective = np.array(scores, dtype=float).T
-    return LeaveOneOut(elpd, pareto_k, effective, draws, len(usable) - draws)
+    return LeaveOneOut(elpd, pareto_k, effective, draws, densities.shape[1] - draws)
 
 
 def _score(densities: Floats, efficiency: float) -> tuple[float, float, float]:

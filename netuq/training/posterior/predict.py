@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 
 from netuq import limits
 from netuq.analysis import Option, analysis
-from netuq.errors import InputError, listed, located, require_choice, require_count
+from netuq.errors import InputError, located, require_choice, require_count
 from netuq.files import PathLike
 from netuq.formats.registry import load
 from netuq.model.base import Model
@@ -27,11 +27,11 @@ from netuq.results import Provenance
 from netuq.sampling.designs import Floats
 from netuq.training.likelihood.batched import predicted
 from netuq.training.likelihood.runs import run_plan
-from netuq.training.likelihood.templates import NOISY_VALUES, batches, with_noise
+from netuq.training.likelihood.templates import NOISY_VALUES, with_noise
 from netuq.training.posterior.estimates import Estimates
 from netuq.training.posterior.predictions import Prediction, axis_of
 from netuq.training.posterior.protocols import as_measured
-from netuq.training.posterior.scenarios import Scale, Scenario, rows_under
+from netuq.training.posterior.scenarios import Scale, Scenario, rows_to_follow, rows_under
 from netuq.training.problem.definition import read_signals
 from netuq.training.problem.plan import Plan
 from netuq.training.problem.problem import Problem
@@ -116,9 +116,10 @@ class Predicting(LongAnalysis[Prediction]):
             with located("The reference"):
                 fixed = _with_model(problem, model if isinstance(model, Model) else load(model))
         for (name, scenario), (labels, scale) in product(scenarios.items(), scales):
-            run = scenario.planned(problem, values, scale)
-            with located("The reference"):
-                reference = fixed and replace(scenario, noisy=False).planned(fixed, np.empty((1, 0)), scale)
+            run, reference = scenario.planned(problem, values, scale), None
+            if fixed is not None:
+                with located("The reference"):
+                    reference = replace(scenario, noisy=False).planned(fixed, np.empty((1, 0)), scale)
             named = {"condition": name} if len(scenarios) > 1 else {}
             variants.append(_Variant(named | labels, scenario, scale, run, reference))
         return partial(self._predict, scenarios, variants)
@@ -128,23 +129,21 @@ class Predicting(LongAnalysis[Prediction]):
         readings = {name: each for scenario in scenarios.values() for name, each in scenario.readings.items()}
         found, engines = zip(*(self._simulate(variant) for variant in variants), strict=True)
         stacked = {part: _stacked([each[part] for each in found], readings) for part in found[0]}
-        trained = {
-            name: read_signals(problem.signals) | problem.setting(scenario.condition).condition.signals
-            for name, scenario in scenarios.items()
-        }
-        signals = {name: each | first.signals for name, each in trained.items()}
-        alike = all(each == signals[next(iter(signals))] for each in signals.values())
-        shared = next(iter(signals.values())) if alike else first.signals
+        signals = {name: scenario.inputs(problem) for name, scenario in scenarios.items()}
+        if all(each == first.inputs(problem) for each in signals.values()):
+            signals = {"": first.inputs(problem)}
+        as_trained = all(
+            each.inputs(problem) == replace(each, signals={}).inputs(problem) for each in scenarios.values()
+        )
+        shows_data = as_trained and not any(variant.scale for variant in variants)
+        befores = dict.fromkeys(str(scenario.before) for scenario in scenarios.values() if scenario.before)
         facts = {
             "condition": " | ".join(scenarios) if len(scenarios) > 1 else first.condition,
-            "preequilibration": " | ".join(
-                dict.fromkeys(str(s.before) for s in scenarios.values() if s.before)
-            ),
-            "signals": Condition.of(shared),
+            "preequilibration": " | ".join(befores),
+            "signals": Condition.of(signals.get("", first.signals)),
             "scale": None if "parameter" in variants[0].labels else Condition.of(variants[0].scale),
         }
         conventions = {name: str(fact) for name, fact in facts.items() if fact}
-        shows_data = not any(variant.scale for variant in variants) and signals == trained
         units = {name: problem.data.unit(name) for name in readings if self._of_observables}
         cautions = [sentence for scenario in scenarios.values() for sentence in scenario.cautions]
         return Prediction(
@@ -157,7 +156,7 @@ class Predicting(LongAnalysis[Prediction]):
             level=self.level,
             variants=tuple(variant.labels for variant in variants),
             predicted=np.array([[name in each.scenario.readings for name in readings] for each in variants]),
-            signals=_curves({"": shared} if alike else signals, first.times),
+            signals=_curves(signals, first.times),
             measured=_measured(scenarios) if shows_data else None,
             cautions=(*self.posterior.problems(), *cautions),
             **stacked,
@@ -194,7 +193,7 @@ class Predicting(LongAnalysis[Prediction]):
             given = [(row.condition, row.preequilibration if before is None else before) for row in rows]
             given = list({str(pair): pair for pair in given}.values()) or [(None, before)]
         else:
-            conditions = self.condition if isinstance(self.condition, list | tuple) else [self.condition]
+            conditions: Any = self.condition if isinstance(self.condition, list | tuple) else [self.condition]
             given = [(condition, self.preequilibration) for condition in conditions]
         if not given:
             raise InputError("The list of conditions is empty. Leave it out to take that of the data.")
@@ -212,40 +211,22 @@ class Predicting(LongAnalysis[Prediction]):
         # A signal may replace all that tells the conditions apart, and then none of them is this one.
         known = given is not None or self.posterior.has_one_protocol
         here = rows_under(problem, condition, before) if known and self._of_observables else []
-        rows, cautions = {}, []
-        for name, reading in readings.items():
-            own = [row for row in here if row.observable == name]
-            others = [row for row in problem.data if row.observable == name and self._of_observables]
-            first, *more = batches(reading, own or others, self.noise) or [[]]
-            factors = listed(f"{symbol} = {value}" for symbol, value in first[0].overrides) if more else ""
-            if more and not own:
-                cautions.append(_unmeasured(name, given, factors))
-                if not isinstance(self.observables, bool | None):
-                    raise InputError(cautions[-1])
-                continue
-            if more:
-                cautions.append(
-                    f"{name} was measured in {1 + len(more)} batches. This is the one with {factors}."
-                )
-            if self.noise and reading.noise is None and not any(row.sd for row in first):
-                raise InputError(
-                    f"The noise of {name} is not known. Ask for observables, or leave out noise."
-                )
-            rows[name] = first
-        if not rows:
-            raise InputError(cautions[0])
+        data = problem.data.rows if self._of_observables else ()
+        rows, cautions = rows_to_follow(readings, here, data, self.noise, given)
+        named = not isinstance(self.observables, bool | None)
+        if not rows or (named and len(rows) < len(readings)):
+            raise InputError(next(cautions[name] for name in readings if name not in rows))
         shown = {row for batch in rows.values() for row in batch}
-        measured = Measurements(tuple(row for row in here if row in shown))
         return Scenario(
-            self._times(),
-            {name: readings[name] for name in rows},
-            rows,
-            measured,
-            condition,
-            before,
-            signals,
-            self.noise,
-            tuple(cautions),
+            times=self._times(),
+            readings={name: readings[name] for name in rows},
+            rows=rows,
+            measured=Measurements(tuple(row for row in here if row in shown)),
+            condition=condition,
+            before=before,
+            signals=signals,
+            noisy=self.noise,
+            cautions=tuple(cautions.values()),
         )
 
     @property
@@ -333,15 +314,6 @@ def _with_model(problem: Problem, model: Model) -> Problem:
     parameters = {**problem.parameters, **own}
     return problem.replace(
         model=model, measurements=Measurements(), priors={}, log_scale=None, parameters=parameters
-    )
-
-
-def _unmeasured(name: str, condition: ConditionLike, example: str) -> str:
-    where = f"'{condition}'" if condition else "this condition"
-    return (
-        f"{name} is not predicted under {where}: it was not measured there, and its measurements differ in "
-        f"their scale or noise parameters (the first has {example}). Name a condition under which it was "
-        "measured, or give its formula as a readout, with the parameters that you mean."
     )
 
 

@@ -124,7 +124,7 @@ class Prediction(Result):
     @property
     def failed(self) -> int:
         """How many draws lack a value somewhere."""
-        return int(np.isnan(self.values).any(axis=2)[self.predicted].any(axis=0).sum())
+        return int(np.isnan(self.values)[self.predicted].any(axis=(0, 1)).sum())
 
     def summary(self) -> str:
         span = f"{len(self.times)} times from {self.times[0]:g} to {self.times[-1]:g}"

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.errors import InputError, located
+from netuq.errors import InputError, listed, located
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.measurements import Measurement, Measurements, Observable
 from netuq.model.parameters import Kind, Parameter
 from netuq.model.perturbations import Perturbation
 from netuq.model.signals import Signal
-from netuq.training.likelihood.templates import template
-from netuq.training.problem.definition import Setting
+from netuq.training.likelihood.templates import batches, template
+from netuq.training.problem.definition import Setting, read_signals
 from netuq.training.problem.links import is_state
 from netuq.training.problem.plan import Plan, allowing_gaps, make_plan
 from netuq.training.problem.problem import Problem
@@ -42,6 +42,12 @@ class Scenario:
     signals: dict[str, Signal]
     noisy: bool
     cautions: tuple[str, ...]
+
+    def inputs(self, problem: Problem) -> dict[str, Signal]:
+        """Every signal of its runs: the problem's, its condition's and its own."""
+        return (
+            read_signals(problem.signals) | problem.setting(self.condition).condition.signals | self.signals
+        )
 
     def planned(
         self, problem: Problem, values: NDArray[np.float64], scale: Scale
@@ -80,6 +86,38 @@ def rows_under(problem: Problem, condition: ConditionLike, before: ConditionLike
 
     conditions, befores = names(condition or ""), names(before or "")
     return [row for row in problem.data if row.condition in conditions and row.preequilibration in befores]
+
+
+def rows_to_follow(
+    readings: Mapping[str, Observable],
+    here: Sequence[Measurement],
+    data: Sequence[Measurement],
+    noisy: bool,
+    condition: ConditionLike,
+) -> tuple[dict[str, list[Measurement]], dict[str, str]]:
+    """By observable: the rows whose scale factors and noise it takes, and any caution about those.
+
+    They are from `here`, under its condition. Other rows of the `data` serve only if they all agree.
+    """
+    rows, cautions = {}, {}
+    for name, reading in readings.items():
+        own, every = ([row for row in part if row.observable == name] for part in (here, data))
+        first, *more = batches(reading, own or every, noisy) or [[]]
+        factors = listed(f"{symbol} = {value}" for symbol, value in first[0].overrides) if more else ""
+        if more and not own:
+            where = f"'{condition}'" if condition else "this condition"
+            cautions[name] = (
+                f"{name} is not predicted under {where}: it was not measured there, and its measurements "
+                f"differ in their scale or noise parameters (the first has {factors}). Name a condition "
+                "under which it was measured, or give a formula as a readout, with the parameters you mean."
+            )
+            continue
+        if more:
+            cautions[name] = f"{name} was measured in {1 + len(more)} batches. This is that with {factors}."
+        if noisy and reading.noise is None and not any(row.sd for row in first):
+            raise InputError(f"The noise of {name} is not known. Ask for observables, or leave out noise.")
+        rows[name] = first
+    return rows, cautions
 
 
 def _scale(
