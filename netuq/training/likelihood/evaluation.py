@@ -196,7 +196,16 @@ def fit_figure(
     }
     table = table.assign(**{name: level.where(base.isna(), base**level) for name, level in ends.items()})
     curves = _fitted_curves(problem, series, values, engine, noise)
-    scales = {name: axis_of(name, each, problem.data.unit(name)) for name, each in problem.readings.items()}
+    # A batch with its own scale has its own panel.
+    panels = [
+        f"{row.observable} {row.batch}" if row.batch and row.overrides else row.observable
+        for row in problem.data
+    ]
+    scales = {
+        panel: axis_of(panel, problem.readings[name], problem.data.unit(name))
+        for panel, name in dict(zip(panels, table["observable"], strict=True)).items()
+    }
+    table = table.assign(observable=panels)
     line = "median" if len(values) > 1 else "model"
     figure = fit_panels(table, curves, scales, line, band_name(_LEVEL, noise=noise), problem.data.time_unit)
     return titled(figure, f"{problem.name}: data and {line}")

@@ -105,9 +105,10 @@ class Predicting(LongAnalysis[Prediction]):
             raise InputError(f"level is a share, so it must lie between 0 and 1, not {self.level:g}.")
         require_count("samples", self.samples)
         problem, values = self.posterior.problem, self.posterior.thinned(self.samples)
-        scenarios, readings = self._scenarios(), self._readings()
+        scenarios = self._scenarios()
         kept = 2 * len(values) + NOISY_VALUES if self.noise else len(values)
-        size = len(scenarios) * len(scales) * len(readings) * len(self._times()) * kept
+        readouts = {name for scenario in scenarios.values() for name in scenario.readings}
+        size = len(scenarios) * len(scales) * len(readouts) * len(self._times()) * kept
         limits.require_within(
             "The number of values", size, limits.KEPT_VALUES, "Ask for fewer times or samples."
         )
@@ -144,7 +145,12 @@ class Predicting(LongAnalysis[Prediction]):
             "scale": None if "parameter" in variants[0].labels else Condition.of(variants[0].scale),
         }
         conventions = {name: str(fact) for name, fact in facts.items() if fact}
-        units = {name: problem.data.unit(name) for name in readings if self._of_observables}
+        units = {
+            name: problem.data.unit(rows[0].observable)
+            for scenario in scenarios.values()
+            for name, rows in scenario.rows.items()
+            if rows
+        }
         cautions = [sentence for scenario in scenarios.values() for sentence in scenario.cautions]
         return Prediction(
             provenance=Provenance(engines[0], self.posterior.provenance.seed, conventions),
@@ -213,15 +219,16 @@ class Predicting(LongAnalysis[Prediction]):
         here = rows_under(problem, condition, before) if known and self._of_observables else []
         data = problem.data.rows if self._of_observables else ()
         rows, cautions = rows_to_follow(readings, here, data, self.noise, given)
-        named = not isinstance(self.observables, bool | None)
-        if not rows or (named and len(rows) < len(readings)):
-            raise InputError(next(cautions[name] for name in readings if name not in rows))
-        shown = {row for batch in rows.values() for row in batch}
+        observed = {name: batch[0].observable if batch else name for name, batch in rows.items()}
+        lacking = [name for name in readings if name not in observed.values()]
+        if lacking and not (rows and isinstance(self.observables, bool | None)):
+            raise InputError(cautions[lacking[0]])
+        shown = {row: name for name, batch in rows.items() for row in batch}
         return Scenario(
             times=self._times(),
-            readings={name: readings[name] for name in rows},
+            readings={name: readings[observed[name]] for name in rows},
             rows=rows,
-            measured=Measurements(tuple(row for row in here if row in shown)),
+            measured=Measurements(tuple(replace(row, observable=shown[row]) for row in here if row in shown)),
             condition=condition,
             before=before,
             signals=signals,

@@ -95,14 +95,20 @@ def rows_to_follow(
     noisy: bool,
     condition: ConditionLike,
 ) -> tuple[dict[str, list[Measurement]], dict[str, str]]:
-    """By observable: the rows whose scale factors and noise it takes, and any caution about those.
+    """By readout: the rows whose scale factors and noise it takes, and any caution about those.
 
     They are from `here`, under its condition. Other rows of the `data` serve only if they all agree.
+    Named batches that differ are a readout each, as in `pERK gel1`.
     """
     rows, cautions = {}, {}
     for name, reading in readings.items():
         own, every = ([row for row in part if row.observable == name] for part in (here, data))
         first, *more = batches(reading, own or every, noisy) or [[]]
+        if noisy and reading.noise is None and not any(row.sd for row in first):
+            raise InputError(f"The noise of {name} is not known. Ask for observables, or leave out noise.")
+        if all(row.batch for row in every) and len(batches(reading, every, noisy)) > 1:
+            rows |= {f"{name} {batch[0].batch}": batch for batch in (first, *more)}
+            continue
         factors = listed(f"{symbol} = {value}" for symbol, value in first[0].overrides) if more else ""
         if more and not own:
             where = f"'{condition}'" if condition else "this condition"
@@ -113,9 +119,7 @@ def rows_to_follow(
             )
             continue
         if more:
-            cautions[name] = f"{name} was measured in {1 + len(more)} batches. This is that with {factors}."
-        if noisy and reading.noise is None and not any(row.sd for row in first):
-            raise InputError(f"The noise of {name} is not known. Ask for observables, or leave out noise.")
+            cautions[name] = f"{name} was measured on {1 + len(more)} scales. This is that with {factors}."
         rows[name] = first
     return rows, cautions
 

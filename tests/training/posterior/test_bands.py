@@ -112,3 +112,15 @@ def test_a_single_set_of_values_claims_no_band():
     found = posterior_of(decay_problem(), [0.5, 0.6]).predict([0, 1], samples=1)
     assert "no band" in found.finding()
     assert legend(found.plot()) == ["model"]
+
+
+def test_each_gel_is_predicted_on_its_own_scale_at_a_new_dose(tmp_path):
+    (tmp_path / "gels.csv").write_text(
+        "time,S,A gel1,A gel2\n1,1,20,200\n2,1,20,200\n1,2,28,280\n2,2,33,330\n"
+    )
+    problem = decay_problem(measurements=tmp_path / "gels.csv", batches={"A": "scale"})
+    values = {"k": 0.5, "scale_A_gel1": 10, "scale_A_gel2": 100}
+    posterior = posterior_of(problem, [[values[name] for name in problem.names]] * 2)
+    found = posterior.predict([1, 2], condition="S=5", observables="A")
+    assert found["A gel2"]["median"].tolist() == pytest.approx(100 * decay([1, 2], inflow=5), rel=1e-5)
+    assert [axes.get_title("left") for axes in posterior.plot_fit().axes] == list(found.readouts)
