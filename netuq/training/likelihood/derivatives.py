@@ -5,15 +5,49 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netuq.sampling.metropolis import Floats
 from netuq.training.likelihood.batched import RowDensity
+from netuq.training.likelihood.predictors import CompiledPredictor, EnginePredictor
+from netuq.training.likelihood.stencils import Stencil, nudged
 from netuq.training.problem.priors import ABSOLUTE, CENTRE, SQUARE, WARP, Prior
 
 _NUDGE = 1e-5
 # A row's density is read as it is, with its prediction up and down, and with its noise up and down.
 _SHIFTS = _NUDGE * np.array([0.0, 1.0, -1.0, 0.0, 0.0])[:, None, None]
 _FACTORS = np.exp(_NUDGE * np.array([0.0, 0.0, 0.0, 1.0, -1.0]))[:, None, None]
+
+
+class Sensitivities(NamedTuple):
+    """Each point's predictions and noise, and their slopes with the axes point, parameter and measurement."""
+
+    expected: Floats
+    noise: Floats
+    of_prediction: Floats
+    of_log_noise: Floats
+    work: NDArray[np.int64]
+
+
+def sensitivities(
+    predictor: CompiledPredictor | EnginePredictor, points: Floats, stencil: Stencil, retries: int = 2
+) -> Sensitivities:
+    """A nudge that is too long, or reaches values that fail, is tried again shorter and reversed."""
+    copies, slopes = nudged(stencil, predictor.prior, points)
+    expected, noise, work = predictor(copies)
+    found = Sensitivities(expected[:, 0], noise[:, 0], slopes(expected), slopes(noise) / noise[:, :1], work)
+    size = np.abs(found.expected) + found.noise
+    changes = np.abs(expected[:, 1 : 1 + points.shape[1]] - expected[:, :1]) / size[:, None]
+    fine = changes.max(axis=2, initial=0.0) <= stencil.largest_change
+    fine &= np.isfinite(found.of_prediction.sum(axis=2) + found.of_log_noise.sum(axis=2))
+    again = ~fine.all(axis=1) & np.isfinite(size.sum(axis=1))
+    if retries and again.any():
+        shorter = stencil._replace(share=-stencil.share / 100)
+        better, kept = sensitivities(predictor, points[again], shorter, retries - 1), fine[again, :, None]
+        found.of_prediction[again] = np.where(kept, found.of_prediction[again], better.of_prediction)
+        found.of_log_noise[again] = np.where(kept, found.of_log_noise[again], better.of_log_noise)
+        work[again] += better.work
+    return found
 
 
 class Scores(NamedTuple):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from netuq.training.likelihood.objective import Objective
 
 _TOLERANCE = 1e-11
-_SHARES = 1e-2 / 4.0 ** np.arange(5)
+_SHARES = 1e-2 / 4.0 ** np.arange(13)
 
 
 def check_gradient(objective: Objective, point: Floats) -> pd.DataFrame:
@@ -23,9 +23,11 @@ def check_gradient(objective: Objective, point: Floats) -> pd.DataFrame:
 
     The differences are of second order, at several nudges and a very tight tolerance, each solved on steps of
     its own. Neighbouring nudges are extrapolated to 0 (Richardson), and those two results count that agree
-    best. `error` and `uncertainty` are shares of the largest difference, or of 1 if all are smaller.
+    best. `error` and `uncertainty` are shares of the difference, or of the size of the measurements' terms
+    in it if that is larger, since those cancel at an optimum. That size is the root of the curvature, and at
+    least 1.
     """
-    found = objective.derivatives(point, prior=False, hessian=False)
+    found = objective.derivatives(point, prior=False)
     if not np.isfinite(found.value):
         raise SimulationError("The log-likelihood has no gradient at this point, since a run fails there.")
     exact, quotients = objective.with_tolerance(_TOLERANCE, most_steps=1_000_000), []
@@ -37,7 +39,7 @@ def check_gradient(objective: Objective, point: Floats) -> pd.DataFrame:
         gaps = np.nan_to_num(np.abs(np.diff(extrapolated, axis=0)), nan=np.inf, posinf=np.inf)
     best, columns = gaps.argmin(axis=0), np.arange(len(point))
     differences = extrapolated[best + 1, columns]
-    scale = np.abs(differences[np.isfinite(differences)]).max(initial=1.0)
+    scale = np.maximum(np.abs(differences), np.sqrt(np.diag(found.gauss_newton))).clip(min=1.0)
     table = {
         "gradient": found.gradient,
         "differences": differences,

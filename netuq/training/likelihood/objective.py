@@ -15,7 +15,7 @@ from netuq.errors import InputError, listed, require_choice
 from netuq.model.kinetic.model import KineticModel
 from netuq.sampling.metropolis import Floats
 from netuq.training.likelihood.batched import OutcomeLikelihood, RowDensity
-from netuq.training.likelihood.derivatives import gauss_newton, prior_slopes, scores
+from netuq.training.likelihood.derivatives import gauss_newton, prior_slopes, scores, sensitivities
 from netuq.training.likelihood.predictors import CompiledPredictor, EnginePredictor
 from netuq.training.likelihood.stencils import ON_OWN_STEPS, nudged
 from netuq.training.problem.priors import HIGH, LOW
@@ -231,16 +231,15 @@ class Objective:
         return self._outcomes.pointwise(self.prior.natural(np.concatenate(copies))).T.reshape(shape)
 
     def _derivatives(self, rows: Floats, prior: bool, hessian: bool, jacobian: bool) -> Derivatives:
-        copies, slopes = nudged(self._predictor.stencil, self.prior, rows)
-        expected, noise, work = self._predictor(copies)
-        own = scores(self._density, expected[:, 0], noise[:, 0])
-        of_prediction, of_log_noise = slopes(expected), slopes(noise) / noise[:, :1]
+        found = sensitivities(self._predictor, rows, self._predictor.stencil)
+        expected, noise, of_prediction, of_log_noise, work = found
+        own = scores(self._density, expected, noise)
         total = (own.log_density + self._log_slopes).sum(axis=1)
         gradient = (of_prediction @ own.by_prediction[:, :, None])[:, :, 0]
         gradient += (of_log_noise @ own.by_log_noise[:, :, None])[:, :, 0]
         matrix = of_residual = np.empty((len(rows), 0, 0))
         if hessian or jacobian:
-            of_residual = of_prediction / -noise[:, :1] - own.residuals[:, None] * of_log_noise
+            of_residual = of_prediction / -noise[:, None] - own.residuals[:, None] * of_log_noise
         if hessian:
             matrix = gauss_newton(own.weights, of_residual, of_log_noise)
         if self._outcomes:

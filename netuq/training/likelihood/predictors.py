@@ -13,7 +13,7 @@ from netuq.engines.kinetic.differences import Meshes, solve_copies
 from netuq.engines.kinetic.driver import Floats, Program
 from netuq.training.likelihood.batched import predicted
 from netuq.training.likelihood.generated import MOST_STEPS, LikelihoodCode
-from netuq.training.likelihood.stencils import ON_OWN_STEPS, ON_SHARED_STEPS
+from netuq.training.likelihood.stencils import ON_OWN_STEPS, ON_SHARED_STEPS, PRECISE_ON_SHARED_STEPS, Stencil
 from netuq.training.problem.plan import Plan
 from netuq.training.problem.priors import Prior
 
@@ -21,6 +21,8 @@ from netuq.training.problem.priors import Prior
 _CELLS_IN_CACHE, _MOST_CELLS = 2**17, 2**22
 # Lanes idle at the end of a chunk, which matters little if each has had this many runs.
 _RUNS_PER_LANE = 4
+# From this tolerance down, one-sided differences would be less accurate than the solver.
+_PRECISE = 1e-10
 # About how many instructions a run takes for each species, on an engine that does not count its steps.
 _WORK_PER_SPECIES = {"compiled": 20_000, "roadrunner": 1_000_000}
 
@@ -68,8 +70,6 @@ class EnginePredictor:
 class CompiledPredictor:
     """In generated code, where the copies of a point follow its steps. Threads may share it."""
 
-    stencil = ON_SHARED_STEPS
-
     def __init__(self, plan: Plan, prior: Prior, tolerance: float, most_steps: int = MOST_STEPS) -> None:
         self.plan, self.prior, self.tolerance, self.most_steps = plan, prior, tolerance, most_steps
         code = self._code = LikelihoodCode(plan, prior)
@@ -80,6 +80,11 @@ class CompiledPredictor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledPredictor, (self.plan, self.prior, self.tolerance, self.most_steps)
+
+    @property
+    def stencil(self) -> Stencil:
+        """The quickest that is about as accurate as the solver."""
+        return ON_SHARED_STEPS if self.tolerance > _PRECISE else PRECISE_ON_SHARED_STEPS
 
     def __call__(self, copies: Floats) -> Predictions:
         found, steps = self._solve(copies, self._rows)

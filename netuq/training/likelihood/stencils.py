@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,16 +15,19 @@ from netuq.training.problem.priors import HIGH, LOW, Prior
 class Stencil(NamedTuple):
     """Each parameter is nudged by a `share` of its value, once or, for the `second_order`, twice.
 
-    A value near 0 counts as `least` times the width of its bounds, or times 1 if they are wider.
+    A value near 0 counts as `least` times the width of its bounds, or times 1 if they are wider. A nudge is too
+    long if it moves a prediction by more than `largest_change` times its size and its noise together.
     """
 
     share: float
     least: float
     second_order: bool
+    largest_change: float = math.inf
 
 
 # On shared steps only rounding limits the nudge. Otherwise it must stand well above the solver's error.
-ON_SHARED_STEPS = Stencil(3e-7, 1e-3, second_order=False)
+ON_SHARED_STEPS = Stencil(3e-7, 1e-3, second_order=False, largest_change=1e-4)
+PRECISE_ON_SHARED_STEPS = Stencil(1e-6, 1e-3, second_order=True, largest_change=1e-3)
 ON_OWN_STEPS = Stencil(1e-3, 1e-2, second_order=True)
 
 
@@ -35,8 +39,8 @@ def nudged(stencil: Stencil, prior: Prior, points: Floats) -> tuple[Floats, Call
     """
     low, high, count = prior.table[:, LOW], prior.table[:, HIGH], points.shape[1]
     scale = np.where(prior.log, 1.0, np.maximum(np.abs(points), stencil.least * np.minimum(high - low, 1.0)))
-    size = np.minimum(stencil.share * scale, 0.25 * (high - low))
-    first = np.where(points + 2 * size > high, -size, size)
+    size = np.copysign(np.minimum(abs(stencil.share) * scale, 0.25 * (high - low)), stencil.share)
+    first = np.where((points + 2 * size > high) | (points + 2 * size < low), -size, size)
     nudges = [first]
     if stencil.second_order:
         nudges.append(np.where((points - first < low) | (points - first > high), 2 * first, -first))
