@@ -1,8 +1,8 @@
-"""The objective of public PEtab problems: its accuracy, its cost beside training's, and gradients beside AMICI's.
+"""The objective of public PEtab problems: its accuracy, and its cost beside training's and AMICI's.
 
     python scripts/benchmarks/gradients.py [--peers PYTHON] [--harder] [NAME ...]
 
-PYTHON is as in `training.py`. Times are CPU times on one core, at points within about 0.1% of the nominal values.
+PYTHON is as in `training.py`. Times are CPU times on one core, within about 0.1% of the nominal values.
 """
 
 import argparse

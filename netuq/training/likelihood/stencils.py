@@ -15,8 +15,8 @@ from netuq.training.problem.priors import HIGH, LOW, Prior
 class Stencil(NamedTuple):
     """Each parameter is nudged by a `share` of its value, once or, for the `second_order`, twice.
 
-    A value near 0 counts as `least` times the width of its bounds, or times 1 if they are wider. A nudge is too
-    long if it moves a prediction by more than `largest_change` times its size and its noise together.
+    A value near 0 counts as `least` times the width of its bounds, or times 1 if they are wider. A nudge is
+    too long if it moves a prediction by more than `largest_change` times its size and its noise together.
     """
 
     share: float
