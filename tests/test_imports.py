@@ -7,7 +7,6 @@ import networkx as nx
 CONVENIENCES = [
     ("netuq.model.base", "netuq.formats.registry"),
     ("netuq.model.base", "netuq.formats.sbml.tellurium"),
-    ("netuq.training.problem.problem", "netuq.training.problem.petab_export"),
 ]
 
 
