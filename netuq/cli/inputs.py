@@ -61,6 +61,8 @@ def read_input(keyword: Keyword, source: str, given: Mapping[str, Any]) -> Any:
             given, ["set", "dialect", "midas", "cell_line"], "A posterior holds its model as it was trained"
         )
         return nq.load_posterior(source)
+    if "Posterior" in kinds and "vary" not in given:
+        raise InputError("Give a posterior from `netuq train ... -o FILE.nc`, or a model with --vary.")
     if "Problem" not in kinds or ("Model" in kinds and "experiments" in given):
         _refuse(given, ["midas", "cell_line"], "The experiments are this model's data")
         return nq.load(source, dialect=given.get("dialect")).set(changes)
