@@ -45,7 +45,9 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
 def _species_facts(model: LogicNetwork, species: str) -> dict[str, str | float]:
     node = model.species[model.species_index(species)]
     facts: dict[str, str | float] = {"label": _text(node.id), "description": _text(node.name)}
-    facts |= {"module": _text(node.module)} | {kind: float(getattr(node, kind)) for kind in SPECIES_KINDS}
+    facts |= {"module": _text(node.module)} | {
+        kind: float(getattr(node, kind)) for kind in (*SPECIES_KINDS, *node.drugs)
+    }
     if node.clamp is not None:
         facts["clamp"] = float(node.clamp)
     if weights := [model.reactions[at].w for at in model.producers[species] if model.reactions[at].is_input]:

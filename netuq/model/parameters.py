@@ -55,6 +55,11 @@ class Kind(StrEnum):
     Y0 = "y0"
     CLAMP = "clamp"
     SWITCH = "switch"
+    # The dose of a drug that acts on a species.
+    COMPETITIVE_AGONIST = "competitive_agonist"
+    COMPETITIVE_ANTAGONIST = "competitive_antagonist"
+    NONCOMPETITIVE_AGONIST = "noncompetitive_agonist"
+    NONCOMPETITIVE_ANTAGONIST = "noncompetitive_antagonist"
     # Only in a kinetic model, where the name is the bare ID.
     PARAMETER = "parameter"
     SIZE = "size"
@@ -67,6 +72,9 @@ class Kind(StrEnum):
         return f"{self}({owner})"
 
 
+COMPETITIVE_KINDS = (Kind.COMPETITIVE_AGONIST, Kind.COMPETITIVE_ANTAGONIST)
+ANTAGONIST_KINDS = (Kind.COMPETITIVE_ANTAGONIST, Kind.NONCOMPETITIVE_ANTAGONIST)
+DRUG_KINDS = (*COMPETITIVE_KINDS, Kind.NONCOMPETITIVE_AGONIST, Kind.NONCOMPETITIVE_ANTAGONIST)
 # The kinds that a logic network has. A new one starts here.
 LOGIC_RANGES: dict[str, Range] = {
     Kind.W: Range(0, 1),
@@ -77,6 +85,7 @@ LOGIC_RANGES: dict[str, Range] = {
     Kind.Y0: Range(0),
     Kind.CLAMP: Range(0),
     Kind.SWITCH: Range(0, 1, binary=True),
+    **dict.fromkeys(DRUG_KINDS, Range(0, 1)),
 }
 REACTION_KINDS = (Kind.W, Kind.N, Kind.EC50)
 # Every species has these. A clamp is optional.

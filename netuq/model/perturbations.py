@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import REACTION_KINDS, Kind, Parameter
+from netuq.model.parameters import ANTAGONIST_KINDS, REACTION_KINDS, Kind, Parameter
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,10 @@ class Perturbation:
         for name, value in self.condition.constants.items():
             parameter = model.parameter(name)
             lowered = parameter.kind in (Kind.YMAX, Kind.W) and value < parameter.value
-            if (lowered or value == 0 != parameter.value) and not is_stimulus(model, parameter):
+            if parameter.kind in ANTAGONIST_KINDS:
+                if value > parameter.value:
+                    found.add(target_of(model, parameter))
+            elif (lowered or value == 0 != parameter.value) and not is_stimulus(model, parameter):
                 found.add(target_of(model, parameter))
         return found
 

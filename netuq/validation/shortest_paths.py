@@ -14,7 +14,7 @@ import networkx as nx
 from netuq.model.conditions import Condition
 from netuq.model.logic.expression import signed_species
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Kind, Parameter
+from netuq.model.parameters import ANTAGONIST_KINDS, Kind, Parameter
 
 Path = tuple[str, ...]
 # A species, and whether it rises (1) or falls (-1).
@@ -158,7 +158,7 @@ class Contrast:
             # These act inside each term, so an inhibitor turns their effect round.
             signs = {sign for _, sign in signed_species(network.reactions[parameter.index].left_side)} or {1}
             return way * (-1 if kind == Kind.EC50 else 1) * sum(signs)
-        return way
+        return -way if kind in ANTAGONIST_KINDS else way
 
 
 def _species_of(walk: list[_State]) -> Path:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from netuq.engines.logic.instructions import Code
 from netuq.engines.logic.tape import Key, Tape
-from netuq.model.logic.expression import Connective, Expression, fold
+from netuq.model.logic.expression import Connective, Expression, fold, signed_species
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import REACTION_KINDS, Kind
+from netuq.model.parameters import DRUG_KINDS, REACTION_KINDS, Kind
 
 
 class _Kinetics(NamedTuple):
@@ -16,6 +16,14 @@ class _Kinetics(NamedTuple):
     w: int
     n: int
     ec50: int
+
+
+class _Drugs(NamedTuple):
+    """The rows of the drugs on a species: the `shift` of its activators, and two non-competitive doses."""
+
+    shift: int
+    agonist: int
+    antagonist: int
 
 
 class Equations:
@@ -44,15 +52,18 @@ class Equations:
 
     def _drive(self, index: int) -> int:
         tape, reactions, species = self.tape, self.network.reactions, self.network.species_ids[index]
+        drugs = self._drugs(index)
         rates = {
-            at: self._rate(reactions[at].reactants, self._kinetics(at))
+            at: self._rate(reactions[at].reactants, self._kinetics(at), drugs)
             if reactions[at].reactants
-            else self.parameter(Kind.W, at)
+            else self._input_rate(self.parameter(Kind.W, at), drugs)
             for at in self.network.producers[species]
         }
         for at, rate in rates.items():
             if (inner := (Kind.SWITCH, self.network.inner_switch_index(at))) in self.free:
-                alone = [self._rate((reactant,), self._kinetics(at)) for reactant in reactions[at].reactants]
+                alone = [
+                    self._rate((reactant,), self._kinetics(at), drugs) for reactant in reactions[at].reactants
+                ]
                 rates[at] = tape.apply(Code.PICK, self.parameter(*inner), tape.combine(Code.OR, alone), rate)
         if (Kind.SWITCH, index) not in self.free or self.network.gates[species].inert:
             return tape.combine(Code.OR, rates.values())
@@ -62,7 +73,7 @@ class Equations:
             *(tape.mean(list(rows)) for rows in zip(*map(self._kinetics, gate.regulated), strict=True))
         )
         rewired = tape.combine(
-            Code.OR, [self._rate(reactants, merged) for reactants in gate.rewired(reactions)]
+            Code.OR, [self._rate(reactants, merged, drugs) for reactants in gate.rewired(reactions)]
         )
         original = tape.combine(Code.OR, [rates.pop(at) for at in gate.regulated])
         picked = tape.apply(Code.PICK, self.parameter(Kind.SWITCH, index), rewired, original)
@@ -71,13 +82,47 @@ class Equations:
     def _kinetics(self, reaction: int) -> _Kinetics:
         return _Kinetics(*(self.parameter(kind, reaction) for kind in REACTION_KINDS))
 
-    def _rate(self, reactants: tuple[Expression, ...], kinetics: _Kinetics) -> int:
+    def _drugs(self, index: int) -> _Drugs | None:
+        raising, lowering, agonist, antagonist = doses = [self.parameter(kind, index) for kind in DRUG_KINDS]
+        if set(doses) == {self.tape.zero}:
+            return None
+        return _Drugs(self._shifted(raising, lowering, -1), agonist, antagonist)
+
+    def _shifted(self, row: int, shift: int, sign: int) -> int:
+        tape = self.tape
+        if shift == tape.zero:
+            return row
+        return tape.apply(Code.ADD, row, tape.apply(Code.MULTIPLY, tape.constant(float(sign)), shift))
+
+    def _bound(self, term: int, drugs: _Drugs) -> int:
+        """A term under the non-competitive drugs."""
+        tape = self.tape
+        if drugs.antagonist == tape.zero:
+            return tape.apply(Code.OR, term, drugs.agonist)
+        free = tape.apply(Code.NOT, drugs.antagonist)
+        return tape.apply(Code.MULTIPLY, tape.apply(Code.OR, term, drugs.agonist), free)
+
+    def _input_rate(self, weight: int, drugs: _Drugs | None) -> int:
+        tape = self.tape
+        if drugs is None:
+            return weight
+        if drugs.shift != tape.zero:
+            shifted = tape.apply(Code.MAXIMUM, self._shifted(weight, drugs.shift, 1), tape.zero)
+            weight = tape.apply(Code.MINIMUM, shifted, tape.one)
+        return self._bound(weight, drugs)
+
+    def _rate(self, reactants: tuple[Expression, ...], kinetics: _Kinetics, drugs: _Drugs | None) -> int:
         tape = self.tape
         weighted_terms = self.network.dialect == "mean-normalised"
         odds = tape.apply(Code.ODDS, tape.apply(Code.LOG, kinetics.ec50), kinetics.n)
+        # A fold meets the species in this order.
+        signs = (sign for reactant in reactants for _, sign in signed_species(reactant))
 
         def activation(species: str) -> int:
-            value = tape.apply(Code.HILL, tape.apply(Code.LOG, self.levels[species]), kinetics.n, odds)
+            level = self.levels[species]
+            if drugs is not None:
+                level = self._shifted(level, drugs.shift, next(signs))
+            value = tape.apply(Code.HILL, tape.apply(Code.LOG, level), kinetics.n, odds)
             return tape.apply(Code.MULTIPLY, kinetics.w, value) if weighted_terms else value
 
         def combine(kind: Connective, operands: list[int]) -> int:
@@ -87,6 +132,8 @@ class Equations:
             fold(reactant, activation, lambda row: tape.apply(Code.NOT, row), combine)
             for reactant in reactants
         ]
+        if drugs is not None:
+            terms = [self._bound(term, drugs) for term in terms]
         if weighted_terms:
             return self._mean_normalised_and(terms, kinetics.w)
         return tape.combine(Code.MULTIPLY, [kinetics.w, *terms])

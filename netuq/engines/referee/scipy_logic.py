@@ -22,10 +22,10 @@ from netuq.engines.job import (
     UnsupportedError,
 )
 from netuq.engines.referee.formula_table import Floats, Table
-from netuq.model.logic.expression import Connective, fold
+from netuq.model.logic.expression import Connective, fold, signed_species
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction
-from netuq.model.parameters import REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind, kind_of
+from netuq.model.parameters import DRUG_KINDS, REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind, kind_of
 
 Statuses = NDArray[np.int8]
 _ROUNDS = 400
@@ -40,6 +40,8 @@ class _Equations:
         table = self._table
         self._levels = {species: table.spare() for species in network.species_ids}
         rows = {kind: [table.spare() for _ in network.reactions] for kind in REACTION_KINDS}
+        dosed = np.flatnonzero(np.any([numbers[kind] for kind in DRUG_KINDS], axis=(0, 2)))
+        self._doses = {network.species_ids[at]: [table.spare() for _ in DRUG_KINDS] for at in dosed}
         rates = list(map(self._rate, network.reactions, rows[Kind.W], rows[Kind.N], rows[Kind.EC50]))
         self._drives = np.array(
             [self._combined("or", [rates[at] for at in network.producers[id_]]) for id_ in self._levels]
@@ -47,6 +49,8 @@ class _Equations:
         self._cells = table.blank(numbers[Kind.Y0].shape[1])
         for kind in REACTION_KINDS:
             self._cells[rows[kind]] = numbers[kind]
+        for at, doses in zip(dosed, self._doses.values(), strict=True):
+            self._cells[doses] = [numbers[kind][at] for kind in DRUG_KINDS]
         clamped = ~np.isnan(numbers[Kind.CLAMP])
         self._ymax, self._clamps = (
             np.where(clamped, 0, numbers[Kind.YMAX]),
@@ -72,13 +76,34 @@ class _Equations:
     def _rate(self, reaction: Reaction, weight: int, n: int, ec50: int) -> int:
         apply, number = self._table.apply, self._table.number
         normalised = self._network.dialect == "mean-normalised"
+        doses = self._doses.get(reaction.product)
+        mentions = signed_species(reaction.left_side)
+
+        def competed(row: int, sign: int) -> int:
+            if doses is None:
+                return row
+            up, down = doses[:2] if sign > 0 else doses[1::-1]
+            return apply("min", apply("max", apply("-", apply("+", row, up), down), number(0.0)), number(1.0))
+
+        def bound(term: int) -> int:
+            if doses is None:
+                return term
+            agonist, antagonist = doses[2:]
+            return apply(
+                "*", apply("+", apply("*", term, self._not(agonist)), agonist), self._not(antagonist)
+            )
+
+        if reaction.is_input:
+            return bound(competed(weight, 1))
 
         def activation(species: str) -> int:
-            row = apply("hill", self._levels[species], n, ec50)
+            row = apply("hill", competed(self._levels[species], next(mentions)[1]), n, ec50)
             return apply("*", weight, row) if normalised else row
 
-        terms = [fold(reactant, activation, self._not, self._combined) for reactant in reaction.reactants]
-        if not (normalised and terms):
+        terms = [
+            bound(fold(reactant, activation, self._not, self._combined)) for reactant in reaction.reactants
+        ]
+        if not normalised:
             return apply("*", weight, *terms)
         if len(terms) == 1:
             return terms[0]
@@ -151,7 +176,7 @@ class LogicReference(Engine):
         job, network = self.job, self._network
         numbers: dict[str, Floats] = {
             kind: np.tile(_own_values(network, kind)[:, None, None], (1, len(job.runs), samples.shape[1]))
-            for kind in (*REACTION_KINDS, *SPECIES_KINDS_AND_CLAMP)
+            for kind in (*REACTION_KINDS, *SPECIES_KINDS_AND_CLAMP, *DRUG_KINDS)
         }
         settings: list[tuple[str, int | slice, Floats | float]] = [
             (name, slice(None), row) for name, row in zip(job.varied, samples, strict=True)

@@ -17,6 +17,7 @@ from netuq.engines.roadrunner.kinetic_start import KineticStarter
 from netuq.engines.roadrunner.logic import LogicStarter
 from netuq.engines.roadrunner.simulator import RunEnded, Simulator, Tolerances, Vector, exclusively
 from netuq.errors import InputError, SimulationError, listed
+from netuq.formats.sbml.logic import drug_names
 from netuq.model.base import Model
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
@@ -154,7 +155,10 @@ class RoadRunnerEngine(Engine):
     def _starter(self) -> LogicStarter | KineticStarter:
         model = self._runnable.model
         assert isinstance(model, LogicNetwork | KineticModel)
-        return LogicStarter(model) if isinstance(model, LogicNetwork) else KineticStarter(model)
+        if isinstance(model, KineticModel):
+            return KineticStarter(model)
+        assigned = (name for run in self.job.runs for name, _ in run.condition)
+        return LogicStarter(model, drug_names([*self.job.varied, *assigned]))
 
     @cached_property
     def _plans(self) -> list[_Plan]:

@@ -16,7 +16,7 @@ from netuq.formats.sbml.logic import Symbols
 from netuq.formats.sbml.settable import settable_network
 from netuq.model import maths
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import EQUATION_KINDS, REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind
+from netuq.model.parameters import DRUG_KINDS, EQUATION_KINDS, REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind
 from netuq.model.signals import Piece
 
 # The kind and position of a parameter, and the form of the signal that drives it.
@@ -27,14 +27,14 @@ _KINDS = (*REACTION_KINDS, *EQUATION_KINDS)
 class LogicSimulator(Simulator):
     """A network's wiring. A clamp is an infinite tau, so it needs no simulator of its own."""
 
-    def __init__(self, network: LogicNetwork, drives: Sequence[Drive]) -> None:
+    def __init__(self, network: LogicNetwork, drives: Sequence[Drive], drugs: Sequence[str]) -> None:
         free = replace(network, species=tuple(replace(one, clamp=None) for one in network.species))
-        symbols = Symbols(free)
-        sids = symbols.parameters | {Kind.CLAMP: symbols.species}
-        driven = {sids[kind][index]: form for kind, index, form in drives}
+        symbols = Symbols(free, drugs)
+        sids, self._drugs = symbols.parameters, list(symbols.drugs)
+        driven = {symbols.of(kind, index): form for kind, index, form in drives}
         super().__init__(settable_network(free, symbols, list(driven.items())), initial_values=False)
         self.species = symbols.species
-        parameters = [sid for kind in _KINDS for sid in sids[kind]]
+        parameters = [sid for kind in _KINDS for sid in sids[kind]] + list(symbols.drugs.values())
         self._set = np.array([sid not in driven for sid in parameters])
         self._parameters = self.indices(parameters)[self._set]
         self._free = np.array([sid not in driven for sid in self.species])
@@ -45,8 +45,10 @@ class LogicSimulator(Simulator):
         tau_of = dict(zip(self.species, sids[Kind.TAU], strict=True))
         self._taus = self.indices([tau_of[sid] for sid in self.states])
 
-    def start(self, parameters: Vector, state: Vector) -> None:
-        """Set every parameter, and every species."""
+    def start(self, numbers: Mapping[str, Vector]) -> None:
+        """Set every parameter and every species, from the values of each kind."""
+        doses = [numbers[kind][index] for kind, index in self._drugs]
+        parameters, state = np.concatenate([*(numbers[kind] for kind in _KINDS), doses]), numbers[Kind.Y0]
         self.model.setGlobalParameterValues(self._parameters, parameters[self._set])
         if self.size:
             self.model.setFloatingSpeciesConcentrations(self._floating, state[self._free])
@@ -76,10 +78,10 @@ class LogicSimulator(Simulator):
 
 
 class LogicStarter:
-    """Turns the values of a run into a simulator that stands at its start."""
+    """Turns the values of a run into a simulator that stands at its start. Runs may set the `drugs`."""
 
-    def __init__(self, network: LogicNetwork) -> None:
-        self.network = network
+    def __init__(self, network: LogicNetwork, drugs: Sequence[str]) -> None:
+        self.network, self._drugs = network, drugs
         self._places: dict[str, tuple[str, int]] = {}
         self._selections: dict[tuple[str, ...], list[str]] = {}
 
@@ -106,8 +108,10 @@ class LogicStarter:
         if any(kind == Kind.TAU and clamped[index] for kind, index, _ in drives):
             raise InputError("The tau of a clamped species has no effect, so it cannot follow a signal.")
         numbers[Kind.TAU][clamped], numbers[Kind.Y0][clamped] = math.inf, numbers[Kind.CLAMP][clamped]
-        simulator = kept((starter._wiring, *drives), lambda: LogicSimulator(starter.network, drives))
-        simulator.start(np.concatenate([numbers[kind] for kind in _KINDS]), numbers[Kind.Y0])
+        simulator = kept(
+            (starter._wiring, *drives), lambda: LogicSimulator(starter.network, drives, self._drugs)
+        )
+        simulator.start(numbers)
         if run.readouts not in self._selections:
             positions = map(self.network.species_index, run.readouts)
             self._selections[run.readouts] = [simulator.species[at] for at in positions]
@@ -134,7 +138,7 @@ class LogicStarter:
                     f"{name} cannot follow a signal, because a switched gate replaces its reaction."
                 )
             followed.append((kind, position, form))
-        return LogicStarter(network), followed
+        return LogicStarter(network, self._drugs), followed
 
     def _place(self, name: str) -> tuple[str, int]:
         if name not in self._places:
@@ -147,12 +151,13 @@ class LogicStarter:
         """What a simulator depends on, as text, whose hash is computed only once."""
         network = self.network
         rules = [(one.id, one.reactants, one.product) for one in network.reactions]
-        return repr((network.dialect, network.species_ids, rules))
+        dosed = [species.drugs for species in network.species]
+        return repr((network.dialect, network.species_ids, rules, dosed, self._drugs))
 
     @cached_property
     def _numbers(self) -> dict[str, Vector]:
         owners = dict.fromkeys(REACTION_KINDS, self.network.reactions)
-        parts = owners | dict.fromkeys(SPECIES_KINDS_AND_CLAMP, self.network.species)
+        parts = owners | dict.fromkeys((*SPECIES_KINDS_AND_CLAMP, *DRUG_KINDS), self.network.species)
         # None, for a species that is not clamped, becomes NaN.
         return {
             kind: np.array([getattr(one, kind) for one in some], dtype=float) for kind, some in parts.items()

@@ -84,5 +84,7 @@ def _losses(network: LogicNetwork) -> Iterator[str]:
         )
     if clamped := [part.id for part in network.species if part.clamp is not None]:
         yield f"Netflux has no clamp, so these got that level as Yinit, and tau 1e9: {listed(clamped)}."
+    if dosed := [part.id for part in network.species if part.drugs]:
+        yield f"Netflux has no drugs, so those on these species are lost: {listed(dosed)}."
     if network.dialect != "netflux":
         yield f"Only netuq reads the column dialect. Netflux would not use the {network.dialect} equations."

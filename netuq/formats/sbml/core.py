@@ -19,6 +19,7 @@ from netuq.formats.sbml.edits import with_note
 from netuq.model.base import Model
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.parts import Species
 from netuq.model.parameters import EQUATION_KINDS, REACTION_KINDS, Kind
 
 
@@ -86,8 +87,10 @@ def recorded_network(model: Any) -> LogicNetwork | None:
     values |= {species.getId(): _initial_value(species) for species in model.getListOfSpecies()}
 
     def updated(part: Any, at: int, sids: dict[str, list[str]]) -> Any:
+        found = [(kind, values[names[at]]) for kind, names in sids.items()]
+        if isinstance(part, Species):
+            found += [(kind, values[symbols.drugs[kind, at]]) for kind in part.drugs]
         # Another tool may have written the same number with fewer digits.
-        found = ((kind, values[names[at]]) for kind, names in sids.items())
         return replace(
             part, **{k: value for k, value in found if f"{value:.15g}" != f"{getattr(part, k):.15g}"}
         )

@@ -11,10 +11,10 @@ from typing import Any
 import libsbml
 
 from netuq.formats.sbml.document import Identifiers, parse_maths, xml_text
-from netuq.model.logic.expression import NOT, Connective, fold
+from netuq.model.logic.expression import NOT, Connective, fold, signed_species
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction
-from netuq.model.parameters import EQUATION_KINDS, REACTION_KINDS
+from netuq.model.parameters import DRUG_KINDS, EQUATION_KINDS, REACTION_KINDS, Kind, kind_of
 
 # libRoadRunner's memory grows quadratically with the width of a product, and parsers recurse over its depth.
 _WIDEST = 16
@@ -27,9 +27,12 @@ _HILL = {
 
 
 class Symbols:
-    """The SBML ID of each part of a network. Species keep their own wherever SBML allows it."""
+    """The SBML ID of each part of a network. Species keep their own wherever SBML allows it.
 
-    def __init__(self, network: LogicNetwork) -> None:
+    A drug has a parameter only where the network has a dose of it, or where it is among the `settable` names.
+    """
+
+    def __init__(self, network: LogicNetwork, settable: Iterable[str] = ()) -> None:
         widths = {len(reaction.reactants) for reaction in network.reactions}
         self.identifiers = Identifiers([*_HILL, *(name for k in widths for name in _mean_functions(k))])
         self.species = self.identifiers.assign(network.species_ids)
@@ -40,6 +43,22 @@ class Symbols:
             kind: [self.identifiers.fresh(f"{kind}_{owner}") for owner in names]
             for kind, names in owners.items()
         }
+        dosed = {(kind, at) for at, species in enumerate(network.species) for kind in species.drugs}
+        dosed |= {(kind_of(name), network.parameter(name).index) for name in drug_names(settable)}
+        self.drugs = {
+            (kind, at): self.identifiers.fresh(f"{kind}_{self.species[at]}") for kind, at in sorted(dosed)
+        }
+
+    def of(self, kind: str, index: int) -> str:
+        """The ID that holds a parameter. That of an initial value or a clamp is the species' own."""
+        if kind in DRUG_KINDS:
+            return self.drugs[kind, index]
+        return self.parameters.get(kind, self.species)[index]
+
+
+def drug_names(names: Iterable[str]) -> tuple[str, ...]:
+    """Those of some parameters' names that are doses of drugs, once each and in order."""
+    return tuple(sorted(name for name in set(names) if kind_of(name) in DRUG_KINDS))
 
 
 @dataclass
@@ -73,6 +92,8 @@ def build(network: LogicNetwork, symbols: Symbols) -> Any:
         parts: Iterable[object] = network.reactions if kind in REACTION_KINDS else network.species
         for sid, part in zip(sids, parts, strict=True):
             add_parameter(model, sid).setValue(float(getattr(part, kind)))
+    for key, sid in symbols.drugs.items():
+        add_parameter(model, sid).setValue(network.value_at(*key))
     maths = mathematics(network, symbols)
     for sid, formula in maths.functions.items():
         function = model.createFunctionDefinition()
@@ -123,6 +144,14 @@ def _mean_functions(k: int) -> dict[str, str]:
     }
 
 
+def _shifted(level: str, sign: int, doses: dict[str, str]) -> str:
+    """A reactant's level under the competitive drugs. The `sign` of an inhibitor is -1."""
+    for kind, way in ((Kind.COMPETITIVE_AGONIST, sign), (Kind.COMPETITIVE_ANTAGONIST, -sign)):
+        if kind in doses:
+            level += f" {'+' if way > 0 else '-'} {doses[kind]}"
+    return level
+
+
 @dataclass
 class _Term:
     """The product of some factors, or one minus it. Keeping it open lets `(a & b) & c` become one product."""
@@ -142,6 +171,9 @@ class _Writer:
         self.network, self.symbols, self.maths = network, symbols, Mathematics()
         self._sids = dict(zip(network.species_ids, symbols.species, strict=True))
         self._identifiers = Identifiers(symbols.identifiers.taken)
+        self._doses: dict[str, dict[str, str]] = {}
+        for (kind, at), sid in symbols.drugs.items():
+            self._doses.setdefault(network.species_ids[at], {})[kind] = sid
 
     def drive(self, species: str) -> str:
         terms = [self._rate(at, self.network.reactions[at]) for at in self.network.producers[species]]
@@ -150,28 +182,49 @@ class _Writer:
     def _rate(self, position: int, reaction: Reaction) -> _Term:
         w, n, ec50 = (self.symbols.parameters[kind][position] for kind in REACTION_KINDS)
 
-        mentions = Counter(reaction.left_side)
+        mentions, doses = Counter(reaction.left_side), self._doses.get(reaction.product, {})
+        if doses and reaction.is_input:
+            return self._bound(_Term([f"min(max({_shifted(w, 1, doses)}, 0), 1)"]), doses)
+        # A fold meets the species in this order.
+        signs = (sign for _, sign in signed_species(reaction.left_side))
 
         # A large rule names each species hundreds of times, and every call is compiled on its own.
         @cache
-        def hill(species: str) -> str:
-            call = f"hill({self._sids[species]}, {n}, {ec50})"
+        def hill_of(species: str, level: str) -> str:
+            call = f"hill({level}, {n}, {ec50})"
             return self._named(call) if mentions[species] > 2 else call
 
+        def hill(species: str) -> str:
+            level = self._sids[species]
+            return hill_of(species, _shifted(level, next(signs), doses) if doses else level)
+
         if self.network.dialect == "netflux" or reaction.is_input:
-            logic = fold(
-                reaction.left_side, lambda species: _Term([hill(species)]), _Term.negated, self._combine
-            )
-            return self._combine("and", [_Term([w]), logic])
+            logic = [
+                self._bound(
+                    fold(reactant, lambda species: _Term([hill(species)]), _Term.negated, self._combine),
+                    doses,
+                )
+                for reactant in reaction.reactants
+            ]
+            return self._combine("and", [_Term([w]), self._combine("and", logic)])
         terms = [
             f"({'1 - ' if reactant[-1] == NOT else ''}{w} * {hill(str(reactant[0]))})"
             for reactant in reaction.reactants
         ]
+        terms = [self._text(self._bound(_Term([term]), doses)) for term in terms]
         if len(terms) == 1:
             return _Term(terms)
         self.maths.functions |= _mean_functions(len(terms))
         # A weight lies in [0, 1], so its ceiling is 0 at 0 and otherwise 1.
         return _Term([f"ceil({w})", f"mean_and_{len(terms)}({', '.join(terms)})"])
+
+    def _bound(self, term: _Term, doses: dict[str, str]) -> _Term:
+        """A reactant's term under the non-competitive drugs."""
+        if agonist := doses.get(Kind.NONCOMPETITIVE_AGONIST):
+            term = self._combine("or", [term, _Term([agonist])])
+        if antagonist := doses.get(Kind.NONCOMPETITIVE_ANTAGONIST):
+            term = self._combine("and", [term, _Term([antagonist]).negated()])
+        return term
 
     def _combine(self, kind: Connective, terms: list[_Term]) -> _Term:
         if kind == "or":

@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 
 from netuq.model.logic.expression import Expression, combined, to_text
-from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS, SPECIES_KINDS, SPECIES_KINDS_AND_CLAMP
+from netuq.model.parameters import (
+    DRUG_KINDS,
+    LOGIC_RANGES,
+    REACTION_KINDS,
+    SPECIES_KINDS,
+    SPECIES_KINDS_AND_CLAMP,
+)
 
 # Free-form columns, such as citations, as pairs of a header and its text.
 Notes = tuple[tuple[str, str], ...]
@@ -13,7 +19,10 @@ LEVEL_OF = "Level of"
 
 @dataclass(frozen=True)
 class Species:
-    """A node, with `dy/dt = (ymax * drive - y) / tau`. A clamped species stays at `clamp`."""
+    """A node, with `dy/dt = (ymax * drive - y) / tau`. A clamped species stays at `clamp`.
+
+    The last four fields are the doses of drugs, which act on the reactions that produce it.
+    """
 
     id: str
     name: str = ""
@@ -23,9 +32,19 @@ class Species:
     tau: float = 1.0
     clamp: float | None = None
     notes: Notes = ()
+    competitive_agonist: float = 0.0
+    competitive_antagonist: float = 0.0
+    noncompetitive_agonist: float = 0.0
+    noncompetitive_antagonist: float = 0.0
 
     def __post_init__(self) -> None:
         _check(self, SPECIES_KINDS if self.clamp is None else SPECIES_KINDS_AND_CLAMP)
+        _check(self, self.drugs)
+
+    @property
+    def drugs(self) -> tuple[str, ...]:
+        """The kinds of drug whose dose is not 0."""
+        return tuple(kind for kind in DRUG_KINDS if getattr(self, kind))
 
 
 @dataclass(frozen=True)
