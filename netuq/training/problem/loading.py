@@ -17,7 +17,6 @@ from netuq.formats.tables.measurements import load_measurements
 from netuq.formats.tables.reader import TableSource
 from netuq.model.base import Model
 from netuq.model.measurements import Measurements, Observable
-from netuq.training.problem.midas import midas_problem
 from netuq.training.problem.problem import Problem
 
 
@@ -88,6 +87,8 @@ def load_problem(
     A file with several cell lines needs a `cell_line`.
     """
     if midas is not None:
+        from netuq.training.problem.midas import midas_problem
+
         return midas_problem(source, midas, cell_line)
     if isinstance(source, Model) or cell_line is not None:
         raise InputError("A network, or a cell line, needs its MIDAS file. Add midas=FILE (--midas FILE).")

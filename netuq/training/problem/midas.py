@@ -8,6 +8,8 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import networkx as nx
+
 from netuq.errors import InputError, listed, warn
 from netuq.files import PathLike
 from netuq.formats.registry import load
@@ -16,7 +18,7 @@ from netuq.model.base import Model
 from netuq.model.logic.expression import is_literal
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction
-from netuq.model.measurements import Measurements, Observable
+from netuq.model.measurements import Measurement, Measurements, Observable
 from netuq.model.parameters import Kind
 from netuq.training.problem.batches import OFFSET, SCALE, part_name
 from netuq.training.problem.problem import Problem
@@ -55,16 +57,23 @@ def midas_problem(source: PathLike | Model, table: TableSource, cell_line: str |
         priors |= {Kind.TAU.of(name): f"loguniform({times[0] / 4:g}, {times[-1]:g})" for name in timed}
     elif is_graph and times:
         network = network.set({Kind.TAU: times[0] / _TAUS_TO_SETTLE})
+        # Without feedback there is always one steady state, and it is found without integrating.
+        if nx.is_directed_acyclic_graph(network.graph()):
+            data = Measurements(tuple(map(_as_steady_state, data)))
     priors[_NOISE] = "loguniform(0.01, 1)"
     if all(_NORMALISED[0] <= row.value <= _NORMALISED[1] for row in data):
         return Problem(network, data, priors=priors, noise=_NOISE)
     return Problem(network, data, **_for_raw_values(data, priors))
 
 
+def _as_steady_state(row: Measurement) -> Measurement:
+    """A reading at time 0 is one of the resting network."""
+    condition = row.condition if row.time else row.preequilibration
+    return replace(row, time=math.inf, condition=condition, preequilibration="")
+
+
 def _upstream(network: LogicNetwork, data: Measurements) -> set[str]:
     """The measured species, and all that lead to one."""
-    import networkx as nx
-
     graph = network.graph()
     return set(data.observables).union(*(nx.ancestors(graph, name) for name in data.observables))
 
