@@ -260,6 +260,5 @@ def test_a_bench_sheet_gives_a_fit_a_posterior_a_prediction_and_an_export(tmp_pa
     predicted = fit.predict(times, condition="dose=10", readouts=["Cp", "pERK"]).values[0, :, :, 0]
     fit.best_model(condition="dose=10").save(tmp_path / "fitted.xml")
     runner = roadrunner.RoadRunner(str(tmp_path / "fitted.xml"))
-    assert np.array(runner.simulate(0, 24, 13, ["[Cp]", "[pERK]"])).T == pytest.approx(
-        predicted, rel=1e-3, abs=1e-6
-    )
+    plain = np.transpose(runner.simulate(0, 24, 13, ["[Cp]", "[pERK]"]))
+    assert plain == pytest.approx(predicted, rel=1e-3, abs=1e-6)
