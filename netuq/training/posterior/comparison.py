@@ -127,9 +127,10 @@ class PosteriorComparison(Result):
         for name, score in self.scores.items():
             names = observations(self.posteriors[name].problem)
             if unsure := [names[at] for at in score.unreliable.nonzero()[0]]:
+                largest = score.pareto_k[score.unreliable].max()
                 found.append(
                     f"{name}: the posterior depends so much on {len(unsure)} of {len(names)} observations "
-                    f"that its elpd_loo may be too high (Pareto k up to {score.pareto_k.max():.2f}): "
+                    f"that its elpd_loo may be too high (Pareto k up to {largest:.2f}): "
                     f"{listed(unsure, 3)}."
                 )
             if score.failed:

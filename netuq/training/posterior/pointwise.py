@@ -24,6 +24,8 @@ from netuq.training.problem.problem import Problem
 _DRAWS, _FEWEST_DRAWS = 1600, 100
 # Large data sets get fewer draws, so that these values take at most 32 MB.
 _VALUES = 4_000_000
+# In log units: how much worse an observation is predicted for being left out.
+_LEAST_INFLUENCE = 0.1
 
 
 class LeaveOneOut(NamedTuple):
@@ -38,8 +40,12 @@ class LeaveOneOut(NamedTuple):
 
     @property
     def unreliable(self) -> NDArray[np.bool_]:
-        """Where k is above the limit of Vehtari et al. 2024 for this many draws."""
-        return self.pareto_k > min(0.7, 1 - 1 / math.log10(max(2, self.draws)))
+        """Where k is above the limit of Vehtari et al. 2024 for this many draws.
+
+        k ignores scale, so it can be high for weights that hardly vary. Those observations do not count.
+        """
+        limit = min(0.7, 1 - 1 / math.log10(max(2, self.draws)))
+        return (self.pareto_k > limit) & (self.effective_parameters > _LEAST_INFLUENCE)
 
 
 def kept_draws(posterior: PosteriorDraws) -> NDArray[np.intp]:

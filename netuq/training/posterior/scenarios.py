@@ -100,7 +100,8 @@ def rows_to_follow(
     They are from `here`, under its condition. Other rows of the `data` serve only if they all agree.
     Named batches that differ are a readout each, as in `pERK gel1`.
     """
-    rows, cautions = {}, {}
+    rows: dict[str, list[Measurement]] = {}
+    cautions = {}
     for name, reading in readings.items():
         own, every = ([row for row in part if row.observable == name] for part in (here, data))
         first, *more = batches(reading, own or every, noisy) or [[]]
