@@ -100,6 +100,8 @@ class Model(ABC):
         """Those parameters of signals that are not the model's, and so need a value of their own."""
         own = [name for name in names if not self.is_constant(name)]
         for name in own:
+            if "." in name:
+                raise InputError(f"A signal or a dose may use only global parameters, and {name} is none.")
             if name in getattr(self, "ids", self.species_ids):
                 raise InputError(f"A signal or a dose may use only constants, and {name} changes with time.")
         return own

@@ -171,16 +171,25 @@ class OutputAnalysis(DesignOptions, ReadModel[OutputStudy]):
             source = replace(self, vary=training.draws)
         elif training:
             source = replace(self, design=training.draws)
-        design = source.chosen_design(self.model, 1000)
+        own = self.signal_parameters(training)
+        design = source.chosen_design(self.model, 1000, own)
         response = Outputs(self, design.names, training)
         require_room(response.job, len(design))
         chaos = self.chaos(response.job, design, self.engine)
-        return partial(self._study, response, design, Ensemble(response.job, design, self.engine), chaos)
+        stated = {parameter.name: parameter for parameter in own}
+        values = np.array([[(stated.get(n) or self.model.parameter(n)).value] for n in design.names])
+        # A signal's own parameter that was given no value is nominal at the median of its first samples.
+        if unstated := [
+            at for at, name in enumerate(design.names) if name in stated and np.isnan(values[at])
+        ]:
+            values[unstated, 0] = np.median(design.block(0, min(len(design), 1024))[unstated], axis=1)
+        ensemble = Ensemble(response.job, design, self.engine)
+        return partial(self._study, response, design, ensemble, chaos, values)
 
     def _study(
-        self, response: Outputs, design: Design, ensemble: Ensemble, chaos: Chaos | None
+        self, response: Outputs, design: Design, ensemble: Ensemble, chaos: Chaos | None, values: Floats
     ) -> OutputStudy:
-        nominal = ensemble.run(np.array([[self.model.parameter(name).value] for name in design.names]))
+        nominal = ensemble.run(values)
         engine, errors, figures = ensemble.engine.name, None, {}
         if chaos is not None:
             fit = chaos.fit(self.running)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import STEADY, Job, Run
 from netuq.errors import InputError, listed
 from netuq.model.base import readout_names, require_model
-from netuq.model.conditions import with_signals
+from netuq.model.conditions import Condition, with_signals
+from netuq.model.parameters import Kind, Parameter
 from netuq.model.times import even_times, given_times
 from netuq.model.variation import Trained, Training
 from netuq.options import (
@@ -58,6 +60,14 @@ class ReadModel(LongAnalysis[Outcome]):
         require_model(self.model)
         signals = self.model.resolve(with_signals(None, self.signals))
         return source.as_trained(self.condition, dict(signals))
+
+    def signal_parameters(self, training: Training | None) -> tuple[Parameter, ...]:
+        """The parameters that only the signals and doses have, which can be varied as the model's own can."""
+        require_model(self.model)
+        condition = with_signals(training.condition if training else self.condition, self.signals)
+        condition += (training and training.before) or Condition()
+        names, values = self.model.lacking(condition.signal_parameters), condition.constants
+        return tuple(Parameter(name, Kind.PARAMETER, -1, values.get(name, math.nan)) for name in names)
 
 
 class Response(ABC):
@@ -114,13 +124,17 @@ class Outputs(Response):
         times = _times(options.until, options.points, options.times)
         condition = with_signals(training.condition if training else options.condition, options.signals)
         names = tuple(dict.fromkeys(map(model.readout, readouts)))
+        # A value in the condition is only the nominal one of a signal's own parameter that is varied.
+        nominal = set(model.lacking(condition.signal_parameters)).intersection(varied)
+        condition = Condition(tuple(pair for pair in condition if pair[0] not in nominal))
         runs = [Run(condition, names, times)]
         if training and training.before is not None:
             runs = [Run(training.before, names[:1]), Run(condition, names, times, after=0)]
         self.job = Job(model, tuple(runs), varied)
-        self.run = self.job.runs[-1]
+        self._before = self.job.runs[0].stated or self.job.runs[0].condition
+        self.run = replace(self.job.runs[-1], condition=model.resolve(condition))
         # A trained parameter may be set by some of the conditions, as by a knockout.
-        if not training and (idle := [name for name, _ in self.run.condition if name in self.job.varied]):
+        if not training and (idle := [name for name, _ in self.run.condition if name in varied]):
             raise InputError(f"The condition sets {listed(idle)}, so varying it would change nothing.")
         self.labels = {"output": list(self.run.readouts) * len(times)}
         if times != (STEADY,):
@@ -146,7 +160,7 @@ class Outputs(Response):
         conventions = {
             "until": "steady state" if end == STEADY else end,
             "condition": str(self.run.condition) or None,
-            "preequilibration": None if self.run.after is None else str(self.job.runs[0].condition),
+            "preequilibration": None if self.run.after is None else str(self._before),
             "dialect": getattr(self.job.model, "dialect", None),
         }
         return Provenance(engine, seed, conventions | more)
@@ -168,7 +182,7 @@ class Outputs(Response):
         if condition := str(self.run.condition):
             text += f", under {condition}"
         if self.run.after is not None:
-            text += f", after pre-equilibration under {str(self.job.runs[0].condition) or 'the given values'}"
+            text += f", after pre-equilibration under {str(self._before) or 'the given values'}"
         return f"{text}."
 
     def _sizes(self, values: Floats) -> Floats:

@@ -6,6 +6,9 @@ import html
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
+
+import libsbml
 
 from netuq.errors import InputError, warn
 from netuq.formats.sbml import logic as sbml_logic
@@ -140,7 +143,9 @@ class Editor:
         def repeated(what: str, first: Formula, assignments: Mapping[str, Formula]) -> str:
             counter = self.parameter(f"{sid}_{what}")
             is_due = apply(">=", TIME, apply("+", first, apply("*", counter, dose.every)))
-            trigger = apply("and", is_due, apply("<", counter, dose.count), *only_if)
+            remains = [] if dose.count == math.inf else [apply("<", counter, dose.count)]
+            tests = [is_due, *remains, *only_if]
+            trigger = apply("and", *tests) if tests[1:] else is_due
             self.add_event(f"{counter}_event", trigger, {**assignments, counter: apply("+", counter, 1.0)})
             return counter
 
@@ -246,6 +251,24 @@ class Editor:
                 value.replaceArgument(placeholder, assignment.getMath())
                 assignment.setVariable(other)
                 assignment.setMath(value)
+
+    def reread(self) -> None:
+        """Let `model` show the edits so far."""
+        self.model = self.finished()
+
+    def shift_time(self, start: str) -> None:
+        """Let every formula read the time as if the clock had started at this parameter's value."""
+
+        def shifted(node: Any) -> Any:
+            if node.getType() == libsbml.AST_NAME_TIME:
+                return maths_node(apply("+", TIME, start))
+            for at in range(node.getNumChildren()):
+                node.replaceChild(at, shifted(node.getChild(at).deepCopy()), True)
+            return node
+
+        for element in all_elements(self._document):
+            if hasattr(element, "isSetMath") and element.isSetMath():
+                element.setMath(shifted(element.getMath().deepCopy()))
 
     def finished(self) -> KineticModel:
         """The edited model."""

@@ -93,8 +93,9 @@ def _written(model: KineticModel, slots: tuple[Slot, ...]) -> Written:
     signals = [Dosing((s.shape,)) if isinstance(s.shape, Dose) else s.shape for s in slots]
     used = dict.fromkeys(name for signal in signals for name in signal.parameters if name != _OPEN)
     ids = {name: editor.parameter(name, 1.0) for name in used if not model.is_constant(name)}
-    local = [name for name in dict.fromkeys([*used, *(slot.symbol for slot in slots)]) if "." in name]
-    ids |= {name: editor.global_symbol(name) for name in local if name not in ids}
+    ids |= {
+        name: editor.global_symbol(name) for name in dict.fromkeys(s.symbol for s in slots) if "." in name
+    }
     switches: dict[Slot, dict[str, float]] = {}
     numbers: dict[Slot, dict[str, str]] = {slot: {} for slot in slots}
     cases: dict[str, list[Formula]] = {}
@@ -111,7 +112,7 @@ def _written(model: KineticModel, slots: tuple[Slot, ...]) -> Written:
         # A run that states its counters does not take them over from a pre-equilibration.
         switches[slot] |= dict.fromkeys(editor.add_dose(sid, dose, is_on), 0.0)
     if cases:
-        editor = Editor(editor.finished())
+        editor.reread()
     for symbol, options in cases.items():
         sid = ids.get(symbol, symbol)
         otherwise = editor.own_formula(sid)
@@ -171,9 +172,7 @@ def with_inputs(model: Model, condition: Condition, until: float = math.inf) -> 
     editor = Editor(kinetic.set(condition.constants))
     for name, signal in condition.signals.items():
         for dose in signal.doses if isinstance(signal, Dosing) else ():
-            editor.add_dose(
-                owner_of(name), dose._replace(count=_ENDLESS if dose.count == math.inf else dose.count)
-            )
+            editor.add_dose(owner_of(name), dose)
     for name, signal in condition.signals.items():
         if not isinstance(signal, Dosing):
             editor.follow_signal(editor.global_symbol(owner_of(name)), signal, until)

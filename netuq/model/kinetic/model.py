@@ -180,7 +180,7 @@ class KineticModel(Model):
         return symbol
 
     def is_constant(self, name: str) -> bool:
-        return name in self._others and name not in self.variables
+        return name in self._others and name not in self.variables and "." not in name
 
     def unclamped(self) -> tuple[KineticModel, dict[str, float]]:
         """The model without its clamps, and those. Written into SBML, a clamp is only an initial value."""

@@ -7,15 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from netuq.errors import InputError, listed, warn
+from netuq.errors import InputError, warn
 from netuq.files import PathLike
 from netuq.formats.sbml.edits import Editor, with_note
+from netuq.formats.sbml.inputs import with_inputs
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.kinetic.handover import carried_variables, remembered_triggers
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Kind
+from netuq.model.signals import Dosing
 from netuq.simulation.simulate import steady_state
 from netuq.training.posterior.protocols import as_measured
 from netuq.training.problem.definition import Setting
@@ -33,22 +35,25 @@ def fitted_model(
     """The model with these values, under the problem's signals and one condition."""
     condition, before = as_measured(problem, condition, before)
     setting = problem.setting(condition)
-    assigned = problem.model.resolve(Condition.of(problem.signals) + setting.condition)
+    assigned = problem.inputs(setting)
     if assigned:
         note = [*note, f"It was fitted under the condition {assigned}."]
     model = _under(problem, values, setting)
     if before:
-        model = _continuing(model, _under(problem, values, problem.setting(before)), assigned)
+        undosed = Condition(tuple(pair for pair in assigned if not isinstance(pair[1], Dosing)))
+        model = _continuing(model, _under(problem, values, problem.setting(before)), undosed)
+    own = {name: value for name, value in values.items() if not problem.model_parameter(name)}
+    signals = Condition.of(assigned.signals).given(own)
     if isinstance(model, LogicNetwork):
         if assigned.signals:
-            warn(f"A logic network holds no signals. Simulate it with those of {listed(assigned.signals)}.")
+            warn(
+                f"A logic network holds no signals. Simulate it under '{signals}', or give that to its "
+                "with_inputs() for an SBML model that holds them."
+            )
         return replace(model, notes=tuple(note))
     assert isinstance(model, KineticModel)
-    editor = Editor(model)
     until = max((row.time for row in problem.data if math.isfinite(row.time)), default=0.0)
-    for name, signal in assigned.signals.items():
-        editor.follow_signal(editor.global_symbol(model.target(name).symbol), signal, until)
-    model = editor.finished()
+    model = with_inputs(model, signals, until)
     return replace(model, sbml=with_note(model.sbml, note))
 
 

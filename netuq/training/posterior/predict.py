@@ -343,6 +343,9 @@ def _curves(signals: Mapping[str, Mapping[str, Signal]], times: Floats) -> dict[
     end, curves = times[np.isfinite(times)].max(initial=0), {}
     for condition, own in signals.items() if end else ():
         for name, signal in own.items():
+            # With parameters, it has no one curve.
+            if signal.parameters:
+                continue
             jumps = np.array(signal.breakpoints(end))
             grid = np.unique([*np.linspace(0, end, 400), *jumps, *np.nextafter(jumps, 0)])
             curves[condition, name] = pd.Series(signal(grid), index=grid)

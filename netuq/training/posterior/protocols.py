@@ -64,11 +64,12 @@ def as_trained(
         raise InputError(
             "The condition and its pre-equilibration use different estimates. Use the posterior's predict()."
         )
-    behind = {name: name for name in problem.names if problem.model_parameter(name)} | links
+    kept = Condition(tuple(pair for pair in problem.inputs(during) if pair[0] not in replaced))
+    first = problem.inputs(earlier, measured=False) if before else None
+    used = (kept + (first or Condition())).signal_parameters
+    behind = {name: name for name in problem.names if problem.model_parameter(name) or name in used} | links
     draws = Draws(tuple(behind), values[:, [problem.names.index(name) for name in behind.values()]])
-    inputs = problem.model.resolve(Condition.of(problem.signals) + during.condition)
-    kept = Condition(tuple(pair for pair in inputs if pair[0] not in replaced))
-    return Training(draws, kept, earlier.condition if before else None)
+    return Training(draws, kept, first)
 
 
 def _estimates_behind(problem: Problem, setting: Setting) -> dict[str, str]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
@@ -16,7 +17,7 @@ from netuq.model.logic.network import LogicNetwork
 from netuq.model.maths import Formula, symbols
 from netuq.model.measurements import Measurements, Observable, Overrides
 from netuq.model.parameters import Parameter
-from netuq.model.signals import Signal, parse_signal
+from netuq.model.signals import Signal, is_signal, parse_signal
 from netuq.sampling.distributions import Distribution
 from netuq.training.outcomes.outcomes import Outcomes
 from netuq.training.problem.batches import Batches, with_named_batches
@@ -214,15 +215,27 @@ class ProblemDefinition:
         links: dict[str, float | str] = {}
         pairs = self._assignments(given)
         references = References(self.model, self._vocabulary, self.names, self.parameters, pairs)
+        of_signals = self.model.lacking(_signal_parameters(value for _, value in pairs))
         for name, stated in pairs:
-            value = references.value(name, stated)
+            value, is_own = references.value(name, stated), self._is_own(name) or name in of_signals
             if references.is_name(value):
-                links[name if self._is_own(name) else self.model.parameter(name).name] = value
-            elif self._is_own(name):
+                links[name if is_own else self.model.parameter(name).name] = value
+            elif is_own:
                 links[name] = Condition.of({name: value}).constants.get(name, math.nan)
             else:
                 assigned[name] = value
         return Setting(self.model.resolve(assigned), tuple(links.items()))
+
+    def inputs(self, setting: Setting, *, measured: bool = True) -> Condition:
+        """What a run assigns: the problem's signals if it is `measured`, and then the setting's condition.
+
+        The parameters left in its signals are the model's, or estimated.
+        """
+        condition = self.model.resolve(Condition.of(self.signals if measured else None) + setting.condition)
+        fixed = {n: x for n, x in self.parameters.items() if n not in self.names and not math.isnan(x)}
+        values = {**fixed, **dict(setting.links)}
+        own = self.model.lacking(condition.signal_parameters)
+        return condition.given({name: values[name] for name in own if name in values}) if own else condition
 
     def _assignments(self, given: ConditionLike) -> list[tuple[str, Any]]:
         further = Condition()
@@ -268,12 +281,28 @@ class ProblemDefinition:
         formulas = [f for each in self.readings.values() for f in (each.formula, each.noise) if f is not None]
         values: list[object] = [value for row in self.data for _, value in row.overrides]
         values += [v for each in self.conditions.values() if isinstance(each, Mapping) for v in each.values()]
-        return {s for f in formulas for s in symbols(f)} | {v for v in values if isinstance(v, str)}
+        named = {s for f in formulas for s in symbols(f)} | {v for v in values if isinstance(v, str)}
+        texts = {
+            *self.conditions,
+            *(name for row in self.data for name in (row.condition, row.preequilibration)),
+        }
+        inputs = list(self.signals.values())
+        for text in texts:
+            # `settings` reports a faulty condition, with its place.
+            with suppress(InputError):
+                inputs += [value for _, value in self._assignments(text)]
+        return named.union(_signal_parameters(inputs))
 
     def _selected(self, selector: str) -> tuple[Parameter, ...]:
         if self._is_own(selector):
             return (Parameter(selector, "problem", -1, float(self.parameters.get(selector, math.nan))),)
         return self.model.select(selector)
+
+
+def _signal_parameters(values: Iterable[object]) -> list[str]:
+    """The names that are used by the signals among some values, which may still be text."""
+    read = (parse_signal(value) if isinstance(value, str) and is_signal(value) else value for value in values)
+    return [name for value in read if isinstance(value, Signal) for name in value.parameters]
 
 
 def read_signals(signals: ConditionLike) -> dict[str, Signal]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from netuq.engines.job import Job
+from netuq.engines.job import Job, Run
 from netuq.errors import InputError
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
@@ -14,28 +14,30 @@ from netuq.model.parameters import Kind, kind_of
 
 
 def linked(
-    job: Job, sources: Mapping[str, str], links: list[dict[str, str]], estimated: Collection[str]
+    model: Model,
+    runs: list[Run],
+    sources: Mapping[str, str],
+    links: list[dict[str, str]],
+    estimated: Collection[str],
 ) -> tuple[Job, list[str]]:
-    """The job with its varied parameters, and the estimated parameter behind each.
+    """The job of these runs, and the estimated parameter behind each one that it varies.
 
     `sources` gives the estimated parameter that a model's parameter follows in every run, and `links` gives
     the exceptions of each run. One of those that is not `estimated` is a symbol that the model computes.
     """
     sources = dict(sources)
     for target in dict.fromkeys(name for run_links in links for name in run_links):
-        state = is_state(job.model, target)
-        if state and any(target in links[at] and run.after is not None for at, run in enumerate(job.runs)):
+        state = is_state(model, target)
+        if state and any(target in links[at] and run.after is not None for at, run in enumerate(runs)):
             raise InputError(
                 f"After a pre-equilibration, {target} can be set to a number, but not to an estimate."
             )
         # An initial assignment reads a state's own initial value, also in a run that then inherits another.
-        inherited = state and not (
-            isinstance(job.model, KineticModel) and job.model.equations.initial_assignments
-        )
+        inherited = state and not (isinstance(model, KineticModel) and model.equations.initial_assignments)
         # None stands for the model's own value. A run that assigns the target, or inherits it, needs none.
         wanted = {
             at: links[at].get(target, sources.get(target))
-            for at, run in enumerate(job.runs)
+            for at, run in enumerate(runs)
             if target not in dict(run.condition) and not (inherited and run.after is not None)
         }
         if any(target in links[at] and at not in wanted for at in range(len(links))):
@@ -45,11 +47,11 @@ def linked(
         if len(options) == 1 and options[0] in estimated:
             sources[target] = str(options[0])
         else:
-            job, added = _with_choice(
-                job, target, {at: options.index(o) for at, o in wanted.items()}, options, estimated
+            model, runs, added = _with_choice(
+                model, runs, target, {at: options.index(o) for at, o in wanted.items()}, options, estimated
             )
             sources |= added
-    return replace(job, varied=tuple(sources)), list(sources.values())
+    return Job(model, tuple(runs), tuple(sources)), list(sources.values())
 
 
 def model_under(model: Model, values: Mapping[str, float], computed: Mapping[str, str]) -> Model:
@@ -68,12 +70,16 @@ def is_state(model: Model, name: str) -> bool:
 
 
 def _with_choice(
-    job: Job, target: str, chosen: dict[int, int], options: list[str | None], estimated: Collection[str]
-) -> tuple[Job, dict[str, str]]:
+    model: Model,
+    runs: list[Run],
+    target: str,
+    chosen: dict[int, int],
+    options: list[str | None],
+    estimated: Collection[str],
+) -> tuple[Model, list[Run], dict[str, str]]:
     """A job varies a parameter for all its runs. So the model gets one for each option, and a run chooses."""
     from netuq.formats.sbml.edits import Editor
 
-    model = job.model
     if not isinstance(model, KineticModel) or "." in target or model.target(target).holds:
         raise InputError(
             f"The conditions give {target} different estimated values, or a computed one. "
@@ -88,10 +94,12 @@ def _with_choice(
         symbol, [added.get(o, o) if o else editor.own_formula(symbol) for o in options]
     )
     editor.start_at(symbol, formula)
-    runs = [
+    choosing = [
         replace(run, condition=run.condition + Condition.of({str(chooser): chosen.get(at, 0)}))
-        for at, run in enumerate(job.runs)
+        for at, run in enumerate(runs)
     ]
-    return Job(editor.finished().set(clamps), tuple(runs) if chooser else job.runs), {
-        sid: name for name, sid in added.items()
-    }
+    return (
+        editor.finished().set(clamps),
+        choosing if chooser else runs,
+        {sid: name for name, sid in added.items()},
+    )

@@ -22,7 +22,6 @@ from numpy.typing import NDArray
 
 from netuq.engines.job import STEADY, Job, Run
 from netuq.errors import InputError, Problems, listed, unknown
-from netuq.model.conditions import Condition
 from netuq.model.maths import TIME, Apply, Formula, apply, fold, substitute, symbols
 from netuq.model.measurements import Measurement, Observable
 from netuq.training.problem.definition import ProblemDefinition, Setting
@@ -139,7 +138,9 @@ def make_plan(
     keys, runs = _runs(problem, settings, [point for group in groups.values() for _, point, _ in group])
     links = [{n: str(to) for n, to in settings[name].links if problem.model_parameter(n)} for _, name in keys]
     own = {name: name for name in problem.names if problem.model_parameter(name)}
-    job, behind = linked(Job(problem.model, tuple(runs)), own, links, problem.names)
+    in_signals = {name for run in runs for name in run.condition.signal_parameters}
+    own |= {name: name for name in problem.names if name in in_signals}
+    job, behind = linked(problem.model, runs, own, links, problem.names)
     varied = [problem.names.index(name) for name in behind]
     pool = _Pool(job, keys, estimated)
     terms = tuple(pool.term(shape, group) for shape, group in groups.items())
@@ -226,12 +227,15 @@ def _runs(
         grouped.setdefault(point.run, []).append(point)
     first = list(dict.fromkeys(before for before, _ in grouped if before))
     anything = (problem.model.species_ids or getattr(problem.model, "variables", ()))[:1]
-    runs = [Run(settings[name].condition, anything, (STEADY,), required=()) for name in first]
+    runs = [
+        Run(problem.inputs(settings[name], measured=False), anything, (STEADY,), required=())
+        for name in first
+    ]
     for (before, name), members in grouped.items():
         measured = dict.fromkeys((p.time, s) for p in members for s in p.sources if isinstance(s, str))
         readouts = tuple(dict.fromkeys(readout for _, readout in measured)) or anything
         times = tuple(sorted({point.time for point in members}))
-        condition = Condition.of(problem.signals) + settings[name].condition
+        condition = problem.inputs(settings[name])
         after = first.index(before) if before else None
         runs.append(Run(condition, readouts, times, after, required=tuple(measured)))
     return [*((None, name) for name in first), *grouped], runs

@@ -104,7 +104,11 @@ class IndexOptions(VaryOptions):
         extra: tuple[Parameter, ...] = (),
     ) -> Callable[[], Sensitivity]:
         """The work of finding the indices of a response."""
-        method, model, own = self.index_method, response.job.model, {item.name: item for item in extra}
+        method, model, own = (
+            self.index_method,
+            response.job.stated_model or response.job.model,
+            {item.name: item for item in extra},
+        )
         columns = _parameter_columns(model, [own.get(name) or model.parameter(name) for name in base.names])
         # A correlation belongs to one parameter, so the result groups those afterwards.
         by = "parameter" if method == "pearson" else self.by
@@ -188,8 +192,10 @@ class OutputSensitivityAnalysis(IndexOptions, ReadModel[Sensitivity]):
 
     def prepare(self) -> Callable[[], Sensitivity]:
         training = self.training_of(self.vary)
-        base = self.base_design(self.model, training.draws if training else self.vary)
-        return self.prepare_indices(Outputs(self, base.names, training), base, self.engine, self.running)
+        vary = training.draws if training else self.vary
+        own = self.signal_parameters(training)
+        base = self.base_design(self.model, vary, own)
+        return self.prepare_indices(Outputs(self, base.names, training), base, self.engine, self.running, own)
 
 
 sensitivity = analysis(SensitivityAnalysis, "sensitivity")
