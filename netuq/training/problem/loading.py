@@ -14,7 +14,6 @@ from netuq.files import PathLike, read_text
 from netuq.formats import yaml
 from netuq.formats.registry import bundled_models, load
 from netuq.formats.tables.measurements import load_measurements
-from netuq.formats.tables.reader import TableSource
 from netuq.model.base import Model
 from netuq.model.measurements import Measurements, Observable
 from netuq.training.problem.problem import Problem
@@ -79,7 +78,7 @@ def bundled_problems() -> dict[str, Path]:
 
 
 def load_problem(
-    source: PathLike | Model, *, midas: TableSource | None = None, cell_line: str | None = None
+    source: PathLike | Model, *, midas: PathLike | None = None, cell_line: str | None = None
 ) -> Problem:
     """A problem by its bundled name, such as `cascade-k4`, or from a YAML file: PEtab's, or netuq's own.
 
