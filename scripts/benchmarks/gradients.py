@@ -15,6 +15,7 @@ from harness import duration, heading, ratio_row, row
 from petab_problems import CORPUS, near_nominal, pypesto
 
 import netuq as nq
+from netuq.engines.kinetic.driver import execute
 from netuq.training.likelihood.compiled import CompiledTarget
 
 
@@ -26,6 +27,14 @@ def each_point(function: Callable[[np.ndarray], object], points: np.ndarray) -> 
         function(points)
         times.append(time.process_time() - start)
     return min(times[1:]) / len(points)
+
+
+def inside_training(target: CompiledTarget, points: np.ndarray) -> float:
+    """CPU seconds for each point in the compiled loop of a sampler, which pays for no Python."""
+    bound = target.loop(len(points))[1]
+    group, lane = np.divmod(np.arange(len(points)), bound.program.table.shape[2])
+    bound.program.table[group, : points.shape[1], lane] = points
+    return each_point(lambda _: execute(bound.program, bound.wanted), points)
 
 
 def measure(path: Path, python: Path | None) -> None:
@@ -41,8 +50,8 @@ def measure(path: Path, python: Path | None) -> None:
     row("The same at the default tolerance", f"{objective.check_gradient()['error'].max(skipna=False):.0e}")
 
     training = CompiledTarget(problem.plan, problem.prior).refined(points)
-    paid = each_point(training, batch)
-    for tolerance in dict.fromkeys([training.tolerance, objective.tolerance]):
+    paid = inside_training(training, batch)
+    for tolerance in dict.fromkeys([float(f"{training.tolerance:.0e}"), objective.tolerance]):
         taken = each_point(objective.with_tolerance(tolerance), batch)
         what = f"A value in a batch at {tolerance:.0e}, against training's at {training.tolerance:.0e}"
         row(what, f"{duration(taken)} against {duration(paid)}", "at most twice", taken <= 2 * paid)

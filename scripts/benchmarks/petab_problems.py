@@ -32,13 +32,15 @@ def near_nominal(problem: nq.Problem) -> np.ndarray:
     return prior.scaled(values).clip(prior.quantile(1e-9), prior.quantile(1 - 1e-9))
 
 
-def pypesto(python: Path, path: Path, problem: nq.Problem, points: np.ndarray) -> dict[str, np.ndarray]:
+def pypesto(
+    python: Path, path: Path, problem: nq.Problem, points: np.ndarray, timed: str = "value"
+) -> dict[str, np.ndarray]:
     script = Path(__file__).parent / "peers" / "pypesto_likelihood.py"
     names = [name.removeprefix("y0(").removesuffix(")") for name in problem.names]
     with tempfile.TemporaryDirectory() as folder:
         given, output = Path(folder) / "points.npz", Path(folder) / "peer.npz"
         np.savez(given, names=names, values=problem.prior.natural(points))
-        command = [python, script, python.parents[1] / "models", given, path, output]
+        command = [python, script, python.parents[1] / "models", given, path, output, timed]
         done = subprocess.run(
             command, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"}
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -178,14 +179,18 @@ class Objective:
         """The Gauss-Newton approximation to the Hessian of `cost`."""
         return self._remembered(points).gauss_newton.copy()
 
-    def check_gradient(self, point: ArrayLike | None = None) -> pd.DataFrame:
+    def check_gradient(
+        self, point: ArrayLike | None = None, parameters: Sequence[str] | None = None
+    ) -> pd.DataFrame:
         """The log-likelihood's gradient beside extrapolated differences, by default at the nominal values."""
         from netuq.training.likelihood.gradient_check import check_gradient
 
         rows, single = self._rows(self.nominal if point is None else point)
         if not single:
             raise InputError("The gradient is checked at one point at a time.")
-        return check_gradient(self, rows[0])
+        return check_gradient(
+            self, rows[0], [parameters] if isinstance(parameters, str) else parameters or self.names
+        )
 
     def with_tolerance(self, tolerance: float, most_steps: int | None = None) -> Objective:
         """A copy with the same code. A run fails if it takes `most_steps` between two of its times."""

@@ -1,6 +1,6 @@
 """Times pyPESTO's objective with AMICI on PEtab problems. It runs in the peers' own environment.
 
-Usage: python pypesto_likelihood.py CACHE_FOLDER POINTS.npz PROBLEM.yaml OUTPUT.npz
+Usage: python pypesto_likelihood.py CACHE_FOLDER POINTS.npz PROBLEM.yaml OUTPUT.npz value|gradient
 
 POINTS has the `names` of the parameters, and a row of `values` for each point, on the natural scale.
 """
@@ -33,21 +33,24 @@ def petab_importer(cache: Path, path: Path) -> Any:
 
 
 def main() -> None:
-    cache, points, path, output = map(Path, sys.argv[1:])
+    cache, points, path, output = map(Path, sys.argv[1:5])
+    orders = (0, 1) if sys.argv[5] == "gradient" else (0,)
     importer = petab_importer(cache, path)
     problem = importer.petab_problem
     # The objective alone, without the priors.
     objective = importer.create_objective_creator().create_objective(verbose=False)
     # The default of 10,000 is too few for Lang.
     objective.amici_solver.set_max_steps(10**6)
+    # So that no gradient is worked out for a fixed parameter.
+    free = importer.create_problem(objective=objective)
     logging.disable(logging.CRITICAL)
     given = np.load(points)
     nominal, found, seconds = dict(zip(problem.x_ids, problem.x_nominal, strict=True)), [], []
     for values in given["values"]:
         scaled = problem.scale_parameters(nominal | dict(zip(given["names"], values, strict=True)))
-        point = np.array([scaled[name] for name in objective.x_ids])
+        point = np.array([scaled[name] for name in problem.x_free_ids])
         start = time.process_time()
-        found.append(-objective(point))
+        found.append(-free.objective(point, sensi_orders=orders, return_dict=True)["fval"])
         seconds.append(time.process_time() - start)
         if sum(seconds) > _ENOUGH and len(seconds) > 1:
             break

@@ -226,6 +226,15 @@ def test_qualitative_outcomes(with_measurements):
     assert objective.gradient(point) == pytest.approx(slopes_of(exact, point, 1e-4), rel=1e-3)
 
 
+def test_the_check_finds_the_error_of_a_loose_gradient():
+    objective = scaled_decay().objective()
+    tight, loose = (objective.with_tolerance(t).check_gradient(POINT, ["S", "k"]) for t in (1e-10, 1e-2))
+    assert list(tight.index) == ["S", "k"]
+    assert tight["error"].max() < 1e-8 < loose["error"].max()
+    with pytest.raises(nq.InputError, match="gain"):
+        objective.check_gradient(POINT, "gian")
+
+
 def test_scipy_finds_the_optimum():
     objective = decay_problem(priors={"k": "loguniform(0.01, 10)"}).objective()
     found = optimize.minimize(objective.cost, [2.0], jac=objective.cost_gradient, bounds=objective.bounds)
