@@ -6,6 +6,8 @@ import math
 import re
 import sys
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,9 +21,17 @@ _ARGUMENTS = {
     "lognormal": "mean of ln, sd of ln",
     "laplace": "location, scale",
     "loglaplace": "location of ln, scale of ln",
+    "cauchy": "location, scale",
+    "gamma": "shape, scale",
+    "rayleigh": "scale",
     "bernoulli": "probability",
     "normal2sd": "low, high",
+    "exponential": "mean",
+    "chisquare": "degrees of freedom",
 }
+# These are read as members of another family.
+_SPECIAL_CASES = ("normal2sd", "exponential", "chisquare")
+FROM_SCIPY = ("cauchy", "gamma", "rayleigh")
 _TEXT = re.compile(r"([a-z0-9_-]+)\(([^()]*)\)(?:in\[([^,]*),([^,]*)\])?(\*nominal)?")
 
 
@@ -30,9 +40,10 @@ class Distribution:
     """A distribution with arguments `a` and `b`, truncated to [`low`, `high`].
 
     Write one as text: `uniform(0.8, 1)`, `loguniform(0.1, 10)`, `normal(0.5, 0.05)`, `lognormal(1, 3)`,
-    `laplace(0, 1)`, `loglaplace(0, 1)` or `bernoulli(0.5)`. `normal2sd(1, 3)` is the normal whose mean and
-    two standard deviations span that range. Add `in [0, 1e4]` to truncate it, and then `* nominal` to make
-    it a factor on the model's own value.
+    `laplace(0, 1)`, `loglaplace(0, 1)`, `cauchy(0, 1)`, `gamma(2, 0.5)`, `exponential(1)`, `chisquare(3)`,
+    `rayleigh(1)` or `bernoulli(0.5)`. `normal2sd(1, 3)` is the normal whose mean and two standard deviations
+    span that range. Add `in [0, 1e4]` to truncate it, and then `* nominal` to make it a factor on the
+    model's own value.
     """
 
     family: str
@@ -45,12 +56,16 @@ class Distribution:
     stated: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        require_choice("distribution", self.family, [name for name in _ARGUMENTS if name != "normal2sd"])
+        require_choice(
+            "distribution", self.family, [name for name in _ARGUMENTS if name not in _SPECIAL_CASES]
+        )
         if not (math.isfinite(self.a) and math.isfinite(self.b)):
             raise InputError(f"{self}: the arguments must be finite.")
         if self.family == "bernoulli":
             require_probability("bernoulli's argument", self.a)
-        elif self.shape != "uniform" and self.b <= 0:
+        elif self.family in ("gamma", "rayleigh") and self.a <= 0:
+            raise InputError(f"{self}: the first argument must be above 0.")
+        elif self.shape not in ("uniform", "rayleigh") and self.b <= 0:
             raise InputError(f"{self}: the second argument is a spread, so it must be above 0.")
         elif self.family == "loguniform" and self.a <= 0:
             raise InputError(f"{self}: the low end must be above 0.")
@@ -82,6 +97,8 @@ class Distribution:
             if a >= b:
                 raise InputError(f"{text}: the low end must be below the high end.")
             family, a, b = "normal", (a + b) / 2, (b - a) / 4
+        if family in ("exponential", "chisquare"):
+            family, a, b = ("gamma", 1.0, a) if family == "exponential" else ("gamma", a / 2, 2.0)
         if family == "bernoulli" and match[3] is not None:
             raise InputError(f"{text}: a bernoulli is 0 or 1, and takes no range.")
         distribution = cls(family, a, b, *bounds, relative=match[5] is not None, stated=match[3] is not None)
@@ -100,7 +117,9 @@ class Distribution:
             raise InputError(message)
 
     def __str__(self) -> str:
-        arguments = f"{self.a:.15g}" if self.family == "bernoulli" else f"{self.a:.15g}, {self.b:.15g}"
+        arguments = (
+            f"{self.a:.15g}" if "," not in _ARGUMENTS[self.family] else f"{self.a:.15g}, {self.b:.15g}"
+        )
         truncated = math.isfinite(self.low) or math.isfinite(self.high)
         bounds = f" in [{self.low:.15g}, {self.high:.15g}]" if truncated else ""
         return f"{self.family}({arguments}){bounds}{' * nominal' if self.relative else ''}"
@@ -112,7 +131,7 @@ class Distribution:
 
     @property
     def shape(self) -> str:
-        """`uniform`, `normal`, `laplace` or `bernoulli`."""
+        """The family without its logarithm, such as `normal` for `lognormal`."""
         return self.family.removeprefix("log")
 
     @property
@@ -122,7 +141,8 @@ class Distribution:
             return 0.0, 1.0
         if self.shape == "uniform":
             return max(self.a, self.low), min(self.b, self.high)
-        return (max(self.low, 0.0) if self.logarithmic else self.low), self.high
+        is_positive = self.logarithmic or self.family in ("gamma", "rayleigh")
+        return (max(self.low, 0.0) if is_positive else self.low), self.high
 
     def truncated(self, low: float, high: float) -> Distribution:
         """The same distribution, kept within [low, high] as well."""
@@ -136,6 +156,8 @@ class Distribution:
             raise InputError(f"{self} cannot scale the nominal value {nominal:g}. Give absolute values.")
         shifted = self.logarithmic and self.shape != "uniform"
         a, b = (self.a + math.log(nominal), self.b) if shifted else (self.a * nominal, self.b * nominal)
+        if self.family == "gamma":
+            a = self.a
         return replace(self, a=a, b=b, low=self.low * nominal, high=self.high * nominal, relative=False)
 
     def quantile(self, probability: ArrayLike) -> NDArray[np.float64]:
@@ -149,7 +171,10 @@ class Distribution:
         else:
             first, last = self._mass_below
             mass = np.clip(first + (last - first) * share, 1e-300, 1 - 1e-16)
-            scaled = self.a + self._mirror * self.b * _standard_quantile(self.shape, mass)
+            if self.family in FROM_SCIPY:
+                scaled = self._law.ppf(mass)
+            else:
+                scaled = self.a + self._mirror * self.b * _standard_quantile(self.shape, mass)
         return np.asarray(np.clip(np.exp(scaled) if self.logarithmic else scaled, *self.support))
 
     def log_density(self, value: ArrayLike) -> NDArray[np.float64]:
@@ -162,6 +187,8 @@ class Distribution:
             if self.shape == "uniform":
                 low, high = self.scaled_support
                 density = np.full(x.shape, -math.log(high - low))
+            elif self.family in FROM_SCIPY:
+                density = self._law.logpdf(x) - math.log(self._mass_below[1] - self._mass_below[0])
             else:
                 z = (scaled - self.a) / self.b
                 normal = self.shape == "normal"
@@ -179,6 +206,10 @@ class Distribution:
         return (math.log(low) if low > 0 else -math.inf), math.log(high)
 
     @property
+    def _law(self) -> Any:
+        return _scipy_law(self.family, self.a, self.b)
+
+    @property
     def _mirror(self) -> float:
         # A range in the upper tail is mirrored to the lower, where probabilities keep their digits.
         return -1.0 if self.scaled_support[0] > self.a else 1.0
@@ -187,8 +218,19 @@ class Distribution:
     def _mass_below(self) -> tuple[float, float]:
         if self.shape == "uniform":
             return 0.0, 1.0
+        if self.family in FROM_SCIPY:
+            return float(self._law.cdf(self.low)), float(self._law.cdf(self.high))
         low, high = (self._mirror * (end - self.a) / self.b for end in self.scaled_support)
         return _standard_mass_below(self.shape, low), _standard_mass_below(self.shape, high)
+
+
+@lru_cache(maxsize=256)
+def _scipy_law(family: str, a: float, b: float) -> Any:
+    from scipy import stats
+
+    if family == "cauchy":
+        return stats.cauchy(a, b)
+    return stats.gamma(a, scale=b) if family == "gamma" else stats.rayleigh(scale=a)
 
 
 def _standard_mass_below(shape: str, z: float) -> float:

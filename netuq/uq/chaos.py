@@ -19,7 +19,7 @@ from netuq.engines.job import NOT_OK, Batch, Engine, Job
 from netuq.errors import InputError, MissingExtraError, SimulationError, require_count
 from netuq.runtime.blocks import RunOptions
 from netuq.sampling.designs import PAGE, Floats, RandomDesign
-from netuq.sampling.distributions import Distribution
+from netuq.sampling.distributions import FROM_SCIPY, Distribution
 
 # Past this many of their own scales, the tails hold less than rounding.
 _REACH = {"normal": 12.0, "laplace": 60.0}
@@ -199,6 +199,9 @@ def _require_feasible(distributions: tuple[Distribution, ...], order: int) -> No
         raise InputError(
             "Polynomial chaos needs model parameters with continuous distributions. Use another method."
         )
+    for distribution in distributions:
+        if distribution.family in FROM_SCIPY:
+            raise InputError(f"Polynomial chaos has no polynomials for {distribution}. Use another method.")
     limits.require_within(
         f"The number of terms of order {order} in {len(distributions):,} parameters",
         math.comb(len(distributions) + order, order),

@@ -26,7 +26,7 @@ from netuq.model import signals
 from netuq.model.doses import Dose
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.maths import TIME, Apply, Formula, apply, fold, substitute
+from netuq.model.maths import TIME, Formula, apply, at_time, substitute
 from netuq.model.maths.typed import strictly_typed
 from netuq.model.signals import Signal, pieces
 
@@ -95,9 +95,7 @@ class Editor:
                 self._assign_at(stop, halt, following)
             clock = self.parameter(f"{sid}_clock")
             self.follow(clock, apply("min", TIME, halt))
-            formula = fold(
-                formula, lambda leaf: leaf, lambda name, *rest: Apply(name, rest) if rest else clock
-            )
+            formula = at_time(formula, clock)
         self.follow(sid, formula)
 
     def start_triggers_at(self, values: Mapping[int, bool]) -> None:

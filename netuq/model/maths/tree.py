@@ -136,3 +136,9 @@ def substitute(formula: Formula, values: Mapping[str, Formula]) -> Formula:
     """The formula with these names replaced, all at once."""
     result: Formula = fold(formula, lambda x: values.get(x, x), lambda name, *rest: Apply(name, rest))
     return result
+
+
+def at_time(formula: Formula, time: Formula) -> Formula:
+    """The formula with a number, or another clock, in place of the time."""
+    result: Formula = fold(formula, lambda x: x, lambda name, *rest: Apply(name, rest) if rest else time)
+    return result

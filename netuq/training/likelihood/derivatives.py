@@ -11,7 +11,7 @@ from netuq.sampling.metropolis import Floats
 from netuq.training.likelihood.batched import RowDensity
 from netuq.training.likelihood.predictors import CompiledPredictor, EnginePredictor
 from netuq.training.likelihood.stencils import Stencil, nudged
-from netuq.training.problem.priors import ABSOLUTE, CENTRE, SQUARE, WARP, Prior
+from netuq.training.problem.priors import ABSOLUTE, CAUCHY, CENTRE, FACTOR, FORM, POWER, SQUARE, WARP, Prior
 
 _NUDGE = 1e-5
 # A row's density is read as it is, with its prediction up and down, and with its noise up and down.
@@ -90,6 +90,12 @@ def prior_slopes(prior: Prior, points: Floats) -> tuple[Floats, Floats]:
     u = np.where(warp > 0, np.exp(points), np.where(warp < 0, np.log(points), points))
     stretch = np.where(warp > 0, u, np.where(warp < 0, 1 / points, 1.0))
     pull = (2 * square * (u - centre) + absolute * np.sign(u - centre)) * stretch
+    form, factor = prior.table[:, [FORM, FACTOR]].T
+    if form.any():
+        # As a normal prior would be whose width depends on the point.
+        bend = np.where(form == CAUCHY, factor / (1 + factor * (u - centre) ** 2), 0.0)
+        pull += (2 * bend * (u - centre) - np.where(form == POWER, factor / u, 0.0)) * stretch
+        square = square + bend + np.where(form == POWER, np.maximum(factor, 0.0) / (2 * u * u), 0.0)
     slopes = np.where(warp < 0, -stretch, warp) - pull
     curvatures = (2 * square + absolute**2) * stretch**2 + np.where(warp > 0, np.maximum(pull, 0.0), 0.0)
     return np.where(prior.switch, 0.0, slopes), np.where(prior.switch, 0.0, curvatures)

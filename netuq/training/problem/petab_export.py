@@ -14,7 +14,8 @@ import petab.v1 as petab
 from netuq.errors import InputError, listed, located, warn
 from netuq.files import PathLike, read_text, write_text
 from netuq.formats import yaml
-from netuq.formats.petab.reader import formula_text, read_petab
+from netuq.formats.petab.formulas import formula_text
+from netuq.formats.petab.reader import read_petab
 from netuq.model.maths import Formula, apply, substitute, symbols
 from netuq.model.measurements import Measurement
 from netuq.training.problem.definition import ProblemDefinition

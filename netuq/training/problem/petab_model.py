@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from netuq.errors import InputError
-from netuq.formats.petab.reader import is_reserved
+from netuq.formats.petab.formulas import is_reserved
 from netuq.formats.sbml.edits import Editor, as_kinetic, renamed, signal_formula
 from netuq.formats.sbml.logic import Symbols
 from netuq.model.base import Model

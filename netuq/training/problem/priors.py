@@ -17,7 +17,9 @@ from netuq.model.variation import read_distributions
 from netuq.sampling.distributions import Distribution
 
 # The columns of `Prior.table`.
-LOW, HIGH, WARP, CENTRE, SQUARE, ABSOLUTE, CONSTANT = range(7)
+LOW, HIGH, WARP, CENTRE, SQUARE, ABSOLUTE, CONSTANT, FORM, FACTOR = range(9)
+# A `FORM` adds `FACTOR * ln(u)`, or `-ln(1 + FACTOR * distance^2)`.
+PLAIN, POWER, CAUCHY = range(3)
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,8 @@ def read_priors(
 def prior_term(x: Any, row: Any) -> Any:
     """The log prior of one parameter at `x` on its sampling scale, between `row[LOW]` and `row[HIGH]`.
 
-    The prior is uniform, normal or Laplace in u, which is x, exp(x) or ln(x). The density of x is that of u
-    times the Jacobian |du/dx|. `x` is a number or an array, and Numba compiles this function as it stands.
+    The prior is stated in u, which is x, exp(x) or ln(x). The density of x is that of u times the Jacobian
+    |du/dx|. `x` is a number or an array, and Numba compiles this function as it stands.
     """
     u, log_jacobian = x, 0.0 * x
     if row[WARP] > 0:
@@ -76,7 +78,12 @@ def prior_term(x: Any, row: Any) -> Any:
     elif row[WARP] < 0:
         u, log_jacobian = np.log(x), -np.log(x)
     distance = np.abs(u - row[CENTRE])
-    return row[CONSTANT] - (row[SQUARE] * distance + row[ABSOLUTE]) * distance + log_jacobian
+    term = row[CONSTANT] - (row[SQUARE] * distance + row[ABSOLUTE]) * distance + log_jacobian
+    if row[FORM] == POWER:
+        return term + row[FACTOR] * np.log(u)
+    if row[FORM] == CAUCHY:
+        return term - np.log1p(row[FACTOR] * distance * distance)
+    return term
 
 
 class Prior:
@@ -86,13 +93,15 @@ class Prior:
         self.estimated = tuple(estimated)
         self.log = np.array([one.log for one in estimated], dtype=bool)
         self.switch = np.array([one.switch for one in estimated], dtype=bool)
-        self.table = np.array([_row(one) for one in estimated]).reshape(-1, CONSTANT + 1)
-        # Parameters with the same warp share a call, in which every other entry of the row is an array.
-        warps = {warp: np.flatnonzero(self.table[:, WARP] == warp) for warp in self.table[:, WARP].tolist()}
-        self._alike = [
-            (columns, [warp if at == WARP else entry for at, entry in enumerate(self.table[columns].T)])
-            for warp, columns in warps.items()
-        ]
+        self.table = np.array([_row(one) for one in estimated]).reshape(-1, FACTOR + 1)
+        # Parameters with the same warp and form share a call, in which the row's other entries are arrays.
+        kinds = self.table[:, [WARP, FORM]]
+        self._alike = []
+        for kind in np.unique(kinds, axis=0):
+            columns = np.flatnonzero((kinds == kind).all(axis=1))
+            row = list(self.table[columns].T)
+            row[WARP], row[FORM] = kind.tolist()
+            self._alike.append((columns, row))
 
     def natural(self, points: ArrayLike) -> NDArray[np.float64]:
         """The parameters' values at points of the sampling scale."""
@@ -128,14 +137,21 @@ class Prior:
 def _row(one: Estimated) -> list[float]:
     prior = one.prior
     if one.switch:
-        return [0.0, 1.0, 0.0, 0.0, 0.0, math.log((1 - prior.a) / prior.a), math.log1p(-prior.a)]
+        return [0.0, 1.0, 0.0, 0.0, 0.0, math.log((1 - prior.a) / prior.a), math.log1p(-prior.a), PLAIN, 0.0]
     low, high = prior.support
     if one.log:
         low, high = (math.log(low) if low > 0 else -math.inf), math.log(high)
     centre = 0.0 if prior.shape == "uniform" else prior.a
     square = 0.5 / prior.b**2 if prior.shape == "normal" else 0.0
     absolute = 1 / prior.b if prior.shape == "laplace" else 0.0
-    row = [low, high, float(one.log) - float(prior.logarithmic), centre, square, absolute, 0.0]
+    form, factor = PLAIN, 0.0
+    if prior.family == "cauchy":
+        form, factor = CAUCHY, prior.b**-2
+    elif prior.family == "gamma":
+        centre, absolute, form, factor = 0.0, 1 / prior.b, PLAIN if prior.a == 1 else POWER, prior.a - 1
+    elif prior.family == "rayleigh":
+        centre, square, form, factor = 0.0, 0.5 / prior.a**2, POWER, 1.0
+    row = [low, high, float(one.log) - float(prior.logarithmic), centre, square, absolute, 0.0, form, factor]
     # The distribution knows its own normalisation, so the constant is what makes the two agree at one point.
     inside = min(max(1.0, float(prior.quantile(0.25))), float(prior.quantile(0.75)))
     x = math.log(inside) if one.log else inside

@@ -121,7 +121,7 @@ def test_each_prior_has_the_density_that_the_petab_library_gives_it(kind, scale,
     ],
 )
 def test_formulas_follow_petabs_notation(text, value):
-    from netuq.formats.petab.reader import read_formula
+    from netuq.formats.petab.formulas import read_formula
 
     assert evaluate(read_formula(text), {"x": 8}, time=1) == pytest.approx(value)
 
@@ -129,7 +129,8 @@ def test_formulas_follow_petabs_notation(text, value):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("p.yaml", "format_version: 1", "format_version: 2.0.0", "PEtab version 2"),
+        ("p.yaml", "format_version: 1", "format_version: 2.0.0", "belongs to PEtab version 1"),
+        ("p.yaml", "format_version: 1", "format_version: 3", "PEtab version 3"),
         ("p.yaml", "p_model.xml", "gone.xml", "gone.xml"),
         ("p.yaml", "problems:", "problem:", "exactly one problem"),
         ("p_measurements.tsv", "observed_A", "other", "measurements.tsv, row 2: Unknown observable 'other'"),
@@ -191,10 +192,3 @@ def test_the_benchmark_problems(engine):
         for name in wanted
     }
     assert found == pytest.approx(wanted, abs=2e-3)
-
-
-@pytest.mark.corpus
-def test_version_2_is_refused_by_name():
-    for folder in sorted((PETAB / "test_suite" / "v2.0.0").iterdir()):
-        with pytest.raises(nq.InputError, match="PEtab version 2"):
-            nq.load_problem(folder / f"_{folder.name}.yaml")
