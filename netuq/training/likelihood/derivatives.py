@@ -77,8 +77,8 @@ def scores(density: RowDensity, expected: Floats, noise: Floats) -> Scores:
 def gauss_newton(weights: Floats, *jacobians: Floats) -> Floats:
     """The sum of J W J' over Jacobians with the axes point, parameter and row."""
     roots = np.sqrt(weights)[:, None]
-    weighted = np.concatenate([jacobian * roots for jacobian in jacobians], axis=2)
-    return weighted @ weighted.transpose(0, 2, 1)
+    weighted = (jacobian * roots for jacobian in jacobians)
+    return np.asarray(sum(part @ part.transpose(0, 2, 1) for part in weighted))
 
 
 def prior_slopes(prior: Prior, points: Floats) -> tuple[Floats, Floats]:

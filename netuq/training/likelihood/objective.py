@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _TOLERANCE = 1e-6
 # Derivatives are worked out for so many points at a time that their Jacobians have about this many entries.
-_ENTRIES_PER_CHUNK = 2**18
+_ENTRIES_PER_CHUNK = 2**16
 
 
 class Values(NamedTuple):
@@ -290,4 +290,4 @@ def checked_tolerance(tolerance: float) -> float:
 
 
 def _first(found: _Parts) -> _Parts:
-    return found._make(part[0] for part in found)
+    return type(found)(*(part[0] for part in found))

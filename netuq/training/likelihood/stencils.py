@@ -56,6 +56,6 @@ def nudged(stencil: Stencil, prior: Prior, points: Floats) -> tuple[Floats, Call
             changes *= 1 / a
             return changes
         # The slope at 0 of the parabola through the three values.
-        return (changes[:, :count] * (b / a) - changes[:, count:] * (a / b)) / (b - a)
+        return np.asarray((changes[:, :count] * (b / a) - changes[:, count:] * (a / b)) / (b - a))
 
     return copies, slopes
