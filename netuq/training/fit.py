@@ -31,9 +31,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-# A value within this share of its range from a bound lies on it.
-_ON_BOUND = 1e-4
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Fit(Estimates):
@@ -94,11 +91,8 @@ class Fit(Estimates):
         """A row per parameter: its value, the bounds of the search, and any bound that it lies on."""
         import pandas as pd
 
-        surface, point = self.search.surface, self.search.best_point
-        margin = _ON_BOUND * (surface.high - surface.low)
-        on_bound = np.select(
-            [point < surface.low + margin, point > surface.high - margin], ["lower", "upper"], ""
-        )
+        surface = self.search.surface
+        on_bound = np.array(["lower", "", "upper"])[1 + surface.on_bound(self.search.best_point)]
         lower, upper = self.problem.prior.natural([surface.low, surface.high])
         columns = {"value": self.values[0], "lower_bound": lower, "upper_bound": upper, "on_bound": on_bound}
         return pd.DataFrame(columns, index=pd.Index(self.problem.names, name="parameter"))
@@ -235,7 +229,7 @@ class Fitting(LongAnalysis[Outcome]):
     effort: Annotated[
         float,
         Option(
-            "Without starts: multiplies the budget, which is about a minute for a model of 20 parameters."
+            "Without starts: multiplies the budget, which is under a minute for a model of 20 parameters."
         ),
     ] = 1.0
     seed: SeedOption = None

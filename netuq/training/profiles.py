@@ -18,7 +18,8 @@ from netuq.runtime.blocks import choose_seed
 from netuq.training.fit import Fit, Fitting, checked_fit
 from netuq.training.likelihood.objective import Objective
 from netuq.training.optimisation.multistart import improved
-from netuq.training.optimisation.walks import Ending, Paths, follow
+from netuq.training.optimisation.paths import Paths, follow
+from netuq.training.optimisation.walks import Ending
 from netuq.training.problem.problem import Problem
 
 if TYPE_CHECKING:
@@ -93,9 +94,13 @@ class Profiles(Result):
 
     def finding(self) -> str:
         determined = int((self.table["verdict"] == "determined").sum())
+        resting = int(
+            ((self.table["verdict"] == "determined") & (self.paths.rests_on >= 0).any(axis=1)).sum()
+        )
         return (
-            f"{self.fit.problem.name}: the data determine {determined} of {len(self.table)} parameters "
-            f"({100 * self.level:g}% intervals)."
+            f"{self.fit.problem.name}: {determined} of {len(self.table)} parameters are determined, with a "
+            f"{100 * self.level:g}% interval that is closed on both sides."
+            + (f" For {resting} of them, that rests on the bounds of others." if resting else "")
         )
 
     def summary(self) -> str:
@@ -130,6 +135,16 @@ class Profiles(Result):
         ]
         if lost:
             found.append(f"No limit is known where a profile could not be followed: {listed(lost)}.")
+        resting = [
+            f"the {'upper' if side else 'lower'} of {names[row]} (by {self.fit.problem.names[other]})"
+            for (row, side), other in np.ndenumerate(paths.rests_on)
+            if other >= 0
+        ]
+        if resting:
+            found.append(
+                "Some limits are set by the bound of another parameter, and would move with it: "
+                f"{listed(resting)}."
+            )
         if split := list(names[paths.split]):
             found.append(
                 f"The intervals of {listed(split)} span separate optima, and some values between fit worse."

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 _TAIL = 1e-9
 # A value costs a small part of a gradient, so each gradient is tried at several lengths.
 _FACTORS = np.array([2.5, 1.0, 0.3])
+# A value within this share of its range from a bound lies on it.
+_ON_BOUND = 1e-4
+# What Python takes for an iteration, in the objective's units of work.
+_OVERHEAD = 40_000_000
 _WINDOW = 8
 _LEAST_RADIUS = 1e-7
 
@@ -59,6 +63,11 @@ class Surface:
         found = self.objective.evaluate(points)
         return found.log_likelihood + (self.objective.log_prior(points) if self.priors else 0), found
 
+    def on_bound(self, point: Floats) -> NDArray[np.int64]:
+        """For each parameter, -1 if it lies on its lower bound, 1 if on its upper, and otherwise 0."""
+        margin = _ON_BOUND * (self.high - self.low)
+        return np.select([point < self.low + margin, point > self.high - margin], [-1, 1], 0)
+
     def inside(self, points: Floats) -> Floats:
         """The nearest points that are not on a bound."""
         margin = 1e-10 * (self.high - self.low)
@@ -86,19 +95,21 @@ def descend(
     iterations: int = 1000,
     rival: float = -np.inf,
     patience: float = 300,
+    stragglers: int = 0,
 ) -> Ends:
     """Improve each start, but for its `fixed` parameters, until several steps together `gain` less than that.
 
     A descent is given up if, at its recent pace, it would need more than `patience` further steps to reach
-    the value of a `rival`.
+    the value of a `rival`. The last few, the `stragglers`, are left unfinished.
     """
     free = np.ones(starts.shape, dtype=bool) if fixed is None else ~fixed
     state = _Descents(surface, np.where(free, surface.inside(starts), starts), free, radius)
     history, converged = np.full((_WINDOW, len(starts)), -np.inf), np.zeros(len(starts), dtype=bool)
     active = moved = np.flatnonzero(np.isfinite(state.values))
     for iteration in range(iterations):
-        if not len(active):
+        if len(active) <= (stragglers if iteration > 2 * _WINDOW else 0):
             break
+        state.work[active] += _OVERHEAD // len(active)
         before = history[iteration % _WINDOW, active] = state.values[active]
         state.differentiate(moved)
         promised = state.step(active)

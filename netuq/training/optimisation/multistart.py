@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 
 _SEARCH_TOLERANCE, _FINAL_TOLERANCE = 1e-5, 1e-8
 _NEAR_BEST = 1.0
-# In the objective's units of work, of which a core does some 2e10 a second.
-_BUDGET, _WORK_OF_A_STEP = 1.3e12, 1e8
+# In the objective's units of work, of which a core does some 3e10 a second.
+_BUDGET, _WORK_OF_A_STEP = 1e12, 3e8
 _LEAST_STARTS_PER_PARAMETER, _MOST_STARTS_PER_PARAMETER = 20, 500
-_ROUND, _MOST_IN_BLOCK = 32, 16
+_ROUND, _MOST_IN_BLOCK = 32, 32
 # A long descent goes on in the next round, so that it holds up no other.
 _ITERATIONS, _MOST_ROUNDS_OF_A_START = 60, 25
+_FINISHING_ROUNDS = 3
 
 
 class NoStartError(SimulationError):
@@ -97,15 +98,22 @@ class Search:
             if not wanted and not self._starts:
                 going = going[found.end_values[going] > found.best - _NEAR_BEST]
             if not wanted and not len(going):
-                return
+                break
             new, families = new_starts(found, block_generator(self._seed, number), wanted)
             rows = np.append(going, len(found.ends) + np.arange(wanted))
-            ends = self._descend([*found.ends[going, None], *new], options)
+            ends = self._descend([*found.ends[going, None], *new], found.best, options)
             self.found = found.extended(families).updated(rows, ends)
             carried = np.append(carried, np.zeros(wanted, dtype=np.int64))
             carried[rows] += 1
             going = rows[ends.unfinished & (carried[rows] < _MOST_ROUNDS_OF_A_START)]
             yield self.found
+        # The optima below the best are reported too, so some of the starts that were given up are finished.
+        going = self.found.given_up_leaders()
+        for _ in range(_FINISHING_ROUNDS):
+            if len(going):
+                ends = self._descend(list(self.found.ends[going, None]), -np.inf, options)
+                self.found, going = self.found.updated(going, ends), going[ends.unfinished]
+                yield self.found
 
     def _wanted(self) -> int:
         """How many new starts the next round has."""
@@ -120,10 +128,10 @@ class Search:
             return 0
         return max(0, min(wanted, math.ceil((1 / self.share_done - 1) * done)))
 
-    def _descend(self, candidates: list[Floats], options: RunOptions) -> Ends:
+    def _descend(self, candidates: list[Floats], rival: float, options: RunOptions) -> Ends:
         surface, count = self.found.surface, 2 * math.ceil(len(candidates) / (2 * self._block))
         shares = [np.arange(at, len(candidates), count) for at in range(min(count, len(candidates)))]
-        blocks = [_Block([candidates[at] for at in share], self.found.best) for share in shares]
+        blocks = [_Block([candidates[at] for at in share], rival) for share in shares]
         quiet, threads = options | {"progress": False}, surface.objective.releases_gil
         parts = list(run_blocks(_Descents(surface), blocks, quiet, label="Fitting", threads=threads))
         order = np.argsort(np.concatenate(shares))
@@ -146,7 +154,14 @@ class _Descents:
         values, screened = rough.evaluate(np.vstack(block.candidates))
         by_start = np.split(values, np.cumsum(list(map(len, block.candidates)))[:-1])
         starts = [points[own.argmax()] for points, own in zip(block.candidates, by_start, strict=True)]
-        ends = descend(rough, np.array(starts), gain=1e-2, iterations=_ITERATIONS, rival=block.rival)
+        ends = descend(
+            rough,
+            np.array(starts),
+            gain=1e-2,
+            iterations=_ITERATIONS,
+            rival=block.rival,
+            stragglers=len(starts) // 5,
+        )
         ends.work[0] += screened.work.sum()
         # A descent can climb on the solver's error, so what could be the best goes on at a tight tolerance.
         near = ends.values > max(block.rival, ends.values.max()) - _NEAR_BEST

@@ -15,6 +15,7 @@ from netuq.training.optimisation.steps import Floats
 HIT = 0.1
 ENOUGH_HITS = 4
 _TOLD_APART_WITHIN, _MOST_OPTIMA = 30.0, 50
+_MOST_FINISHED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +80,25 @@ class Optima:
         """Whether the best value was found by several unrelated starts."""
         return self.unrelated_hits >= ENOUGH_HITS
 
+    def given_up_leaders(self) -> NDArray[np.intp]:
+        """The best start at each of the highest levels, where it did not converge."""
+        order = self._near_best()
+        levels = np.floor((self.best - self.end_values[order]) / (5 * HIT))
+        leaders = order[np.unique(levels, return_index=True)[1]][:_MOST_FINISHED]
+        return np.asarray(leaders[~self.converged[leaders]])
+
+    def _near_best(self) -> NDArray[np.intp]:
+        order = np.argsort(-self.end_values, kind="stable")
+        return np.asarray(order[self.end_values[order] > self.best - _TOLD_APART_WITHIN])
+
     @cached_property
     def groups(self) -> list[NDArray[np.intp]]:
         """The starts that ended at each optimum: at its value, and with no dip on the line to it."""
-        values = self.end_values
-        left = np.argsort(-values, kind="stable")
-        left = left[(self.is_hit | self.converged & (values > self.best - _TOLD_APART_WITHIN))[left]]
+        values, left, finished = self.end_values, self._near_best(), self.is_hit | self.converged
         groups: list[NDArray[np.intp]] = []
-        while len(left) and len(groups) < _MOST_OPTIMA:
-            first, level = left[0], left[1:][values[left[1:]] >= values[left[0]] - HIT]
+        while finished[left].any() and len(groups) < _MOST_OPTIMA:
+            first = left[finished[left].argmax()]
+            level = left[(np.abs(values[left] - values[first]) <= HIT) & (left != first)]
             shares = np.array([0.2, 0.5, 0.8])[:, None, None]
             between = self.ends[first] + shares * (self.ends[level] - self.ends[first])
             lowest = (

@@ -9,11 +9,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from netuq.runtime.blocks import Arrays, RunOptions, block_generator, run_blocks
+from netuq.runtime.blocks import Arrays, block_generator
 from netuq.training.optimisation.descent import Surface, descend
-from netuq.training.optimisation.optima import Optima
 from netuq.training.optimisation.steps import Floats
 
 # Heights are square roots of twice the fall in log-likelihood, in which a normal profile is a straight line.
@@ -22,8 +20,6 @@ _PRECISION = 1e-3
 _LEAST_STEPS, _MOST_STEPS = 12, 150
 _SECOND_OPINIONS = 6
 _GAIN = 1e-3
-_TOLERANCE = 1e-7
-_SIDES_IN_BLOCK = 6
 
 
 class Ending(IntEnum):
@@ -32,40 +28,7 @@ class Ending(IntEnum):
     LIMIT, BOUND, LOST = range(3)
 
 
-class Paths(NamedTuple):
-    """Profiles on the sampling scale, of the parameters at the positions `profiled`.
-
-    `endings` and `limits` have a row for each, with the lower side and the upper. A `split` one has good fits
-    on both sides of poor ones. The rest have a row per point, and `parameters` says whose profile it is on.
-    """
-
-    profiled: NDArray[np.int64]
-    endings: NDArray[np.int64]
-    limits: Floats
-    split: NDArray[np.bool_]
-    parameters: NDArray[np.int64]
-    points: Floats
-    values: Floats
-
-
-def follow(found: Optima, profiled: Sequence[int], fall: float, seed: int, options: RunOptions) -> Paths:
-    """Follow each profile both ways, until the value has fallen that far below the best."""
-    order = np.argsort(-found.end_values, kind="stable")
-    good = order[found.end_values[order] > found.best - fall]
-    surface = found.surface.with_tolerance(_TOLERANCE)
-    task = _Walks(surface, found.ends[good], found.end_values[good], found.curvatures[0], fall, seed)
-    sides = [_Side(parameter, direction) for parameter in profiled for direction in (-1, 1)]
-    size = min(_SIDES_IN_BLOCK, len(profiled))
-    blocks = [sides[at : at + size] for at in range(0, len(sides), size)]
-    parts = list(run_blocks(task, blocks, options, label="Profiling", threads=surface.objective.releases_gil))
-    endings, limits, split, *path = (
-        np.concatenate([part[name] for part in parts]) for name in Paths._fields[1:]
-    )
-    by_side = endings.reshape(-1, 2), limits.reshape(-1, 2), split.reshape(-1, 2).any(axis=1)
-    return Paths(np.array(profiled), *by_side, *path)
-
-
-class _Side(NamedTuple):
+class Side(NamedTuple):
     """The position of a parameter, and -1 for its lower side or 1 for its upper."""
 
     parameter: int
@@ -82,7 +45,7 @@ _Steps = Generator[Floats, _Found, tuple[Ending, float]]
 
 
 @dataclass(frozen=True)
-class _Walks:
+class Walks:
     """The task that follows some sides. `known` are points of good fit, the best first."""
 
     surface: Surface
@@ -92,7 +55,7 @@ class _Walks:
     fall: float
     seed: int
 
-    def __call__(self, sides: Sequence[_Side]) -> Arrays:
+    def __call__(self, sides: Sequence[Side]) -> Arrays:
         walks = [_Walk(self, side) for side in sides]
         steps = [walk.steps() for walk in walks]
         endings, limits = np.zeros(len(sides), dtype=np.int64), np.zeros(len(sides))
@@ -136,8 +99,8 @@ class _Walks:
 class _Walk:
     """One side of one profile. A `place` is the parameter times the direction, so it always grows."""
 
-    task: _Walks
-    side: _Side
+    task: Walks
+    side: Side
     path: list[_Found] = field(default_factory=list)
     split: bool = False
 

@@ -42,6 +42,7 @@ def test_factors_of_a_product_are_flat_and_terms_of_a_sum_are_open():
     assert product.table["verdict"].to_dict() == {"gain": "flat", "k": "determined", "more": "determined"}
     assert product.intervals["gain"] == {"low": None, "high": None}
     assert product.intervals["more"]["high"] == pytest.approx(10 * np.exp(BEST[0] + REACH[0]), rel=2e-3)
+    assert "the lower of more (by gain), the upper of more (by gain)." in product.problems()[0]
     assert len(product.plot().axes) == 3
     for formula, verdict, sign in (
         ("(gain + more)", "open below", 1),
