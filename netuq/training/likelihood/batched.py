@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from netuq.engines.choice import choose_engine
 from netuq.engines.job import Batch, Engine, Status
 from netuq.engines.ties.nudging import TieCheck
-from netuq.model.maths import evaluate
-from netuq.training.problem.plan import LOG_DENSITY, Plan
+from netuq.model.maths import Formula, evaluate
+from netuq.training.problem.plan import LOG_DENSITY, Plan, Term
 
 if TYPE_CHECKING:
     from netuq.training.problem.problem import Problem
@@ -38,12 +38,36 @@ def predicted(
 ) -> NDArray[np.float64]:
     """Each measurement's `prediction` or `noise`, from a batch and the `values` that it was run for."""
     sets = len(values)
-    pool = np.vstack([simulated, values.T, np.repeat(plan.constants[:, None], sets, axis=1)])
+    pool = _pool(plan, values, simulated)
     result = np.empty((sum(len(term.points) for term in plan.terms), sets))
     for term in plan.terms:
         found = evaluate(getattr(term, part), dict(zip(term.symbols, pool[term.slots], strict=True)))
         result[term.positions] = np.broadcast_to(found, (term.slots.shape[1], sets))[term.points]
     return result
+
+
+def _pool(plan: Plan, values: NDArray[np.float64], simulated: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.concatenate([simulated, values.T, plan.constants[:, None].repeat(len(values), axis=1)])
+
+
+def _total_density(
+    plan: Plan, values: NDArray[np.float64], simulated: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """The sum of `fitted(...).log_density`, without its tables, which can cost more than the runs."""
+    pool, total = _pool(plan, values, simulated), np.zeros(len(values))
+    for term in plan.terms:
+        expected, noise = (_at_measurements(term, formula, pool) for formula in (term.prediction, term.noise))
+        known = {"residual": term.observed[:, None] - expected, "noise": noise}
+        total += evaluate(LOG_DENSITY[term.distribution], known).sum(axis=0)
+    return total
+
+
+def _at_measurements(term: Term, formula: Formula, pool: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A formula's value for each of a term's measurements, or a single number if it is constant."""
+    if isinstance(formula, str):
+        return pool.take(term.slots[term.symbols.index(formula), term.points], axis=0)
+    found = evaluate(formula, dict(zip(term.symbols, pool[term.slots], strict=True)))
+    return found[term.points] if found.ndim else found
 
 
 class RowDensity:
@@ -134,7 +158,7 @@ class Likelihood:
             return Evaluation(np.zeros(len(values)), np.zeros(len(values), dtype=bool))
         batch = _run(self.engine, self._ties, values.T[self.plan.sources])
         failed = np.asarray((batch.status != Status.OK).any(axis=0))
-        total = fitted(self.plan, values, batch.values).log_density.sum(axis=0) + self.plan.log_jacobian
+        total = _total_density(self.plan, values, batch.values) + self.plan.log_jacobian
         return Evaluation(np.where(np.isfinite(total) & ~failed, total, -np.inf), failed)
 
 
