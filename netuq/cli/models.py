@@ -19,7 +19,7 @@ from netuq.results import FIGURE_SUFFIXES, to_json
 @click.option("--format", metavar="NAME", help="Another format for OUT, such as sbml-qual.")
 @click.option("--as-logic", is_flag=True, help="Approximate a kinetic model by a logic network.")
 @click.option("--w", type=float, help="The weight of reactions made from Boolean functions. Default: 1.")
-@click.option("--n", type=float, help="Their Hill coefficient. Default: 1.4.")
+@click.option("--n", type=float, help="Their Hill coefficient. Default: 4, or 1.4 with --as-logic.")
 @click.option("--EC50", "--ec50", "EC50", type=float, help="Their EC50. Default: 0.5.")
 @click.option(
     "--one-reaction-per-edge", is_flag=True, default=None, help="Read signed edges as Netflux does."

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from netuq import limits
 from netuq.engines.choice import choose_engine
+from netuq.engines.genes import GeneSums
 from netuq.engines.job import Batch, Job
 from netuq.engines.referee.cross_check import cross_check, rescue
 from netuq.engines.ties.nudging import TieCheck
@@ -33,9 +34,10 @@ class Ensemble:
         self.job, self.design = job, design
         self.count = 1 if design is None else len(design)
         samples = self.count if total_runs is None else -(-total_runs // len(job.runs))
-        self.engine = choose_engine(job, engine, samples=samples)
+        self._genes = GeneSums(job)
+        self.engine = choose_engine(self._genes.job, engine, samples=samples)
         self._falls_back = engine == "auto"
-        self._ties = TieCheck(job, self.engine.name)
+        self._ties = TieCheck(self._genes.job, self.engine.name)
 
     def samples(self, start: int, stop: int) -> NDArray[np.float64]:
         """Those of the design. Without one, the only sample is the model as it stands."""
@@ -46,9 +48,9 @@ class Ensemble:
         varied = np.empty((0, 1)) if samples is None else samples[: len(self.job.varied)]
         batch = self.engine.run(varied)
         if self._falls_back and self.engine.name == "compiled":
-            rescue(self.job, varied, batch)
+            rescue(self._genes.job, varied, batch)
         self._ties.mark(varied, batch)
-        return batch
+        return self._genes.of(batch)
 
     def check(self) -> None:
         """Cross-check a compiled engine, on samples that it picks from both ends of the design."""

@@ -3,6 +3,7 @@
 import re
 
 from netuq.errors import listed
+from netuq.model.logic.boolean import BOOLEAN_N
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction, Species
 from netuq.model.parameters import REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind
@@ -38,7 +39,7 @@ def beyond_logic(network: LogicNetwork, holder: str, *, constants: bool = True) 
 
 def _changed_parameters(network: LogicNetwork, constants: bool) -> list[str]:
     """The parameters whose values are not those that an import gives."""
-    plain_species, plain_reaction = Species(""), Reaction("", (), "")
+    plain_species, plain_reaction = Species(""), Reaction("", (), "", n=BOOLEAN_N)
     changed = []
     for index, reaction in enumerate(network.reactions):
         if reaction.is_input:

@@ -37,6 +37,12 @@ class _Simulation(Result):
     # Whether the outcome hangs on rounding.
     tied: bool
 
+    def _read(self, name: str) -> NDArray[np.float64]:
+        """A readout's values. Those of a multi-valued gene are the sum over its levels."""
+        if levels := self.model.levels_of(name):
+            return np.asarray(np.sum([self._read(level) for level in levels], axis=0))
+        return self.values[..., self._column(name)]
+
     def _column(self, name: str) -> int:
         readout = self.model.readout(name)
         require_choice("readout of this simulation:", readout, self.readouts)
@@ -70,9 +76,7 @@ class TimeCourse(_Simulation):
         return pd.DataFrame(np.column_stack([self.times, self.values]), columns=["time", *self.readouts])
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
-        return (
-            self.times if name == "time" and name not in self.readouts else self.values[:, self._column(name)]
-        )
+        return self.times if name == "time" and name not in self.readouts else self._read(name)
 
     def to_csv(self, stream: TextIO) -> None:
         """Write the table to an open stream, without the wait for pandas."""
@@ -145,7 +149,7 @@ class SteadyState(_Simulation):
         return pd.DataFrame({"value": self.values}, index=pd.Index(self.readouts, name="species"))
 
     def __getitem__(self, name: str) -> float:
-        return float(self.values[self._column(name)])
+        return float(self._read(name))
 
     def summary(self) -> str:
         values = listed(

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from netuq import limits
 from netuq.analysis import Analysis, Option, Outcome, analysis
 from netuq.engines.choice import ENGINES, choose_engine
+from netuq.engines.genes import by_level
 from netuq.engines.job import STEADY, Batch, Engine, Job, Run, Status
 from netuq.engines.roadrunner.engine import ATOL, RTOL, RoadRunnerEngine, ended
 from netuq.engines.ties.logic import is_loop_free
@@ -125,7 +126,7 @@ def _prepare(
 ) -> Engine:
     """The engine for one run. Checking a job can take as long as running it, so a repeated one is kept."""
     require_choice("engine", engine, ENGINES)
-    readouts = readouts or model.default_readouts
+    readouts = by_level(model, readouts or model.default_readouts)
     grid = np.frombuffer(times)
     limits.require_within(
         "The number of values", len(grid) * len(readouts), limits.KEPT_VALUES, "Ask for fewer."

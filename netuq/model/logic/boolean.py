@@ -12,10 +12,12 @@ from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS
 
 # A source, a target and a sign: 1, -1, or 0 for neither. The source may be a gate over several species.
 Edge = tuple[str | Expression, str, int]
+# The least whole n at which no fixed point of the public models is unstable: see docs/formats/boolean.md.
+BOOLEAN_N = 4.0
 
 
 class HillOptions(TypedDict, total=False):
-    """The parameters that imported reactions get, in place of w 1, n 1.4 and EC50 0.5."""
+    """The parameters that imported reactions get, in place of w 1, n 4 and EC50 0.5."""
 
     w: float
     n: float
@@ -38,6 +40,7 @@ def from_functions(
         if kind not in REACTION_KINDS:
             raise unknown("import option for a file with Boolean functions:", kind, REACTION_KINDS)
         LOGIC_RANGES[kind].require(kind, value)  # type: ignore[arg-type]
+    options.setdefault("n", BOOLEAN_N)
     parts = tuple(Species(part) if isinstance(part, str) else part for part in species)
     reactions: list[Reaction] = []
     for part in parts:
@@ -63,7 +66,10 @@ def from_signed_graph(
     """A network from `(source, target, sign)` edges, by the rule of `signed_functions`.
 
     A species that no signed edge reaches is a free input, whose weight is its `y0`.
+    Netflux's reading, with a reaction for each edge, has Netflux's n.
     """
+    if one_reaction_per_edge:
+        options.setdefault("n", Reaction.n)
     return from_functions(species, signed_functions(edges, one_reaction_per_edge), name=name, **options)
 
 

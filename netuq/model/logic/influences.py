@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from netuq.errors import InputError, listed
 from netuq.model.logic.boolean import HillOptions, from_signed_graph
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.logic.parts import Species
+from netuq.model.logic.parts import Reaction, Species
 from netuq.model.maths import TIME, Apply, Formula, apply, evaluate, fold, parts, symbols
 
 if TYPE_CHECKING:
@@ -41,6 +41,8 @@ def to_logic(model: KineticModel, inputs: Sequence[str] = (), **options: Unpack[
     names = dict(zip(model.species_ids, model.species_names, strict=True))
     levels = np.clip(np.nan_to_num([model.initial_values[node] for node in nodes]), 0, 1).tolist()
     species = [Species(node, names.get(node, ""), y0=y0) for node, y0 in zip(nodes, levels, strict=True)]
+    # Rates are graded, so the steep default of Boolean files would not suit them.
+    options.setdefault("n", Reaction.n)
     return from_signed_graph(species, edges, name=model.name, **options)
 
 
