@@ -79,6 +79,16 @@ def attractors(system: System, start: Start, fine: bool) -> Solved:
     )
 
 
+def carried(system: System, start: Start, span: float) -> tuple[Floats, NDArray[np.bool_]]:
+    """Each case after a time, and whether it is instead at its proven steady state. A failed case is NaN."""
+    flight, cases = start.flight(), np.arange(len(start.state))
+    advance(system, flight, cases, np.array([span]), tolerance=_TRANSIENT_TOLERANCE, rest=SETTLED_BELOW / 2)
+    failed = (flight.track[:, TIME] < span) & ~(flight.track[:, RESIDUAL] < SETTLED_BELOW)
+    proven = enclose(system, flight.inputs, flight.state, cases)
+    flight.state[failed & ~proven] = np.nan
+    return np.maximum(flight.state, 0), proven
+
+
 def _minding_saddles(
     start: Start, solve: Callable[[Start, Flight, float], Solved], tolerance: float
 ) -> Solved:

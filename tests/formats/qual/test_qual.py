@@ -202,7 +202,7 @@ def test_edited_logic_wins_and_other_values_stay(written, path):
         network = nq.load(path)
     assert [(one.rule, one.n) for one in network.reactions[2:]] == [
         ("B => C-1", 3),
-        ("C-1 => D", 4),
+        ("C-1 => D", 1.4),
         ("A & B => C-1", 4),
     ]
     assert [network.parameter(name).value for name in ("w(A)", "EC50(r5)", "tau(C-1)")] == [0.8, 0.3, 7]

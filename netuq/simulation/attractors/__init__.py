@@ -1,0 +1,1 @@
+"""Stable states, cycles and cell fates, and the Boolean attractors beside them."""
