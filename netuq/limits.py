@@ -26,6 +26,8 @@ TABLE_CELLS = 50_000_000
 SHEET_CELLS = 20_000_000
 # The flat rules that one nested rule may become in Netflux's tables.
 EXPANDED_RULES = 10_000
+# The states of a node's regulators, where a file states its function case by case.
+CASES = 2**20
 BREAKPOINTS = 100_000
 TIME_POINTS = 10_000_000
 # A study file, and its values once its aliases are written out.

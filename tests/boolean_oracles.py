@@ -27,6 +27,12 @@ def drive(network, states):
     return {id_: 1 - rest for id_, rest in left.items()}
 
 
+def is_on(network, species, state):
+    """Whether a species is driven in one state of truth values. A species that it leaves out is off."""
+    levels = {id_: np.array([float(state.get(id_, 0))]) for id_ in network.species_ids}
+    return bool(drive(network, levels)[species][0] > 0.5)
+
+
 def random_states(ids, count):
     """States from nearly all off to nearly all on, so that wide ANDs and ORs both take each value."""
     draws = np.random.default_rng(0).random((len(ids), count)) < np.linspace(0.05, 0.95, count)

@@ -1,9 +1,10 @@
 """What a format that holds only logic leaves out of a network."""
 
 import re
+from pathlib import Path
 
-from netuq.errors import listed
-from netuq.model.logic.boolean import BOOLEAN_N
+from netuq.errors import listed, warn
+from netuq.model.logic.boolean import BOOLEAN_N, boolean_function, input_level
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction, Species
 from netuq.model.parameters import REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind
@@ -16,9 +17,38 @@ def document_extras(network: LogicNetwork) -> list[str]:
     return [extra for extra, pattern in _EXTRAS.items() if re.search(pattern, network.qual_text)]
 
 
-def beyond_logic(network: LogicNetwork, holder: str, *, constants: bool = True) -> list[str]:
-    """A sentence for each kind of thing that is lost. A format with `constants` keeps an input that is 1."""
+def initial_state(network: LogicNetwork) -> dict[str, bool]:
+    """Whether each species starts on. A free input stays as it starts, so it starts at its weight."""
+    state = {}
+    for species in network.species:
+        if species.clamp is not None:
+            state[species.id] = species.clamp >= 0.5
+        elif boolean_function(network, species.id) is None:
+            state[species.id] = bool(input_level(network, species.id))
+        else:
+            state[species.id] = species.y0 >= 0.5
+    return state
+
+
+def warn_of_random_starts(path: Path, species: list[str]) -> None:
+    """Say that these start at random in the file's own tool."""
+    if species:
+        warn(
+            f"In {path.name} these start at random, and here in their likelier state, or else off: "
+            f"{listed(species)}. Vary y0 as bernoulli(0.5), and for an input w, to sample their starts."
+        )
+
+
+def beyond_logic(
+    network: LogicNetwork, holder: str, *, constants: bool = True, initial_states: bool = False
+) -> list[str]:
+    """A sentence for each kind of thing that is lost.
+
+    A format with `constants` keeps an input that is 1, and one with `initial_states` a start at 1.
+    """
     lost = []
+    if initial_states:
+        network = network.set({Kind.Y0.of(species.id): 0 for species in network.species if species.y0 == 1})
     if changed := _changed_parameters(network, constants):
         lost.append(f"{holder} holds no parameters, so these values are lost: {listed(changed)}.")
     if network.dialect != "netflux":

@@ -30,6 +30,7 @@ class Format:
     module: str
     suffixes: tuple[str, ...]
     readable: bool = True
+    writable: bool = True
     boolean: bool = False
     kinetic: bool = False
     paired: bool = False
@@ -48,6 +49,9 @@ FORMATS = {
     "antimony": Format("sbml.antimony", (".ant", ".antimony"), kinetic=True),
     "combine": Format("sbml.combine", (".omex", ".sedx", ".zip"), boolean=True, kinetic=True),
     "bnet": Format("bnet", (".bnet", ".txt"), boolean=True),
+    "booleannet": Format("booleannet", (".booleannet",), boolean=True),
+    "ginsim": Format("ginsim.reader", (".zginml", ".ginml"), boolean=True, writable=False),
+    "maboss": Format("maboss.network", (".bnd", ".cfg"), boolean=True, paired=True),
     "sif": Format("sif", (".sif",), boolean=True),
     "graphml": Format("graphml", (".graphml",), readable=False),
 }
@@ -104,6 +108,8 @@ def save(model: Model, path: PathLike, *, format: str | None = None) -> list[str
     target = Path(path)
     name = _chosen(target, format)
     chosen = FORMATS[name]
+    if not chosen.writable:
+        raise InputError(f"netuq reads {name} but does not write it. Save as .xml with the format sbml-qual.")
     if not (chosen.kinetic or isinstance(model, LogicNetwork)):
         raise InputError(
             f"The format {name} holds logic networks, and {model.name} is a kinetic model. "
@@ -116,6 +122,8 @@ def save(model: Model, path: PathLike, *, format: str | None = None) -> list[str
         lost: list[str] = chosen.code.write(model, target)
     if isinstance(model, LogicNetwork) and name != "sbml-qual" and (extras := document_extras(model)):
         lost.append(f"Only the format sbml-qual keeps the original file's {listed(extras)}.")
+    if isinstance(model, LogicNetwork) and model.conditions:
+        lost.append(f"The named states and perturbations are not saved: {listed(model.conditions, 4)}.")
     for sentence in lost:
         warn(sentence)
     return lost

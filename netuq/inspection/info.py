@@ -134,6 +134,8 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
         lines[0] += f"; within those ORs, {inner} more AND"
     if modules:
         lines.append(f"Modules ({len(modules)}): {listed(modules)}")
+    if network.conditions:
+        lines.append(f"Named conditions ({len(network.conditions)}): {listed(network.conditions, 12)}")
     if network.dialect != "netflux":
         lines.append(f"Dialect: {network.dialect}")
     species_rows = [

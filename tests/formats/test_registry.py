@@ -10,8 +10,8 @@ def test_every_bundled_model_loads():
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_every_format_has_a_writer(name):
-    assert callable(FORMATS[name].code.write)
+def test_a_format_has_a_writer_unless_it_says_otherwise(name):
+    assert hasattr(FORMATS[name].code, "write") == FORMATS[name].writable
 
 
 def test_a_file_wins_over_a_bundled_name_and_a_folder_does_not(tmp_path, monkeypatch):

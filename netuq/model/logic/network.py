@@ -54,6 +54,8 @@ class LogicNetwork(Model):
     notes: tuple[str, ...] = field(default=(), compare=False)
     # The SBML-qual document that it was read from, whose layout and references are kept on saving.
     qual_text: str = field(default="", compare=False)
+    # The initial states and perturbations that its file names.
+    named_conditions: tuple[tuple[str, Condition], ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "species", tuple(self.species))
@@ -99,6 +101,21 @@ class LogicNetwork(Model):
     @property
     def species_names(self) -> tuple[str, ...]:
         return tuple(species.name for species in self.species)
+
+    @property
+    def conditions(self) -> dict[str, Condition]:
+        """The conditions that its file names. `set` takes such a name in place of its assignments."""
+        return dict(self.named_conditions)
+
+    def _spelled_out(self, condition: ConditionLike) -> ConditionLike:
+        if not (self.named_conditions and isinstance(condition, str)):
+            return condition
+        named, spelled = self.conditions, Condition()
+        for part in [condition] if condition in named else map(str.strip, condition.split(";")):
+            if part and part not in named and "=" not in part:
+                raise unknown("condition", part, named)
+            spelled += named[part] if part in named else Condition.of(part)
+        return spelled
 
     @cached_property
     def producers(self) -> dict[str, tuple[int, ...]]:
@@ -164,7 +181,7 @@ class LogicNetwork(Model):
     def _by_level(self, condition: ConditionLike) -> Condition:
         """The condition with each assignment to a multi-valued gene made to the species of its levels."""
         assignments: list[tuple[str, float | Signal]] = []
-        for name, value in Condition.of(condition):
+        for name, value in Condition.of(self._spelled_out(condition)):
             kind, owner = split_name(name) or ("", "")
             levels = self.levels_of(owner)
             if not levels or isinstance(value, Signal):

@@ -1,0 +1,1 @@
+"""GINsim's logical models, with their named states and perturbations."""

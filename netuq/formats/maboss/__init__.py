@@ -1,0 +1,1 @@
+"""MaBoSS's stochastic Boolean models."""
