@@ -6,6 +6,7 @@ import networkx as nx
 # Methods such as `model.save()`, which import the module that does their work when they are called.
 CONVENIENCES = [
     ("netuq.model.base", "netuq.formats.registry"),
+    ("netuq.model.base", "netuq.formats.sbml.inputs"),
     ("netuq.model.base", "netuq.formats.sbml.tellurium"),
 ]
 
