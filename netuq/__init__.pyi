@@ -53,6 +53,7 @@ from .training.likelihood.evaluation import likelihood as likelihood
 from .training.likelihood.evaluation import simulate_measurements as simulate_measurements
 from .training.likelihood.objective import Objective as Objective
 from .training.mcmc.componentwise import Componentwise as Componentwise
+from .training.mcmc.mixture_sampler import MixtureMetropolis as MixtureMetropolis
 from .training.mcmc.samplers import AdaptiveMetropolis as AdaptiveMetropolis
 from .training.mcmc.samplers import Metropolis as Metropolis
 from .training.mcmc.samplers import ParallelTempering as ParallelTempering

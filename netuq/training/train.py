@@ -97,7 +97,7 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
         problems = [_training_part(problem, split, self.folds) for split in parts]
         for fold, (split, part) in enumerate(zip(parts, problems, strict=True), start=1):
             own_seed = int(block_generator(seed, fold).integers(2**32)) if self.folds else seed
-            posterior = sample_posterior(part, self, own_seed, self.running)
+            posterior = sample_posterior(part, self, own_seed, self.running, whole=True)
             table = forecast(problem.model, problem.outcomes, posterior.draws, self.engine, self.running)
             tables.append(table.assign(fold=fold, fold_rhat=posterior.rhat.max())[split.held_out])
             if self.folds:

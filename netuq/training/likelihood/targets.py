@@ -30,6 +30,7 @@ class EngineTarget(Target):
 
     def __init__(self, problem: Problem, engine: str, refuse_ties: bool = False) -> None:
         self.likelihood = Likelihood(problem, engine, evaluations=limits.SAMPLES, refuse_ties=refuse_ties)
+        self.prior = problem.prior
         # The loop holds the GIL between batches, so workers are processes whatever the engine.
         self.batch = 16 if self.likelihood.engine.releases_gil else 1
         job, own = problem.plan.job, super().budget(np.empty(0))
@@ -42,7 +43,7 @@ class EngineTarget(Target):
         return self._budget
 
     def __call__(self, points: Floats) -> Densities:
-        log_prior = self.likelihood.prior.log_density(points)
+        log_prior = self.prior.log_density(points)
         found = Densities(log_prior, np.full(len(points), -np.inf), np.zeros(len(points), dtype=bool))
         wanted = log_prior > -np.inf
         found.log_likelihood[wanted], found.failed[wanted] = self.likelihood(points[wanted])

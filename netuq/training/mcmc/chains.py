@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class Chains:
     """Walkers in ladders of `rungs`, of which each first is a chain. Each has taken `steps` steps.
 
     How they are cut into rounds and blocks depends on the target and their number, never on the workers.
+    `explorers` are further walkers for a warm-up, and `learnt` is what a sampler keeps between warm-ups.
     """
 
     def __init__(
@@ -43,44 +45,62 @@ class Chains:
         self.count = len(walkers.beta) // rungs
         self.steps = self.evaluations = self.failed = self.rounds = 0
         self.on_progress: Callable[[float], None] = lambda steps: None
-        blocks = min(self.count, max(-(-len(walkers.beta) // target.batch), 2))
-        self._edges = [rungs * (self.count * at // blocks) for at in range(blocks + 1)]
+        self.explorers = Walkers(*(array[:0] for array in walkers))
+        self.learnt: Any = None
+        self.proposals_per_round = target.budget(walkers.position) // _ROUNDS_IN_BUDGET
+
+    @contextmanager
+    def exploring(self) -> Iterator[None]:
+        """Let the explorers walk too. Their steps are counted as steps of the chains."""
+        own = len(self.walkers.beta)
+        self.walkers = Walkers(*map(np.concatenate, zip(self.walkers, self.explorers, strict=True)))
+        try:
+            yield
+        finally:
+            self.explorers = Walkers(*(array[own:] for array in self.walkers))
+            self.walkers = Walkers(*(array[:own] for array in self.walkers))
 
     def advance(self, segment: Segment) -> tuple[Floats, Floats]:
         """Returns the tallies of each walker, and the kept draws with the axes chain, draw and column."""
-        per_round = self.target.budget(self.walkers.position) // _ROUNDS_IN_BUDGET
-        length = max(10, per_round // (len(self.walkers.beta) * self.target.cost))
-        end = segment.first + segment.steps
-        tallies = np.zeros((FAILED + 1, len(self.walkers.beta)))
-        draws = [np.empty((0, self.count, self.walkers.position.shape[1] + 1))]
+        walkers, size = self.walkers.position.shape
+        tallies, draws = np.zeros((FAILED + 1, walkers)), [np.empty((walkers // self.rungs, 0, size + 1))]
+        for _, counted, kept in self.in_rounds(segment):
+            tallies += counted
+            draws.append(kept)
+        return tallies, np.concatenate(draws, axis=1)
+
+    def in_rounds(self, segment: Segment) -> Iterator[tuple[int, Floats, Floats]]:
+        """The steps, tallies and draws of each round of `advance`."""
+        walkers = len(self.walkers.beta)
+        ladders, end = walkers // self.rungs, segment.first + segment.steps
+        length = max(10, self.proposals_per_round // (walkers * self.target.cost))
+        # With explorers, blocks can be twice as large, which keeps the solver's lanes fuller.
+        batch = self.target.batch * min(2, ladders // self.count)
+        count = min(ladders, max(-(-walkers // batch), 2))
+        edges = [self.rungs * (ladders * at // count) for at in range(count + 1)]
         for first in range(segment.first, end, length):
             part = segment._replace(first=first, steps=min(length, end - first))
             self.rounds += 1
-            blocks = [
-                _Block(
-                    (self.seed, self.rounds, at), Walkers(*(array[low:high] for array in self.walkers)), part
-                )
-                for at, (low, high) in enumerate(pairwise(self._edges))
-            ]
+            parts = (Walkers(*(array[low:high] for array in self.walkers)) for low, high in pairwise(edges))
             results = list(
                 run_blocks(
                     partial(_run_block, self.step, self.target),
-                    blocks,
+                    [_Block((self.seed, self.rounds, at), own, part) for at, own in enumerate(parts)],
                     {**self.options, "progress": False},
                     label=f"Training, round {self.rounds}",
                     threads=self.target.releases_gil,
                 )
             )
             self.walkers = Walkers(
-                *(np.concatenate([r[field] for r in results]) for field in Walkers._fields)
+                *(np.concatenate([result[field] for result in results]) for field in Walkers._fields)
             )
-            tallies += np.concatenate([result["tallies"] for result in results], axis=1)
-            draws.append(np.concatenate([result["kept"] for result in results], axis=1))
-            self.on_progress(part.steps)
-        self.steps += segment.steps
-        self.evaluations += int(tallies[EVALUATED].sum())
-        self.failed += int(tallies[FAILED].sum())
-        return tallies, np.concatenate(draws).transpose(1, 0, 2)
+            tallies = np.concatenate([result["tallies"] for result in results], axis=1)
+            kept = np.concatenate([result["kept"] for result in results], axis=1).transpose(1, 0, 2)
+            self.steps += part.steps * ladders // self.count
+            self.evaluations += int(tallies[EVALUATED].sum())
+            self.failed += int(tallies[FAILED].sum())
+            self.on_progress(part.steps * ladders // self.count)
+            yield part.steps, tallies, kept
 
     def refine(self) -> None:
         """Make the target as exact as the chains' present positions need."""

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
-from netuq.runtime.blocks import RunOptions, progress_bar
-from netuq.sampling.metropolis import Floats, Walkers
+from netuq.sampling.metropolis import Floats
 from netuq.training.mcmc.chains import Chains
+from netuq.training.mcmc.progress import Progress
 from netuq.training.mcmc.proposals import NOTHING
-from netuq.training.mcmc.random_walk import ACCEPTED, Segment, Target
+from netuq.training.mcmc.random_walk import ACCEPTED, Segment
 from netuq.training.mcmc.samplers import Sampler
 
 # Vehtari et al. (2021), doi:10.1214/20-BA1221.
@@ -21,10 +21,23 @@ RHAT_BELOW = 1.01
 ESS_WANTED = 1000
 # Thinning keeps from one to two times this many draws of each chain, and more where few chains need them.
 _DRAWS_PER_CHAIN = 1000
+FEWEST_DRAWS = 8
+# With a quarter of the budget spent, training gives up if it would need this many times what is left.
+_HOPELESS = 8
+
+
+class Ending(Enum):
+    """Why chains that have not converged were stopped."""
+
+    STEPS = auto()
+    BUDGET = auto()
+    HOPELESS = auto()
+    INTERRUPTED = auto()
 
 
 class Sample(NamedTuple):
-    """`draws` has the axes chain, draw and parameter. `warmup` counts all steps before the first of them."""
+    """`draws` has the axes chain, draw and parameter. `warmup` counts all steps before the first of them,
+    and `steps` those after it."""
 
     draws: Floats
     log_likelihood: Floats
@@ -33,10 +46,16 @@ class Sample(NamedTuple):
     rhat: Floats
     warmup: int
     thin: int
+    steps: int
 
     def converged(self, ess: float = ESS_WANTED) -> bool:
         """Whether every parameter has an R-hat below 1.01 and at least that effective sample size."""
         return bool((self.rhat < RHAT_BELOW).all() and (self.ess >= ess).all())
+
+    def steps_needed(self, ess: float) -> float:
+        """About how many steps it takes to converge, as the diagnostics improve in step with the draws."""
+        shortfall = np.max([ess / self.ess.min(), (self.rhat.max() - 1) / (RHAT_BELOW - 1)])
+        return self.steps * float(np.nan_to_num(shortfall, nan=1e6, posinf=1e6))
 
 
 def diagnose(draws: Floats, switches: Sequence[int] = ()) -> tuple[Floats, Floats]:
@@ -57,55 +76,63 @@ def diagnose(draws: Floats, switches: Sequence[int] = ()) -> tuple[Floats, Float
     return np.where(moved | settled, ess, 1.0), np.where(settled, 1.0, rhat)
 
 
-def start_chains(
-    target: Target, sampler: Sampler, points: Floats, steps: Floats, seed: int, options: RunOptions
-) -> Chains:
-    """A chain at each of the points, where the density must be finite, with first steps of these sizes."""
-    betas, found = sampler.betas(), target(points)
-    each = (np.repeat(part, len(betas), axis=0) for part in (points, found.log_prior, found.log_likelihood))
-    walkers = Walkers.start(next(each), next(each), next(each), steps, diagonal=sampler.diagonal)
-    walkers.beta[:] = np.tile(betas, len(points))
-    return Chains(target, walkers, len(betas), step=sampler.transition(), seed=seed, options=options)
+class Run:
+    """Takes chains through their warm-up and their draws. After an interrupt, `so_far` has what there is."""
 
+    def __init__(self, chains: Chains, sampler: Sampler, thin: int | None, ess: float, progress: Progress):
+        self.chains, self.sampler, self.thin, self.ess, self.progress = chains, sampler, thin, ess, progress
+        self._records: list[_Record] = []
 
-def sample_for(
-    chains: Chains, sampler: Sampler, steps: int, warmup: int, thin: int | None, ess: float
-) -> Sample:
-    """Take exactly `steps` steps in each chain, of which `warmup` are not kept."""
-    with _progress(chains, "Training", steps):
-        sampler.warm_up(chains, warmup)
-        record = _Record(chains, thin, ess)
-        record.extend(steps - warmup)
-    return record.sample()
+    def for_steps(self, steps: int, warmup: int) -> tuple[Sample, Ending]:
+        """Take exactly `steps` steps in each chain, of which `warmup` are not kept."""
+        self._warm_up(warmup)
+        return self._sample(steps - warmup), Ending.STEPS
 
+    def until_converged(self, most_steps: int, warmup: int | None) -> tuple[Sample, Ending]:
+        """Warm up and sample, and go on for as long as the diagnostics say is needed and of use.
 
-def sample_until_converged(
-    chains: Chains, sampler: Sampler, most_steps: int, warmup: int | None, thin: int | None, ess: float
-) -> Sample:
-    """Warm up and sample, and go on for as long as the diagnostics say is needed.
-
-    If they say that it would take far longer than the warm-up did, all so far becomes part of a longer one.
-    """
-    length, fewest = sampler.first_lengths(chains.walkers.position.shape[1])
-    length = min(length, most_steps // 3) if warmup is None else warmup
-    while True:
-        with _progress(chains, "Warming up", length):
-            sampler.warm_up(chains, length)
-        record, more = _Record(chains, thin, ess), max(length, fewest, 8 * (thin or 0))
+        If they say that it would take far longer than the warm-up did, all so far is part of a longer one.
+        """
+        sampler = self.sampler
+        length, fewest = sampler.first_lengths(self.chains.walkers.position.shape[1])
+        length = min(length, most_steps // 3) if warmup is None else warmup
         while True:
-            more = min(more, most_steps - chains.steps)
-            with _progress(chains, "Sampling", more):
-                record.extend(more)
-            sample, left = record.sample(), most_steps - chains.steps
-            if sample.converged(ess) or left <= 0:
-                return sample
-            # The excess of R-hat over 1 falls, and the effective size grows, in step with the draws.
-            shortfall = np.max([ess / sample.ess.min(), (sample.rhat.max() - 1) / (RHAT_BELOW - 1)])
-            needed = record.steps * float(np.nan_to_num(shortfall, nan=1e6, posinf=1e6))
-            if needed > 16 * length and left > max(9 * length, 2 * record.steps) and warmup is None:
-                length *= 3
-                break
-            more = math.ceil(np.clip(1.1 * needed - record.steps, record.steps / 4, 2 * record.steps))
+            self._warm_up(length)
+            more = max(round(length * sampler.trial_share), fewest, FEWEST_DRAWS * (self.thin or 0))
+            while True:
+                sample = self._sample(min(more, most_steps - self.chains.steps))
+                needed, left = sample.steps_needed(self.ess), most_steps - self.chains.steps
+                longer = round(sampler.growth * length)
+                affordable = left > max(2.5 * longer, 2 * sample.steps) and warmup is None
+                unfinished = affordable and sampler.is_exploring(self.chains, sample.draws)
+                if (sample.converged(self.ess) and not unfinished) or left <= 0:
+                    return sample, Ending.BUDGET
+                if left < 0.75 * most_steps and needed > _HOPELESS * (most_steps if affordable else left):
+                    return sample, Ending.HOPELESS
+                if unfinished or (affordable and needed > sampler.patience * length):
+                    length = longer
+                    break
+                more = math.ceil(np.clip(1.1 * needed - sample.steps, sample.steps / 4, 2 * sample.steps))
+
+    def so_far(self) -> Sample | None:
+        """The latest draws that are enough to judge, if there are any."""
+        enough = [record for record in self._records if record.kept.shape[1] >= FEWEST_DRAWS]
+        return enough[-1].sample() if enough else None
+
+    def _warm_up(self, steps: int) -> None:
+        with self.progress.stage("Warming up", steps) as self.chains.on_progress:
+            self.sampler.warm_up(self.chains, steps)
+        self._records = [*self._records[-1:], _Record(self.chains, self.thin, self.ess)]
+
+    def _sample(self, steps: int) -> Sample:
+        with self.progress.stage("Sampling", steps) as self.chains.on_progress:
+            self._records[-1].extend(steps)
+        sample = self._records[-1].sample()
+        self.progress.status = (
+            f"Last R-hat {sample.rhat.max():.3f} (wanted: below {RHAT_BELOW}), "
+            f"effective sample size {sample.ess.min():,.0f} (wanted: {self.ess:,})."
+        )
+        return sample
 
 
 class _Record:
@@ -124,10 +151,14 @@ class _Record:
             self.thin = min(2 * self.chains.rungs, max(1, steps // 16))
         while not self.fixed and (self.steps + steps) // self.thin > self.most:
             self.kept, self.thin = self.kept[:, 1::2], 2 * self.thin
-        tallies, kept = self.chains.advance(Segment(self.steps, steps, NOTHING, self.thin))
-        self.kept = np.concatenate([self.kept, kept], axis=1)
-        self.accepted += tallies[ACCEPTED, :: self.chains.rungs]
-        self.steps += steps
+        drawn = [self.kept]
+        try:
+            for taken, tallies, kept in self.chains.in_rounds(Segment(self.steps, steps, NOTHING, self.thin)):
+                drawn.append(kept)
+                self.accepted += tallies[ACCEPTED, :: self.chains.rungs]
+                self.steps += taken
+        finally:
+            self.kept = np.concatenate(drawn, axis=1)
 
     def sample(self) -> Sample:
         draws, log_likelihood = np.ascontiguousarray(self.kept[..., :-1]), self.kept[..., -1].copy()
@@ -138,10 +169,5 @@ class _Record:
             *diagnose(draws, self.chains.target.switches),
             self.warmup,
             self.thin,
+            self.steps,
         )
-
-
-@contextmanager
-def _progress(chains: Chains, label: str, steps: int) -> Iterator[None]:
-    with progress_bar(label, steps, chains.options) as chains.on_progress:
-        yield

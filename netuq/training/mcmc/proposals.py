@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netuq.sampling.metropolis import Floats, Walkers, adapt, propose
+from netuq.training.mcmc.mixture_moves import MixtureMove
 
 # What a walker learns as it goes.
 NOTHING, SCALE, SHAPE = range(3)
@@ -31,9 +32,10 @@ class RandomWalk(NamedTuple):
         """Write each walker's proposal. This move is symmetric, so it leaves `log_hastings` at 0."""
         propose(walkers, noise, proposal)
 
-    def learn(self, walkers: Walkers, step: int, learning: int) -> None:
+    def learn(self, walkers: Walkers, noise: Floats, step: int, learning: int) -> None:
         """Tune the move after a step of the warm-up."""
         adapt(walkers, step, learning == SHAPE)
 
 
-Move = RandomWalk
+# Naming every move here also tells Numba's cache which files the compiled loop is made from.
+Move = RandomWalk | MixtureMove

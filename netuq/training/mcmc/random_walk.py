@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from netuq.runtime.blocks import Arrays
 from netuq.sampling.metropolis import Floats, Walkers, accept, exchange
 from netuq.training.mcmc.proposals import NOTHING, Move
+
+if TYPE_CHECKING:
+    from netuq.training.problem.priors import Prior
 
 # The rows of the tallies: sums over steps, for each walker.
 ACCEPTED, REFUSED_EXCHANGE, EVALUATED, FAILED = range(4)
@@ -43,6 +46,7 @@ class Target(ABC):
     `switches` are the columns of a point that are 0 or 1.
     """
 
+    prior: Prior
     releases_gil = False
     batch = 8
     cost = 1
@@ -75,8 +79,8 @@ def _propose(move: Move, walkers: Walkers, noise: Floats, proposal: Floats) -> N
     move.propose(walkers, noise, proposal)
 
 
-def _learn(move: Move, walkers: Walkers, step: int, learning: int) -> None:
-    move.learn(walkers, step, learning)
+def _learn(move: Move, walkers: Walkers, noise: Floats, step: int, learning: int) -> None:
+    move.learn(walkers, noise, step, learning)
 
 
 # Numba calls no methods of a named tuple, so it is given those of the move's class.
@@ -108,7 +112,7 @@ def advance(
         if uniform.shape[1] > 1:
             exchange(walkers, step, uniform[at, 1], tallies[REFUSED_EXCHANGE])
         if segment.learning != NOTHING:
-            _learn(move, walkers, step, segment.learning)
+            _learn(move, walkers, noise[at], step, segment.learning)
         for w in range(count):
             tallies[ACCEPTED, w] += walkers.chance[w]
             tallies[EVALUATED, w] += found.log_prior[w] > -np.inf

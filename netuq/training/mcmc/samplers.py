@@ -35,6 +35,13 @@ class Sampler(ABC):
     jitter: ClassVar[float] = 0.4
     # Whether its steps leave out the correlations between parameters.
     diagonal: ClassVar[bool] = False
+    # The walkers of the warm-up for each chain.
+    explorers: ClassVar[int] = 1
+    # After a warm-up it samples for this share of its steps. If convergence would take more than `patience`
+    # times those steps, it warms up again, `growth` times as long.
+    trial_share: ClassVar[float] = 1.0
+    patience: ClassVar[float] = 16.0
+    growth: ClassVar[float] = 3.0
 
     @abstractmethod
     def warm_up(self, chains: Chains, steps: int) -> None:
@@ -55,6 +62,10 @@ class Sampler(ABC):
     def first_lengths(self, size: int) -> tuple[int, int]:
         """The steps of the first warm-up for that many parameters, and the fewest to sample after it."""
         return min(1000 + 100 * size * size, 2000 * size), 1000
+
+    def is_exploring(self, chains: Chains, draws: Floats) -> bool:
+        """Whether these draws show that a longer warm-up would find more of the posterior."""
+        return False
 
     def settings(self) -> dict[str, Any]:
         """What a result records."""

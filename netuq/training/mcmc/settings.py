@@ -12,13 +12,15 @@ from netuq.errors import InputError, require_choice, require_count
 from netuq.options import EngineOption, SeedOption
 from netuq.training.mcmc.componentwise import Componentwise
 from netuq.training.mcmc.convergence import ESS_WANTED
+from netuq.training.mcmc.mixture_sampler import MixtureMetropolis
 from netuq.training.mcmc.samplers import AdaptiveMetropolis, Metropolis, ParallelTempering, Sampler
 from netuq.training.problem.problem import Problem
 
 SAMPLERS: dict[str, Any] = {
-    kind.name: kind for kind in (AdaptiveMetropolis, Metropolis, ParallelTempering, Componentwise)
+    kind.name: kind
+    for kind in (MixtureMetropolis, AdaptiveMetropolis, Metropolis, ParallelTempering, Componentwise)
 }
-STARTS = ("prior", "median", "nominal")
+STARTS = ("optima", "prior", "median", "nominal")
 
 
 @dataclass(kw_only=True)
@@ -28,7 +30,8 @@ class Sampling:
     sampler: Annotated[
         str | Sampler | None,
         Option(
-            "Default: componentwise for gates or for outcomes alone, and otherwise adaptive.",
+            "Default: componentwise for gates or for outcomes alone, adaptive if steps, warmup or start "
+            "is given, and otherwise mixture.",
             metavar="|".join(SAMPLERS),
         ),
     ] = None
@@ -80,16 +83,18 @@ class Sampling:
                 require_choice("estimated parameter", name, problem.names)
         elif self.start is not None:
             require_choice("start", self.start, STARTS)
+        if self.start == "optima" and problem.prior.switch.any():
+            raise InputError(
+                "An optimiser cannot switch gates, so chains cannot start at optima. Leave start out."
+            )
         self.sampler_for(problem)
 
     def sampler_for(self, problem: Problem) -> Sampler:
         """The sampler that was asked for, or else the one that suits the problem."""
         binary, sampler = problem.prior.switch.any(), self.sampler
         own = {name: value for name in ("step", "temperatures") if (value := getattr(self, name)) is not None}
-        if sampler is None and (binary or not problem.data):
-            sampler = Componentwise.name
-        elif sampler is None:
-            sampler = ParallelTempering.name if "temperatures" in own else AdaptiveMetropolis.name
+        if sampler is None:
+            sampler = self._usual_sampler(problem).name
         if not isinstance(sampler, Sampler):
             require_choice("sampler", sampler, list(SAMPLERS))
             taken = {field.name for field in fields(SAMPLERS[sampler])}
@@ -103,3 +108,13 @@ class Sampling:
                 "Only the sampler 'componentwise' switches gates. Use it, or leave the sampler out."
             )
         return sampler
+
+    def _usual_sampler(self, problem: Problem) -> type[Sampler]:
+        if problem.prior.switch.any() or (problem.outcomes and not problem.data):
+            return Componentwise
+        if self.temperatures is not None:
+            return ParallelTempering
+        # The mixture finds its own starts, and its own lengths for learning and for sampling.
+        if self.steps is None and self.warmup is None and self.start in (None, "optima"):
+            return MixtureMetropolis
+        return AdaptiveMetropolis

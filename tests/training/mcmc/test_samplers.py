@@ -12,11 +12,10 @@ from netuq.sampling.metropolis import Walkers, accept, adapt, propose
 from netuq.training.likelihood import compiled
 from netuq.training.likelihood.compiled import CompiledTarget
 from netuq.training.likelihood.targets import EngineTarget
-from netuq.training.mcmc.convergence import diagnose, sample_for, start_chains
-from netuq.training.mcmc.random_walk import Densities, Target
+from netuq.training.mcmc.convergence import diagnose
 from netuq.training.mcmc.samplers import _in_empty_modes
 
-SAMPLERS = ["adaptive", nq.Metropolis(step=0.3), nq.ParallelTempering(temperatures=4)]
+SAMPLERS = ["adaptive", nq.Metropolis(step=0.3), nq.ParallelTempering(temperatures=4), "mixture"]
 # A = a + b t, seen with noise 0.5 under standard normal priors: the posterior is normal.
 TIMES, SEEN = np.array([1.0, 2, 3]), np.array([1.2, 1.7, 2.9])
 DESIGN = np.column_stack([np.ones(3), TIMES])
@@ -43,15 +42,11 @@ def test_each_sampler_recovers_a_normal_posterior(sampler):
 
 
 def test_that_check_rejects_a_chain_that_is_a_little_too_hot():
-    problem, sampler = line(), nq.AdaptiveMetropolis()
-    target = CompiledTarget(problem.plan, problem.prior)
-    chains = start_chains(target, sampler, np.zeros((8, 2)), np.ones(2), 1, {})
-    chains.target = CompiledTarget(problem.replace(noise=0.6).plan, problem.prior)
-    sample = sample_for(chains, sampler, 10_000, 2000, None, 1000)
-    assert sample.converged() and not is_the_lines_posterior(sample.draws, sample.ess)
+    hot = nq.train(line().replace(noise=0.6), seed=1, ess=4000)
+    assert hot.converged and not is_the_lines_posterior(hot.samples, hot.ess)
 
 
-@pytest.mark.parametrize("sampler", ["adaptive", nq.Metropolis(step=0.7), SAMPLERS[2]])
+@pytest.mark.parametrize("sampler", ["adaptive", nq.Metropolis(step=0.7), *SAMPLERS[2:]])
 def test_without_data_each_sampler_recovers_the_prior(sampler):
     priors = {"k": "lognormal(0, 1) in [0, 2]", "h": "uniform(1, 3)", "S": "laplace(1, 0.5) in [-inf, inf]"}
     problem = decay_problem(measurements=rows(), priors=priors, log_scale=["k", "h"])
@@ -66,7 +61,7 @@ def test_without_data_each_sampler_recovers_the_prior(sampler):
         assert stats.kstest(values, known[name]).statistic < 2 / np.sqrt(posterior.ess.min()), name
 
 
-def test_tempering_weighs_two_modes_between_which_the_default_says_it_is_stuck():
+def test_tempering_weighs_two_modes_between_which_adaptive_metropolis_says_it_is_stuck():
     data = rows(("square", 0, 4.0))
     problem = decay_problem(
         measurements=data,
@@ -78,31 +73,18 @@ def test_tempering_weighs_two_modes_between_which_the_default_says_it_is_stuck()
     heights = stats.norm(0.5, 2).pdf([2, -2])
     assert (tempered.values > 0).mean() == pytest.approx(heights[0] / heights.sum(), abs=0.03)
     assert not tempered.cautions
-    stuck = nq.train(problem, seed=3, budget=100_000)
-    assert stuck.evaluations == 100_000
-    assert "did not converge" in stuck.problems()[0] and "tempering" in stuck.problems()[0]
+    stuck = nq.train(problem, sampler="adaptive", seed=3, budget=1_000_000)
+    assert not stuck.converged and stuck.evaluations < 500_000
+    assert all(words in stuck.problems()[0] for words in ("did not converge", "stopped early", "tempering"))
 
 
-class Trap(Target):
-    """A standard normal, and far from it a narrow mode that holds practically nothing."""
-
-    def __call__(self, points):
-        x = points[:, 0]
-        height = np.logaddexp(-0.5 * x**2, -100 - 50 * (x - 30) ** 2)
-        return Densities(np.zeros(len(x)), height, np.zeros(len(x), dtype=bool))
-
-
-def test_warm_up_frees_a_trapped_chain_and_nothing_adapts_after_it():
-    sampler = nq.AdaptiveMetropolis()
-    chains = start_chains(
-        Trap(), sampler, np.array([[0.0], [1], [30], [2]]), np.full(1, 0.1), 1, {"workers": 1}
-    )
-    sampler.warm_up(chains, 1000)
-    tuned = chains.walkers
-    sample = sample_for(chains, nq.Metropolis(), 3000, 0, None, 1000)
-    assert np.abs(sample.draws).max() < 6 and sample.draws.std() == pytest.approx(1, abs=0.1)
-    np.testing.assert_array_equal(chains.walkers.factor, tuned.factor)
-    np.testing.assert_array_equal(chains.walkers.scale, tuned.scale)
+def test_warm_up_frees_a_trapped_chain():
+    # The nominal value, where one chain starts, is a narrow mode that holds practically nothing.
+    trap = {"y": "(S - 30) / 2 * (1 - 0.3 * exp(-(S / 0.1)^2))"}
+    priors = {"S": "uniform(-1, 100)"}
+    problem = decay_problem(measurements=rows(("y", 0, 0.0)), observables=trap, priors=priors, noise=0.5)
+    posterior = nq.train(problem, sampler="adaptive", steps=3000, seed=1, workers=1)
+    assert np.abs(posterior.values - 30).max() < 6 and posterior.values.std() == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize(("width", "kept"), [(1.0, False), (1e5, True)])

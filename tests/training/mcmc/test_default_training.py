@@ -1,0 +1,106 @@
+"""What `train` does when it is given nothing but a problem."""
+
+import numpy as np
+import pytest
+from problems import decay_problem, kinetic, rows
+from scipy import stats
+
+import netuq as nq
+from netuq.training.mcmc import chains, progress
+
+QUIET = {"seed": 1, "workers": 1}
+
+
+def seen(formulas, priors, noise):
+    """Formulas of S, k and h that are each measured as 0."""
+    observables = {f"y{at}": formula for at, formula in enumerate(formulas)}
+    data = rows(*((name, 0, 0.0) for name in observables))
+    return decay_problem(measurements=data, observables=observables, priors=priors, noise=noise)
+
+
+def test_mirrored_modes_of_absorption_get_their_weights():
+    # Exchanging ka and ke, with the volume times ke / ka, gives the same curve.
+    model = kinetic("species G = 100, A = 0; G' = -ka * G; A' = ka * G - ke * A; ka = 1; ke = 1; V = 10")
+    times = np.array([0.25, 0.5, 1, 2, 4, 6, 8, 12])
+
+    def curve(ka, ke, volume):
+        return 100 * ka / (volume * (ka - ke)) * (np.exp(-ke * times) - np.exp(-ka * times))
+
+    data = rows(*(("C", time, value) for time, value in zip(times, curve(1.5, 0.2, 10), strict=True)))
+    priors = {"ka": "lognormal(0, 2)", "ke": "lognormal(0, 2)", "V": "lognormal(2, 1)"}
+    problem = nq.Problem(model, data, observables={"C": "A / V"}, priors=priors, noise=0.05)
+    posterior = nq.train(problem, ess=4000, **QUIET)
+    heights = stats.norm(2, 1).pdf(np.log([10, 10 * 0.2 / 1.5]))
+    assert posterior.converged
+    share = (posterior.values[:, 0] > posterior.values[:, 1]).mean()
+    assert share == pytest.approx(heights[0] / heights.sum(), abs=0.025)
+
+
+def test_modes_are_weighed_by_their_width_as_well_as_their_height():
+    # The mode at S = -2 is nine times as wide in k as that at 2.
+    priors = dict.fromkeys("Sk", "uniform(-5, 5)")
+    problem = seen(["S^2 - 4", "k * (5 + 2 * S)"], priors, 0.01).set("k=0")
+    posterior = nq.train(problem, ess=4000, **QUIET)
+    assert posterior.converged and (posterior.values[:, 0] < 0).mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_thin_curved_ridge_is_sampled_to_its_ends():
+    priors = {"S": "uniform(-2, 2)", "k": "uniform(0, 10)", "h": "uniform(1, 3)"}
+    posterior = nq.train(seen(["k - 1 - S^2"], priors, 0.02), ess=3000, **QUIET)
+    along, across, idle = posterior.values.T
+    known = {stats.uniform(-2, 4): along, stats.norm(1, 0.02): across - along**2, stats.uniform(1, 2): idle}
+    assert posterior.converged
+    for distribution, values in known.items():
+        assert stats.kstest(values, distribution.cdf).statistic < 2 / np.sqrt(posterior.ess.min())
+
+
+def test_a_seed_gives_the_same_draws_on_any_workers():
+    alone, shared = (nq.train(decay_problem(), seed=1, workers=workers) for workers in (1, 2))
+    assert alone.provenance.conventions["sampler"] == "mixture"
+    np.testing.assert_array_equal(alone.samples, shared.samples)
+
+
+@pytest.mark.parametrize(
+    "options", [{"chains": 1}, {"steps": 40}, {"steps": 40, "warmup": 0}, {"start": "prior"}]
+)
+def test_the_mixture_takes_the_options_of_other_samplers(options):
+    posterior = nq.train(decay_problem(), sampler="mixture", **options, **QUIET)
+    assert np.isfinite(posterior.log_likelihood).all()
+    assert posterior.converged or posterior.provenance.conventions["steps"] == options["steps"]
+
+
+def test_the_log_of_a_batch_job_shows_progress_unless_that_is_refused(monkeypatch, capsys):
+    nq.train(decay_problem(), **QUIET)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    nq.train(decay_problem(), progress=False, **QUIET)
+    assert not capsys.readouterr().err
+    nq.train(decay_problem(), ess=20_000, **QUIET)
+    log = capsys.readouterr().err
+    assert all(words in log for words in ("Looking for optima", "Warming up", "Sampling", "Last R-hat"))
+
+
+@pytest.fixture
+def interrupted_while_sampling(monkeypatch):
+    run_block, sampled = chains._run_block, []
+
+    def run(step, target, block):
+        if block.segment.thin and not block.segment.learning:
+            sampled.append(block)
+        if len(sampled) > 2:
+            raise KeyboardInterrupt
+        return run_block(step, target, block)
+
+    monkeypatch.setattr(chains, "_run_block", run)
+
+
+def test_an_interrupt_keeps_the_draws(interrupted_while_sampling):
+    posterior = nq.train(decay_problem(), ess=10**5, **QUIET)
+    assert "interrupted" in posterior.problems()[0] and not posterior.converged
+    assert posterior.samples.shape[1] >= 1000 and posterior.rhat.max() < 1.05
+
+
+def test_with_a_checkpoint_an_interrupt_stops_so_that_training_can_resume(
+    interrupted_while_sampling, tmp_path
+):
+    with pytest.raises(KeyboardInterrupt):
+        nq.train(decay_problem(), ess=10**5, checkpoint=tmp_path, **QUIET)
