@@ -117,6 +117,13 @@ def design_of(
     return replace(given_design(model, draws, extra), random=True)
 
 
+def variation_text(vary: object) -> str:
+    """What the samples came from, in words."""
+    if isinstance(vary, Mapping):
+        return ", ".join(f"{name} ~ {distribution}" for name, distribution in vary.items())
+    return "a posterior" if isinstance(vary, Trained) else "the given draws"
+
+
 def sample_count(samples: int | None, default: int) -> int:
     """The number of samples asked for, checked, or else the default."""
     if samples is None:

@@ -21,7 +21,7 @@ from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Range, name_list
 from netuq.model.perturbations import Perturbation
-from netuq.model.variation import Trained, design_of
+from netuq.model.variation import Trained, design_of, variation_text
 from netuq.options import EngineOption, ReadoutsOption, SeedOption, UntilOption, VaryOption
 from netuq.results import Provenance, Result
 from netuq.runtime.blocks import Arrays, RunOptions, run_blocks, worker_count
@@ -180,7 +180,7 @@ class Screen:
             "readouts": self.readouts,
             "samples": None if self._design is None else self._count,
             "tally": np.concatenate(self._tallies),
-            "varied": _variation_text(vary),
+            "varied": variation_text(vary),
             "cautions": tuple(posterior_cautions(vary)),
         }
 
@@ -203,12 +203,6 @@ def _design_of(model: Model, options: ScreenOptions) -> Design | None:
         return None
     given = {} if vary is None else vary
     return design_of(model, given, samples=samples, seed=options.seed, default_samples=1000)
-
-
-def _variation_text(vary: object) -> str:
-    if isinstance(vary, Mapping):
-        return ", ".join(f"{name} ~ {distribution}" for name, distribution in vary.items())
-    return "a posterior" if isinstance(vary, Trained) else "the given draws"
 
 
 def _whole(levels: Floats, _place: slice) -> Arrays:
