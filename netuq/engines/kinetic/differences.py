@@ -32,6 +32,7 @@ from netuq.engines.kinetic.driver import (
     LAST_SWITCH,
     OK,
     PHASE,
+    REACH,
     RUN,
     STATUS,
     STOP,
@@ -259,10 +260,15 @@ def _extend_mesh(meshes: Meshes, lane: int, time: float, event: float) -> None:
 @inlined
 def _limit_step(program: Program, lane: int) -> None:
     work = program.work
+    time, stop, wanted = work[TIME, lane], work[STOP, lane], work[WANTED, lane]
     if not is_settling(program, lane):
-        time, since = work[TIME, lane], work[LAST_SWITCH, lane]
-        longest = max(_OF_ELAPSED * (time - since), _OF_INTERVAL * (work[STOP, lane] - since), 1e-6 * time)
-        work[WANTED, lane] = min(work[WANTED, lane], longest)
+        since = work[LAST_SWITCH, lane]
+        wanted = min(wanted, max(_OF_ELAPSED * (time - since), _OF_INTERVAL * (stop - since), 1e-6 * time))
+    if stop - time > REACH * wanted:
+        # A follower's step is a difference of two times. To round as it does, the leader's must be one too.
+        exact = (time + min(wanted, 0.4999 * (stop - time))) - time
+        wanted = exact if exact > 0 else wanted
+    work[WANTED, lane] = wanted
 
 
 @inlined

@@ -52,6 +52,8 @@ FREE, IDLE = -1, -2
 # one molecule in moles.
 _LEAST_PEAK = 1e-24
 _SECOND_TOLERANCE = 1e-9
+# A step goes all the way to a stop that lies within this many times the wanted size.
+REACH = 1.05
 
 
 class Program(NamedTuple):

@@ -80,7 +80,7 @@ class _Builder:
         space.place([system.time, *states])
         left = self.stop - self.t
         # Two equal steps are better than a full one and a sliver.
-        size = (left <= 1.05 * self.wanted).choose(left, graph("min", self.wanted, 0.5 * left))
+        size = (left <= driver.REACH * self.wanted).choose(left, graph("min", self.wanted, 0.5 * left))
         search = None
         if any(gap.line is None for gap in system.gaps):
             search = _Search(*space.started([never, zero]))
