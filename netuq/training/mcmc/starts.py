@@ -18,6 +18,7 @@ from netuq.training.mcmc.mixtures import root_of
 from netuq.training.mcmc.progress import Progress
 from netuq.training.mcmc.random_walk import Target
 from netuq.training.mcmc.samplers import Sampler
+from netuq.training.problem.priors import HIGH, LOW
 from netuq.training.problem.problem import Problem
 
 _TRIES_PER_CHAIN = 256
@@ -68,11 +69,14 @@ def at_optima(
     spread = problem.prior.quantile(0.84) - problem.prior.quantile(0.16)
     precisions = optima.curvatures * np.outer(spread, spread) + 4 * np.eye(len(spread))
     order = np.argsort(np.linalg.slogdet(precisions)[1] / 2 - optima.values)
-    order = order[np.isfinite(target(optima.points[order]).log_likelihood)]
+    # From a corner of the bounds nearly every step would lead outside, so chains start a little way in.
+    margins = 1 / np.sqrt(np.abs(np.diagonal(optima.curvatures, axis1=1, axis2=2)) + (10 / spread) ** 2)
+    points = optima.points.clip(problem.prior.table[:, LOW] + margins, problem.prior.table[:, HIGH] - margins)
+    order = order[np.isfinite(target(points[order]).log_likelihood)]
     if not len(order):
         return None
     chosen = np.resize(order, count)
-    return Starts(optima.points[chosen], optima.curvatures[chosen])
+    return Starts(points[chosen], optima.curvatures[chosen])
 
 
 def anywhere(problem: Problem, target: Target, count: int, seed: int) -> Starts:
