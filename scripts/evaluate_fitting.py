@@ -1,13 +1,16 @@
-"""Whether gradients, best fits and profiles are right, always from uninformed nominal values.
+"""Whether gradients, best fits, profiles and posteriors are right, always from uninformed nominal values.
 
-    python scripts/evaluate_fitting.py [--only gradients|profiles|fits] [--peers PYTHON] [--whole] [NAME ...]
+    python scripts/evaluate_fitting.py [--only gradients|profiles|fits|training]
+        [--peers PYTHON] [--whole] [NAME ...]
 
 NAME is the start of a public PEtab problem's name. PYTHON has pyPESTO, as in `benchmarks/training.py`.
 A fit runs on one core until it reaches the published optimum, or with `--whole` until it stops by itself.
 Its limit in CPU seconds is that of two cores. libRoadRunner then works out the likelihood of its best point.
+Training runs with its defaults on one core, and is interrupted at the CPU seconds of two minutes on two.
 """
 
 import argparse
+import signal
 import sys
 import time
 from pathlib import Path
@@ -15,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2
+from scipy.stats import chi2, norm
 
 import netuq as nq
 from netuq.training.optimisation.multistart import Search
@@ -27,6 +30,7 @@ from harness import heading, row
 
 FALL = chi2.ppf(0.95, 1) / 2
 CPU_SECONDS = {"benchmarks": 2 * 60, "harder": 2 * 600}
+CPU_SECONDS_OF_TRAINING = 2 * 120
 
 
 def gradient(path: Path) -> None:
@@ -103,15 +107,51 @@ def best_fit(path: Path, whole: bool, seed: int) -> None:
     row(f"Fit of {path.parent.name.split('_')[0]}", measured, f"{published:.2f} within {limit:,} CPU s", met)
 
 
+def mirrored_modes(seed: int) -> None:
+    """Absorption and elimination can be exchanged, with the volume times ke / ka. Only its prior differs."""
+    times = np.array([0.25, 0.5, 1, 2, 4, 6, 8, 12])
+    levels = 100 * 1.5 / (10 * (1.5 - 0.2)) * (np.exp(-0.2 * times) - np.exp(-1.5 * times))
+    with TemporaryDirectory() as folder:
+        Path(folder, "oral.ant").write_text("G -> A; ka * G; A -> ; ke * A; G = 100; A = 0; ka = 1; ke = 1")
+        model = nq.load(Path(folder, "oral.ant"))
+    priors = {"ka": "lognormal(0, 2)", "ke": "lognormal(0, 2)", "volume": "lognormal(2, 1)"}
+    data = pd.DataFrame({"observable": "C", "time": times, "value": levels})
+    problem = nq.Problem(model, data, observables={"C": "A / volume"}, priors=priors, noise=0.05)
+    posterior = nq.train(problem, seed=seed, workers=1)
+    heights = norm(2, 1).pdf(np.log([10, 10 * 0.2 / 1.5]))
+    share, known = (posterior.values[:, 0] > posterior.values[:, 1]).mean(), heights[0] / heights.sum()
+    met = bool(posterior.converged and abs(share - known) < 0.03)
+    row("Training on two mirrored modes", f"one has the weight {share:.3f}", f"{known:.3f}", met)
+
+
+def training(path: Path, seed: int) -> None:
+    problem, start = uninformed(path)[0], time.process_time()
+    signal.signal(signal.SIGPROF, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_OF_TRAINING)
+    try:
+        posterior = nq.train(problem, seed=seed, workers=1, progress=False)
+        measured = f"R-hat {posterior.rhat.max():.3f} and ESS {posterior.ess.min():,.0f}"
+        converged = posterior.converged
+    except KeyboardInterrupt:
+        measured, converged = "no draws", False
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    measured += f" after {time.process_time() - start:.0f} CPU s"
+    wanted = f"converged within {CPU_SECONDS_OF_TRAINING} CPU s"
+    row(f"Training of {path.parent.name.split('_')[0]}", measured, wanted, converged)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["gradients", "profiles", "fits"], action="append")
+    parser.add_argument("--only", choices=["gradients", "profiles", "fits", "training"], action="append")
     parser.add_argument("--peers", type=Path, metavar="PYTHON")
     parser.add_argument("--whole", action="store_true")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("names", nargs="*", metavar="NAME")
     options = parser.parse_args()
-    wanted, named = options.only or ["gradients", "profiles", "fits"], list(map(problem_file, options.names))
+    wanted, named = (
+        options.only or ["gradients", "profiles", "fits", "training"],
+        list(map(problem_file, options.names)),
+    )
     benchmarks, harder = (sorted((CORPUS / folder).glob("*/*.yaml")) for folder in CPU_SECONDS)
     heading("Fitting, from uninformed nominal values")
     if "gradients" in wanted:
@@ -124,6 +164,10 @@ def main() -> None:
     if "fits" in wanted:
         for path in named or [*benchmarks, problem_file("Bachmann")]:
             best_fit(path, options.whole, options.seed)
+    if "training" in wanted:
+        mirrored_modes(options.seed)
+        for path in named or benchmarks:
+            training(path, options.seed)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,26 @@ def test_a_thin_curved_ridge_is_sampled_to_its_ends():
         assert stats.kstest(values, distribution.cdf).statistic < 2 / np.sqrt(posterior.ess.min())
 
 
+@pytest.mark.parametrize("window", ["time % 24 < 1", "time - 24 * floor(time / 24) < 1"])
+def test_the_rate_of_a_daily_dose_is_recovered_from_sparse_samples(window):
+    model = kinetic(f"species drug = 0; drug' = piecewise(rate, {window}, 0) - 0.02 * drug; rate = 1")
+    per_dose = 10 / 0.02 * np.expm1(0.02)
+    levels = {end: per_dose * np.exp(-0.02 * (end - np.arange(0, end, 24))).sum() for end in (120, 240)}
+    data = rows(*(("drug", end, level) for end, level in levels.items()))
+    posterior = nq.train(nq.Problem(model, data, priors={"rate": "uniform(0, 50)"}, noise=0.3), **QUIET)
+    deviation = 0.3 * 10 / np.linalg.norm(list(levels.values()))
+    assert posterior.converged and posterior.values.mean() == pytest.approx(10, abs=0.15 * deviation)
+    assert posterior.values.std() == pytest.approx(deviation, rel=0.1)
+
+
+def test_the_width_of_a_window_on_a_species_is_recovered():
+    model = kinetic("species C = 0, X = 0; C' = 1; X' = piecewise(1, C >= 50 && C < 50 + w, 0); w = 30")
+    problem = nq.Problem(model, rows(("X", 100, 10.0)), priors={"w": "uniform(0, 40)"}, noise=0.5)
+    posterior = nq.train(problem, **QUIET)
+    assert posterior.converged
+    assert (posterior.values.mean(), posterior.values.std()) == pytest.approx((10, 0.5), abs=0.06)
+
+
 def test_a_seed_gives_the_same_draws_on_any_workers():
     alone, shared = (nq.train(decay_problem(), seed=1, workers=workers) for workers in (1, 2))
     assert alone.provenance.conventions["sampler"] == "mixture"
