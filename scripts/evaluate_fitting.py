@@ -63,7 +63,7 @@ def closed_form() -> None:
     design = np.column_stack([np.ones(len(times)), -times])
     best = np.linalg.lstsq(design, logs)[0]
     reach = noise * np.sqrt(2 * FALL * np.diag(np.linalg.inv(design.T @ design)))
-    found = problem.prior.scaled(nq.profile(problem, seed=1, workers=1).table[["low", "high"]].T)
+    found = problem.prior.scaled(nq.profile(problem, seed=1, workers=1).table[["low", "high"]].to_numpy().T)
     error = np.abs((found - [best - reach, best + reach]) / reach).max()
     row(
         "Profiles of a decay, against the closed form",

@@ -1,8 +1,8 @@
 """Best fits and profiles beside pyPESTO with AMICI and Fides, both on one core and timed by CPU time.
 
-    python scripts/benchmarks/fitting.py --peers PYTHON [--seconds 10] [--only fit|profile] [NAME ...]
+    python scripts/benchmarks/fitting.py --peers PYTHON [--seconds 60] [--only fit|profile] [NAME ...]
 
-PYTHON is as in `training.py`. Each side makes starts for that many seconds, from uninformed nominal values.
+PYTHON is as in `training.py`. The peer makes random starts for that many seconds, and netuq for a sixth.
 A hit is a start that ends at most 0.1 below the published optimum. Most of netuq's starts go on from earlier
 ones, so a hit counts only once for all starts that go back to the same random point. Both sides profile every
 parameter of Boehm from its best fit. Neither side's compiling is timed.
@@ -69,7 +69,7 @@ def fits(name: str, python: Path, seconds: float) -> None:
     next(Search(objective, seed=0).rounds({"workers": 1}))
     start = time.process_time()
     for found in Search(objective, seed=1, starts=10**6).rounds({"workers": 1}):
-        if (taken := time.process_time() - start) > seconds:
+        if (taken := time.process_time() - start) > seconds / 6:
             hits = len(np.unique(found.families[found.end_values > published - HIT]))
             break
     peer = pypesto(python, path, "fit", seconds)
@@ -94,7 +94,7 @@ def profiles(python: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, metavar="PYTHON", required=True)
-    parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--only", choices=["fit", "profile"])
     parser.add_argument("names", nargs="*", default=["Boehm"], metavar="NAME")
     options = parser.parse_args()

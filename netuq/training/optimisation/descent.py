@@ -54,9 +54,9 @@ class Surface:
         low, high = np.where(np.isfinite(bounds), bounds, prior.quantile([[_TAIL], [1 - _TAIL]]))
         return cls(objective, priors, low, high, np.where(prior.log, 1.0, (high - low) / 10))
 
-    def with_tolerance(self, tolerance: float) -> Surface:
-        """The same, solved to another tolerance."""
-        return replace(self, objective=self.objective.with_tolerance(tolerance))
+    def with_tolerance(self, tolerance: float, most_steps: int | None = None) -> Surface:
+        """The same, solved to another tolerance, and with at most so many steps between two times."""
+        return replace(self, objective=self.objective.with_tolerance(tolerance, most_steps))
 
     def evaluate(self, points: Floats) -> tuple[Floats, Values]:
         """The value at each point, which is minus infinity where a run fails, and the fit behind it."""

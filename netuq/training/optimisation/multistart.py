@@ -29,6 +29,7 @@ _ROUND, _MOST_IN_BLOCK = 32, 32
 # A long descent goes on in the next round, so that it holds up no other.
 _ITERATIONS, _MOST_ROUNDS_OF_A_START = 60, 25
 _FINISHING_ROUNDS = 3
+_FIRST_STEP_LIMIT, _LAST_STEP_LIMIT = 1250, 20_000
 
 
 class NoStartError(SimulationError):
@@ -83,6 +84,9 @@ class Search:
         middle = objective.prior.quantile([[0.5]])
         work = objective.with_tolerance(_SEARCH_TOLERANCE).derivatives(middle, hessian=False).work[0]
         self._block = int(np.clip(_WORK_OF_A_STEP / max(work, 1), 2, _MOST_IN_BLOCK))
+        self._most_steps = _FIRST_STEP_LIMIT
+        self._allow_for(objective.prior.quantile(block_generator(seed).uniform(0.2, 0.8, (8, size))))
+        self._allow_for(surface.inside(objective.nominal[None]))
 
     @property
     def share_done(self) -> float:
@@ -103,6 +107,7 @@ class Search:
             rows = np.append(going, len(found.ends) + np.arange(wanted))
             ends = self._descend([*found.ends[going, None], *new], found.best, options)
             self.found = found.extended(families).updated(rows, ends)
+            self._allow_for(self.found.best_point[None])
             carried = np.append(carried, np.zeros(wanted, dtype=np.int64))
             carried[rows] += 1
             going = rows[ends.unfinished & (carried[rows] < _MOST_ROUNDS_OF_A_START)]
@@ -114,6 +119,17 @@ class Search:
                 ends = self._descend(list(self.found.ends[going, None]), -np.inf, options)
                 self.found, going = self.found.updated(going, ends), going[ends.unfinished]
                 yield self.found
+
+    def _allow_for(self, points: Floats) -> None:
+        """Raise the limit on the solver's steps until half of these points need only a quarter of it.
+
+        Without a limit, a few starts that stray into very fast oscillations would use up the budget.
+        """
+        while self._most_steps < _LAST_STEP_LIMIT:
+            limited = self.found.surface.with_tolerance(_SEARCH_TOLERANCE, self._most_steps // 4)
+            if np.isfinite(limited.evaluate(points)[0]).mean() >= 0.5:
+                return
+            self._most_steps *= 4
 
     def _wanted(self) -> int:
         """How many new starts the next round has."""
@@ -133,7 +149,9 @@ class Search:
         shares = [np.arange(at, len(candidates), count) for at in range(min(count, len(candidates)))]
         blocks = [_Block([candidates[at] for at in share], rival) for share in shares]
         quiet, threads = options | {"progress": False}, surface.objective.releases_gil
-        parts = list(run_blocks(_Descents(surface), blocks, quiet, label="Fitting", threads=threads))
+        parts = list(
+            run_blocks(_Descents(surface, self._most_steps), blocks, quiet, label="Fitting", threads=threads)
+        )
         order = np.argsort(np.concatenate(shares))
         return Ends(*(np.concatenate([part[name] for part in parts])[order] for name in Ends._fields))
 
@@ -148,9 +166,10 @@ class _Block(NamedTuple):
 @dataclass(frozen=True)
 class _Descents:
     surface: Surface
+    most_steps: int
 
     def __call__(self, block: _Block) -> Arrays:
-        rough = self.surface.with_tolerance(_SEARCH_TOLERANCE)
+        rough = self.surface.with_tolerance(_SEARCH_TOLERANCE, self.most_steps)
         values, screened = rough.evaluate(np.vstack(block.candidates))
         by_start = np.split(values, np.cumsum(list(map(len, block.candidates)))[:-1])
         starts = [points[own.argmax()] for points, own in zip(block.candidates, by_start, strict=True)]

@@ -45,8 +45,14 @@ class Optima:
     def updated(self, rows: ArrayLike, reached: Ends) -> Optima:
         """A copy in which these starts have gone on to other ends."""
         ends, values, converged = self.ends.copy(), self.end_values.copy(), self.converged.copy()
-        at = np.asarray(rows)
-        ends[at], values[at], converged[at] = reached.points, reached.values, reached.converged
+        # An end that was solved at another tolerance may fail now. It then stays as it was.
+        kept = np.isfinite(reached.values) | np.isneginf(values[np.asarray(rows)])
+        at = np.asarray(rows)[kept]
+        ends[at], values[at], converged[at] = (
+            reached.points[kept],
+            reached.values[kept],
+            reached.converged[kept],
+        )
         work = self.work + int(reached.work.sum())
         return replace(self, ends=ends, end_values=values, converged=converged, work=work)
 

@@ -197,3 +197,16 @@ def test_boehm_from_the_middle_of_its_bounds():
     fit = nq.fit(problem.set(dict(zip(problem.names, middle, strict=True))), seed=1, workers=1)
     assert fit.converged
     assert fit.log_likelihood == pytest.approx(-138.222, abs=0.01)
+
+
+def test_a_model_that_needs_many_steps_between_its_times_is_fitted():
+    model = kinetic("x' = 60 * y - k * x; y' = -60 * x - k * y; x = 1; y = 0; k = 0.05")
+    problem = nq.Problem(
+        model,
+        rows(("r", 20, np.exp(-0.4))),
+        observables={"r": "x^2 + y^2"},
+        noise=0.01,
+        priors={"k": "uniform(0, 0.1)"},
+    )
+    assert problem.objective().with_tolerance(1e-5, 1250)([0.01]) == -np.inf
+    assert nq.fit(problem, starts=2, seed=1, workers=1).parameters["k"] == pytest.approx(0.01, rel=1e-2)
