@@ -86,3 +86,16 @@ def with_ids(model, **ids):
     for old, new in ids.items():
         text = text.replace(f'="{old}"', f'="{new}"').replace(f"<ci> {old} </ci>", f"<ci> {new} </ci>")
     return from_text(text, model.name, None)
+
+
+def assert_valid_petab(path, version):
+    """By the linter of the petab library."""
+    if version == 1:
+        import petab.v1 as petab
+
+        assert not petab.lint_problem(petab.Problem.from_yaml(path))
+    else:
+        from petab import v2
+
+        issues = v2.Problem.from_yaml(path).validate()
+        assert not issues.has_errors(), [issue.message for issue in issues]

@@ -190,8 +190,8 @@ class Editor:
             return rate
         if pool.compartment in self.model.variables:
             raise InputError(
-                f"{symbol} cannot be driven in this way, since its compartment changes its size. "
-                "Write the input into the model, as a rule or a reaction."
+                f"{symbol} cannot be held or infused in only some conditions, since its compartment changes "
+                "its size. Make those conditions a problem of their own, or write the input into the model."
             )
         return apply("/", rate, pool.compartment)
 

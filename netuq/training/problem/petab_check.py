@@ -48,9 +48,14 @@ def _predictions(problem: ProblemDefinition, values: NDArray[np.float64]) -> NDA
     readings = {name: replace(reading, transformation="lin") for name, reading in problem.readings.items()}
     plan = make_plan(problem, problem.data, readings)
     simulated = run_plan(plan, values[None], "auto", {}).values
-    return np.array(
+    found = np.array(
         [predicted(plan, values[None], simulated, part)[:, 0] for part in ("prediction", "noise")]
     )
+    # PEtab 2 has only the natural logarithm, so the noise is compared on that scale.
+    found[1, [problem.readings[row.observable].transformation == "log10" for row in problem.data]] *= np.log(
+        10
+    )
+    return found
 
 
 def _require_agreement(

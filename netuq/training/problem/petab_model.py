@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 from netuq.errors import InputError
 from netuq.formats.petab.formulas import is_reserved
 from netuq.formats.sbml.edits import Editor, as_kinetic, renamed, signal_formula
 from netuq.formats.sbml.logic import Symbols
 from netuq.model.base import Model
-from netuq.model.conditions import Condition
+from netuq.model.doses import Dose
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.maths import Formula, apply
 from netuq.model.measurements import Measurement
-from netuq.model.parameters import Kind, kind_of
-from netuq.model.signals import Signal
+from netuq.model.parameters import Kind, kind_of, owner_of
+from netuq.model.signals import Dosing, Parameterised, Pulse, Signal, Steps
 from netuq.training.problem.definition import ProblemDefinition
 
 # A number, a signal, or the name of an estimated or a computed parameter.
 _Value = float | str | Signal
+_Signal = TypeVar("_Signal", bound=Signal)
 
 
 class ConditionKey(NamedTuple):
@@ -40,10 +42,13 @@ _Values = dict[ConditionKey, _Value]
 
 
 class ExportedModel:
-    """Gives each name its ID, edits the model, and fills the `cells` of each condition."""
+    """Gives each name its ID, edits the model, and fills the `cells` of each condition.
 
-    def __init__(self, problem: ProblemDefinition) -> None:
-        self.problem = problem
+    If the format `has_periods`, boluses and steps at known times go into `periods`, by condition and time.
+    """
+
+    def __init__(self, problem: ProblemDefinition, has_periods: bool = False) -> None:
+        self.problem, self._has_periods = problem, has_periods
         model, self._clamps = _unclamped(problem.model)
         self._symbols = Symbols(model) if isinstance(model, LogicNetwork) else None
         kinetic = as_kinetic(model) if isinstance(model, LogicNetwork) else model
@@ -51,13 +56,20 @@ class ExportedModel:
         reserved = sorted(sid for sid in kinetic.ids if is_reserved(sid))
         kinetic, self._new_ids = renamed(kinetic, reserved)
         self.editor = Editor(kinetic)
-        self.ids: dict[tuple[str, str], str] = {}
+        self.ids: dict[tuple[str, Hashable], str] = {}
         keys = [ConditionKey.of(row) for row in problem.data]
         keys += [ConditionKey(row.preequilibration, "before") for row in problem.data if row.preequilibration]
         self._assigned = {key: self._assignments(key) for key in dict.fromkeys(keys)}
         self.cells: dict[ConditionKey, dict[str, float | str]] = {key: {} for key in self._assigned}
-        assigned = dict.fromkeys(name for assignments in self._assigned.values() for name in assignments)
+        self.periods: dict[ConditionKey, dict[float, dict[str, Formula]]] = {
+            key: {} for key in self._assigned
+        }
+        pairs = [pair for assignments in self._assigned.values() for pair in assignments.items()]
+        assigned = dict.fromkeys(name for name, value in pairs if not isinstance(value, Dosing))
         self._set_by_conditions = {self._symbol(name) for name in assigned if problem.model_parameter(name)}
+        self._add_doses(
+            {self._symbol(name) for name in (*assigned, *problem.names) if kind_of(name) == Kind.CLAMP}
+        )
         by_symbol: dict[str, list[str]] = {}
         for name in dict.fromkeys([*problem.names, *assigned]):
             if problem.model_parameter(name):
@@ -67,15 +79,16 @@ class ExportedModel:
         for symbol, names in by_symbol.items():
             self._add_symbol(symbol, names)
 
-    def fresh(self, kind: str, name: str) -> str:
-        """The ID of something that the model lacks, which is the same at each call."""
-        if (kind, name) not in self.ids:
+    def fresh(self, kind: str, name: str, identity: Hashable = None) -> str:
+        """The ID of something that the model lacks, which is the same for each name, or each `identity`."""
+        key = kind, identity or name
+        if key not in self.ids:
             wanted = name.rstrip(")")
             if kind == "observable" and wanted in self.editor.identifiers.taken:
                 wanted = f"observed_{wanted}"
             suffix = "_renamed" if is_reserved(wanted) else ""
-            self.ids[kind, name] = self.editor.identifiers.fresh(wanted + suffix)
-        return self.ids[kind, name]
+            self.ids[key] = self.editor.identifiers.fresh(wanted + suffix)
+        return self.ids[key]
 
     def condition_id(self, key: ConditionKey) -> str:
         """The ID of a condition in one role."""
@@ -102,9 +115,9 @@ class ExportedModel:
 
     def _assignments(self, key: ConditionKey) -> dict[str, _Value]:
         problem, setting = self.problem, self.problem.settings[key.name]
-        signals = Condition.of(None if key.role == "before" else problem.signals)
+        inputs = problem.inputs(setting, measured=key.role != "before")
         clamps = {name: value for name, value in self._clamps.items() if name not in problem.names}
-        return {**clamps, **dict(problem.model.resolve(signals + setting.condition)), **dict(setting.links)}
+        return {**clamps, **dict(inputs), **dict(setting.links)}
 
     def _symbol(self, name: str) -> str:
         """The symbol of the edited model's equations that a parameter sets."""
@@ -128,6 +141,50 @@ class ExportedModel:
         computed = symbol in model.variables or symbol in dict(model.equations.initial_assignments)
         is_parameter = self.editor.sbml.getParameter(self._sid(symbol)) is not None
         return is_parameter and not (computed or symbol in self._set_by_conditions)
+
+    def _add_doses(self, clamped: set[str]) -> None:
+        """Each dose becomes events that a column turns on, unless periods can give it."""
+        users: dict[tuple[str, int, Dose, bool], list[ConditionKey]] = {}
+        for key, assignments in self._assigned.items():
+            for name, value in assignments.items():
+                for at, dose in enumerate(self._with_ids(value).doses if isinstance(value, Dosing) else ()):
+                    sid = self._symbol(
+                        owner_of(name) if self._symbols is None else Kind.Y0.of(owner_of(name))
+                    )
+                    if left := dose if sid in clamped else self._add_boluses(key, sid, dose):
+                        # A pre-equilibration has its own events, since it hands their counters over.
+                        users.setdefault((sid, at, left, key.role == "before"), []).append(key)
+        for (sid, _, dose, _), keys in users.items():
+            column = self.editor.parameter(f"{sid}_dosed")
+            self.editor.add_dose(sid, dose, apply(">", column, 0.0))
+            self._add_cells(column, {key: float(key in keys) for key in self._assigned})
+        if users:
+            self.editor.reread()
+
+    def _add_boluses(self, key: ConditionKey, sid: str, dose: Dose) -> Dose | None:
+        """Give a dose as periods where that is possible, and return what is left of it."""
+        timing = (dose.at, dose.every, dose.count)
+        if dose.is_infusion or not all(isinstance(value, float) for value in timing):
+            return dose
+        if not self._has_periods or key.role == "before" or self.editor.model.equations.events:
+            return dose
+        last = max(row.time for row in self.problem.data) if dose.count == math.inf else math.inf
+        starts = dose._replace(amount=0.0).starts(last).tolist()
+        for time in filter(None, starts):
+            changes = self.periods[key].setdefault(time, {})
+            changes[sid] = apply("+", changes.get(sid, sid), dose.amount)
+        # The first period may not read the model's values, and so cannot add to one.
+        return Dose(dose.amount) if 0 in starts else None
+
+    def _with_ids(self, signal: _Signal) -> _Signal:
+        """A signal whose parameters have their IDs in the model."""
+        ids = {
+            name: self._sid(self._symbol(name))
+            if self.problem.model.is_constant(name)
+            else self.declared(self.parameter_id(name))
+            for name in signal.parameters
+        }
+        return cast(_Signal, signal.given(ids))
 
     def _add_own_column(self, name: str) -> None:
         problem, sid = self.problem, self.fresh("column", name)
@@ -154,6 +211,14 @@ class ExportedModel:
             for key, assignments in self._assigned.items():
                 if (value := assignments.get(name, estimate)) is not None:
                     (held if is_clamp or isinstance(value, Signal) else starts)[key] = value
+        if self._has_periods and symbol not in self.editor.model.variables:
+            steps = {k: x for k, x in held.items() if isinstance(x, Pulse | Steps) and k.role != "before"}
+            if len(steps) == len(held):
+                for key, signal in steps.items():
+                    starts[key] = float(signal(0.0))
+                    for time in signal.breakpoints(math.inf):
+                        self.periods[key].setdefault(time, {})[sid] = float(signal(time))
+                held = {}
         if not held:
             self._add_starts(sid, own, starts)
         elif len(held) == len(self._assigned) or symbol in dict(self.editor.model.equations.assignment_rules):
@@ -164,35 +229,16 @@ class ExportedModel:
     def _add_held_in_part(self, symbol: str, own: Formula, starts: _Values, held: _Values) -> None:
         """A new parameter does what the symbol does while it is free. A rule picks it, or the held value."""
         editor, sid = self.editor, self._sid(symbol)
-        free = editor.parameter(f"{sid}_free", own if isinstance(own, float) else 1.0)
-        if not isinstance(own, float):
-            editor.start_at(free, own)
+        free = editor.free_copy(sid, own)
         rule, chooser = self._choice(sid, free, held)
         starts = {key: value for key, value in starts.items() if key not in held}
         if symbol in editor.model.variables:
-            is_free = apply("==", str(chooser), 0)
-            editor.redirect_events(sid, free, is_free)
-            editor.change_at(free, apply("piecewise", self._rate(symbol), is_free, 0.0))
+            editor.move_dynamics(sid, free, apply("==", str(chooser), 0))
             # A run that is free goes on from where its pre-equilibration was held.
-            starts |= {key: _final(value) for key, value in held.items() if key.role == "before"}
+            before = {key: value for key, value in held.items() if key.role == "before"}
+            starts |= {k: _final(x) for k, x in before.items() if not isinstance(x, Parameterised)}
         editor.follow(sid, rule)
         self._add_starts(free, own, starts)
-
-    def _rate(self, symbol: str) -> Formula:
-        model = self.editor.model
-        equations = model.equations
-        if symbol in (rules := dict(equations.rate_rules)):
-            return rules[symbol]
-        rate = equations.amount_rates().get(symbol, 0.0)
-        pool = next((pool for pool in equations.species if pool.id == symbol), None)
-        if pool is None or pool.is_amount:
-            return rate
-        if pool.compartment in model.variables:
-            raise InputError(
-                f"PEtab cannot hold {symbol} in some conditions and leave it free in others, since its "
-                "compartment changes its size. Save those conditions as a problem of their own."
-            )
-        return apply("/", rate, pool.compartment)
 
     def _choice(self, sid: str, otherwise: Formula, values: _Values) -> tuple[Formula, str | None]:
         """A formula with a case for each value, and the column by which conditions pick theirs, if any."""
@@ -221,7 +267,7 @@ class ExportedModel:
 
     def _formula(self, value: _Value) -> Formula:
         if isinstance(value, Signal):
-            return signal_formula(value)
+            return signal_formula(self._with_ids(value))
         if not isinstance(value, str):
             return value
         if self._is_computed(value):

@@ -130,9 +130,10 @@ class Problem(ProblemDefinition):
         data = self.read(more, additions.get("observables", ()))
         return self.replace(measurements=self.data + data, **joined)
 
-    def save(self, path: PathLike) -> list[str]:
-        """Write PEtab version 1: this YAML file, with its model and tables beside it.
+    def save(self, path: PathLike, *, version: int | None = None) -> list[str]:
+        """Write PEtab: this YAML file, with its model and tables beside it.
 
+        The `version` is 1 or 2. By default it is 1, unless only version 2 can hold the problem.
         The files are read back, and kept only if they predict the same. Returns, and warns of, what is lost.
         """
         from netuq.training.problem.petab_export import save_petab
@@ -141,9 +142,10 @@ class Problem(ProblemDefinition):
             raise InputError("PEtab holds neither qualitative outcomes nor gates. Save the posterior as .nc.")
         exact = Measurements(tuple(row for row in self.data if not row.censored))
         if len(exact) == len(self.data):
-            return save_petab(self, path)
+            return save_petab(self, path, version)
         batches = {name: parts for name, parts in self.batches.items() if name in exact.observables}
-        lost = save_petab(self.replace(measurements=exact, priors=self.all_priors, batches=batches), path)
+        kept = self.replace(measurements=exact, priors=self.all_priors, batches=batches)
+        lost = save_petab(kept, path, version)
         censored = (
             f"PEtab cannot hold censored values, so the export leaves out {len(self.data) - len(exact)} of "
             "the measurements, and its likelihood differs."

@@ -5,7 +5,7 @@ import libsbml
 import numpy as np
 import pytest
 import yaml
-from problems import decay_problem, kinetic, rows
+from problems import assert_valid_petab, decay_problem, kinetic, rows
 from support import CORPUS
 
 import netuq as nq
@@ -49,6 +49,15 @@ PROBLEMS = {
         priors=PRIORS | {"y0(A)": "normal(2, 1) in [0, 9]", "kc": "loglaplace(0, 1) in [0.1, 9]"},
         signals={"S": "sin(t)^2"},
     ),
+    "doses": lambda: decay_problem(
+        measurements=rows(
+            ("A", 3, 1.0, "A=bolus(2 * h, every=1.2)"),
+            ("A", 2, 1.0, "A=infusion(h, over=k, at=0.5); S=pulse(1, 1.5)", "A=bolus(1); S=2"),
+            ("A", 2, 1.0, "B=bolus(1, at=1); S=steps(0: 1, 1: 3)"),
+            ("A", 2, 1.0, "B=pulse(0, k, h)"),
+        ),
+        priors=PRIORS | {"h": "uniform(1, 2)"},
+    ),
     "observables": lambda: decay_problem(
         measurements=rows(("y", 1, 1.0), ("A", 1, 1.0), ("y", 2, 1.0, "gain=3"))
         + rows(("A", 2, 1.0), sd=0.3),
@@ -61,17 +70,21 @@ PROBLEMS = {
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
-def test_an_exported_problem_is_valid_and_has_the_same_posterior(name, tmp_path):
-    import petab.v1 as petab
-
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_exported_problem_is_valid_and_has_the_same_posterior(version, name, tmp_path):
     problem = PROBLEMS[name]()
-    problem.save(tmp_path / "out.yaml")
-    assert not petab.lint_problem(petab.Problem.from_yaml(tmp_path / "out.yaml"))
+    problem.save(tmp_path / "out.yaml", version=version)
+    assert_valid_petab(tmp_path / "out.yaml", version)
     back = nq.load_problem(tmp_path)
     values = problem.prior.natural(problem.prior.quantile(np.linspace(0.3, 0.6, len(problem.names))))
     first, second = (nq.likelihood(one, dict(zip(one.names, values, strict=True))) for one in (problem, back))
     assert second.log_likelihood == pytest.approx(first.log_likelihood, rel=1e-6)
-    assert second.log_prior == pytest.approx(first.log_prior, abs=1e-5)
+    densities = [
+        [e.prior.log_density(x) for e, x in zip(p.estimated, values, strict=True)] for p in (problem, back)
+    ]
+    assert np.array(densities[1]) == pytest.approx(np.array(densities[0]), abs=1e-5)
+    # Version 2 does not say on which scale a parameter is sampled.
+    assert version == 2 or second.log_prior == pytest.approx(first.log_prior, abs=1e-5)
 
 
 @pytest.fixture
