@@ -38,6 +38,10 @@ from .screens.knockdowns import Knockdowns as Knockdowns
 from .screens.knockdowns import knockdowns as knockdowns
 from .screens.pairs import KnockdownPairs as KnockdownPairs
 from .screens.pairs import knockdown_pairs as knockdown_pairs
+from .simulation.attractors.analysis import attractors as attractors
+from .simulation.attractors.fates import Fates as Fates
+from .simulation.attractors.fates import fates as fates
+from .simulation.attractors.result import Attractors as Attractors
 from .simulation.results import SteadyState as SteadyState
 from .simulation.results import TimeCourse as TimeCourse
 from .simulation.simulate import simulate as simulate

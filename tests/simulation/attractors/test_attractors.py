@@ -1,0 +1,170 @@
+"""Attractors against SciPy and closed forms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy.integrate import solve_ivp
+from support import command, hill
+
+import netuq as nq
+
+TOGGLE = "-> U; a / (1 + V^2); U -> ; U; -> V; a / (1 + U^2); V -> ; V; a = 3; U = 0; V = 0"
+VAN_DER_POL = "species x = 1, y = 0; x' = y; y' = mu * (1 - x^2) * y - x; mu = 1"
+
+
+def ring(suffix=""):
+    return [f"!C{suffix} => A{suffix}", f"!A{suffix} => B{suffix}", f"!B{suffix} => C{suffix}"]
+
+
+def network(rules, values="n=4"):
+    return nq.LogicNetwork.from_rules(rules).set(values)
+
+
+def found(model, **options):
+    return nq.attractors(model, **{"seed": 1, "workers": 1, "boolean": False} | options)
+
+
+@pytest.fixture
+def kinetic(tmp_path):
+    def load(text):
+        (tmp_path / "model.ant").write_text(text)
+        return nq.load(tmp_path / "model.ant")
+
+    return load
+
+
+@pytest.mark.parametrize("n", [4, 8])
+def test_a_cycle_has_the_period_and_amplitude_that_scipy_finds(n):
+    def rates(_, y):
+        return (1 - hill(np.clip(np.roll(y, 1), 0, 1), n) - y) / [1, 1.3, 1]
+
+    def section(_, y):
+        return y[0] - 0.5
+
+    section.direction = 1
+    exact = solve_ivp(rates, (0, 200), [1, 0, 0], "DOP853", events=section, rtol=1e-8, dense_output=True)
+    swings = np.ptp(exact.sol(np.linspace(190, 200, 4000)), axis=1)
+    result = found(network(ring(), f"n={n}; tau(B)=1.3"))
+    (row,) = result.table.itertuples()
+    assert (row.kind, row.share) == ("cycle", 1)
+    assert row.period == pytest.approx(np.diff(exact.t_events[0])[-1], rel=1e-3)
+    assert result.ranges.loc[1, "amplitude"][list("ABC")].tolist() == pytest.approx(swings, rel=5e-3)
+
+
+def test_basin_shares_match_scipy():
+    def rates(_, y):
+        a, b = np.clip(y.reshape(2, -1), 0, 1)
+        return np.concatenate([(1 - hill(b, 4) - a) / 3, 1 - hill(a, 4, 0.4) - b])
+
+    grid = np.meshgrid(*[(np.arange(50) + 0.5) / 50] * 2)
+    share = (solve_ivp(rates, (0, 150), np.ravel(grid), rtol=1e-6).y[:2500, -1] > 0.5).mean()
+    table = found(network(["!B => A", "!A => B"], "n=4; tau(A)=3; EC50(r2)=0.4"), samples=6000).table
+    (row,) = table[table["A"] > 0.5].itertuples()
+    assert len(table) == 2 and row.share == pytest.approx(share, abs=0.02)
+    assert row.share_high - row.share_low == pytest.approx(
+        3.92 * (share * (1 - share) / 6000) ** 0.5, rel=0.1
+    )
+
+
+def test_starts_on_the_way_to_a_saddle_do_not_list_it():
+    level = "uniform(0.3, 0.3000000000001)"
+    result = found(network(["!B => A", "!A => B"]), starts={"A": level, "B": level}, samples=50)
+    assert sorted(result.table["A"].round(6)) == [0, 1] and result.table["share"].sum() == pytest.approx(1)
+
+
+def test_a_slow_spiral_is_a_steady_state():
+    assert found(network(ring(), "n=3.6")).table["kind"].tolist() == ["steady"]
+
+
+def test_independent_rhythms_are_one_row():
+    alike = found(network(ring(1) + ring(2), "n=6"), samples=200).table
+    unrelated = found(network(ring(1) + ring(2), "n=6; tau(A1)=1.7"), samples=200).table
+    assert alike["share"].tolist() == unrelated["share"].tolist() == [1]
+    assert alike["period"].notna().all() and unrelated["period"].isna().all()
+
+
+def test_the_workers_change_nothing():
+    model = network(["!B => A", "!A => B", *ring(1)])
+    pd.testing.assert_frame_equal(*(found(model, samples=2600, workers=count).table for count in (1, 2)))
+
+
+def test_a_stopped_cycle_is_lost_until_n_passes_its_hopf_point():
+    # The ring's gain n / (2 - 2 EC50^n) passes 2 between n = 3 and 4.
+    table = found(network(ring(), "n=1.4"), boolean=True).boolean
+    assert table[["kind", "verdict"]].to_numpy().tolist() == [["trap space", "lost"], ["steady", "new"]]
+    assert table["least_n"][0] == 4
+
+
+def test_a_fixed_point_is_lost_while_its_loop_gain_is_above_one():
+    # At all on, the gain is 2 n / (2^n - 1), which is below 1 from n = 3.
+    model = network(["A & B => A", "A & B => B"], "n=1.4")
+    table = found(model, boolean=True).boolean.set_index("A")
+    assert table.loc[1, ["verdict", "least_n"]].tolist() == ["lost", 3] and table.loc[0, "verdict"] == "kept"
+
+
+def test_a_fixed_point_that_no_start_hits_is_listed():
+    result = found(network(["A => A"]), starts={"A": "uniform(0, 0.1)"}, boolean=True)
+    assert result.table[["share", "A"]].to_numpy() == pytest.approx(np.array([[1, 0], [0, 1]]), abs=1e-6)
+
+
+def test_very_many_fixed_points_are_sampled_and_a_time_limit_is_reported():
+    model = network([f"X{at} => X{at}" for at in range(30)])
+    counts = found(model, samples=10, boolean=True).headline()["boolean"]
+    assert (counts["fixed_points"], counts["fixed_points_kept"], counts["new"]) == (2**30, 200, 0)
+    late = found(model, samples=10, boolean=True, time_limit=1e-4)
+    assert len(late) == 10 and "time_limit" in late.problems()[-1]
+
+
+def test_a_kinetic_switch_exists_above_its_pitchfork(kinetic):
+    model, starts = kinetic(TOGGLE), {"y0": "uniform(0, 4)"}
+    assert sorted(found(model, starts=starts).table["U"]) == pytest.approx(
+        (3 + np.array([-1, 1]) * 5**0.5) / 2
+    )
+    draws = nq.Draws(("a",), np.array([[1.0], [1.5], [2.5], [3.0], [4.0]]))
+    result = found(model, starts=starts, vary=draws, samples=30)
+    assert result.table["probability"].tolist() == [1, 0.6] and len(result.plot().axes) == 4
+
+
+@pytest.mark.parametrize(("mu", "period", "swing"), [(1, 6.66329, 5.3569), (30, 50.544, 81.6)])
+def test_van_der_pol(kinetic, mu, period, swing):
+    result = found(kinetic(VAN_DER_POL), condition={"mu": mu}, starts={"y0": "uniform(-1, 1)"}, samples=50)
+    (row,) = result.table.itertuples()
+    assert row.period == pytest.approx(period, rel=1e-3) and row.amplitude == pytest.approx(swing, rel=0.02)
+
+
+def test_starts_keep_a_conserved_total(kinetic):
+    model = kinetic("X -> Xp; X * (0.01 + Xp^4 / (1 + Xp^4)); Xp -> X; 1.2 * Xp; X = 4; Xp = 0")
+    table = found(model, starts={"y0": "uniform(0, 4)"}).table
+    assert (table["X"] + table["Xp"]).tolist() == pytest.approx([4, 4])
+
+
+def test_a_continuum_of_rests_is_reported_and_not_listed(kinetic):
+    result = found(
+        kinetic("species x = 1, y = 0; x' = y - x; y' = x - y"), starts={"y0": "uniform(1, 2)"}, samples=40
+    )
+    assert not len(result) and "continuum" in result.problems()[0]
+    assert result.table.empty and result.plot()
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (TOGGLE, {}, "needs ranges"),
+        (TOGGLE, {"starts": {"a": "uniform(0, 1)"}}, "Nothing changes a"),
+        (TOGGLE, {"starts": {"U": "uniform(0, 1)"}, "boolean": True}, "Only a logic network"),
+        ("species x = 0; x' = sin(time) - x", {"starts": {"x": "uniform(0, 1)"}}, "reads the time"),
+    ],
+)
+def test_what_has_no_answer_is_refused(kinetic, text, options, message):
+    with pytest.raises(nq.InputError, match=message):
+        found(kinetic(text), **options)
+
+
+def test_the_command_writes_a_row_per_attractor(tmp_path):
+    (tmp_path / "toggle.bnet").write_text("share, !B\nB, !share\n")
+    arguments = [str(tmp_path / "toggle.bnet"), "--samples", "100", "-o", str(tmp_path / "found.csv")]
+    assert CliRunner().invoke(command("attractors"), arguments).exit_code == 0
+    table = pd.read_csv(tmp_path / "found.csv")
+    assert table["kind"].tolist() == ["steady"] * 2 and table["period"].isna().all()
+    assert table["share"].sum() == pytest.approx(1) and sorted(table["share (species)"].round()) == [0, 1]
