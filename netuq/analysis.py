@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import (
     Annotated,
     Any,
@@ -47,11 +46,15 @@ class Option:
 
 
 class Export(NamedTuple):
-    """A further file that a command can `save` from its result. `check` sees the analysis before the work."""
+    """A further file that a command can `save` from its result. `check` sees the analysis before the work.
+
+    Both take the path, and by name the text of each of the further `options` that was given.
+    """
 
     option: Option
-    save: Callable[[Any, Path], object]
-    check: Callable[[Any, Path], None] | None = None
+    save: Callable[..., object]
+    check: Callable[..., None] | None = None
+    options: Mapping[str, Option] = {}
 
 
 @dataclass

@@ -40,6 +40,11 @@ def command_for(name: str, declaration: type[Analysis[Result]]) -> click.Command
         click.Option([f"--{key.replace('_', '-')}"], type=Path, metavar=option.metavar, help=option.help)
         for key, (option, *_) in declaration.exports.items()
     ]
+    exports += [
+        click.Option([f"--{key}"], metavar=option.metavar, help=option.help)
+        for export in declaration.exports.values()
+        for key, option in export.options.items()
+    ]
     parameters: dict[str | None, click.Parameter] = {}
     for parameter in [*_parameters(declaration), *exports, _OUTPUT, JSON, *SHARED]:
         parameters.setdefault(parameter.name, parameter)
@@ -84,9 +89,16 @@ def _run(declaration: type[Analysis[Result]], /, **values: Any) -> None:
     for path in exports:
         note_output(path)
     analysis = _analysis(declaration, given)
+    options = {
+        path: {key: given[key] for key in each.options if key in given} for path, each in exports.items()
+    }
+    for name, export in declaration.exports.items():
+        for key in export.options:
+            if key in given and not any(key in taken for taken in options.values()):
+                raise InputError(f"--{key} only says what to export. Add --{name.replace('_', '-')}.")
     for path, export in exports.items():
         if export.check:
-            export.check(analysis, path)
+            export.check(analysis, path, **options[path])
     with _checkpointed(given.get("checkpoint")):
         result: Any = analysis.run()
         for path in values["output"]:
@@ -98,7 +110,7 @@ def _run(declaration: type[Analysis[Result]], /, **values: Any) -> None:
         else:
             click.echo(repr(result))
         for path, export in exports.items():
-            export.save(result, path)
+            export.save(result, path, **options[path])
 
 
 def _analysis(declaration: type[Analysis[Result]], given: Mapping[str, Any]) -> Analysis[Result]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -25,12 +26,22 @@ from netuq.training.outcomes.detection import WIDTH
 from netuq.training.outcomes.folds import Split, splits
 from netuq.training.outcomes.forecasts import HeldOut, forecast
 from netuq.training.outcomes.outcomes import Outcomes
-from netuq.training.posterior.fitted_models import require_model_file, require_no_ensemble
+from netuq.training.posterior.fitted_models import (
+    EXPORT_OPTIONS,
+    require_condition,
+    require_model_file,
+    require_no_ensemble,
+)
 from netuq.training.posterior.posterior import Posterior
 from netuq.training.problem.problem import Problem
 from netuq.validation.conventions import Scoring
 
 _OF_OUTCOMES = [field.name for field in fields(Outcomes)[1:]]
+
+
+def _require_ensemble_folder(training: Training, path: Path, condition: str | None = None) -> None:
+    require_no_ensemble(path)
+    require_condition(training, condition)
 
 
 @dataclass(kw_only=True)
@@ -124,13 +135,15 @@ class ProblemTraining(Training):
     exports: ClassVar[Mapping[str, Export]] = {
         "best_model": Export(
             Option("Save the best draw as SBML, or a network as .xlsx.", metavar="FILE"),
-            lambda posterior, path: posterior.best_model().save(path),
+            lambda posterior, path, **options: posterior.best_model(**options).save(path),
             require_model_file,
+            EXPORT_OPTIONS,
         ),
         "ensemble": Export(
             Option("Save 100 draws as SBML.", metavar="DIR"),
             Posterior.save_models,
-            lambda _, path: require_no_ensemble(path),
+            _require_ensemble_folder,
+            EXPORT_OPTIONS,
         ),
     }
 

@@ -58,7 +58,7 @@ def read_midas(table: Table, model: Model | None, limits: Limits, cell_line: str
         columns = _columns(table, model)
         chosen = _chosen_line(table, columns, cell_line)
     reader, problems = LimitReader(table, limits), Problems()
-    targets = {model.signal_target(species).name: at for species, at in columns.stimuli.items()}
+    targets = {_stimulated(species, model): at for species, at in columns.stimuli.items()}
     resting = str(Condition.of(dict.fromkeys(sorted(targets), 0.0)))
     doses: dict[str, float] = {}
     rows: list[Measurement] = []
@@ -67,12 +67,19 @@ def read_midas(table: Table, model: Model | None, limits: Limits, cell_line: str
             if _is_of_line(row, columns, chosen):
                 levels = {name: row.number(at, default=0.0) for name, at in targets.items()}
                 held = {Kind.CLAMP.of(species): 0.0 for species in _inhibited(row, columns, doses)}
-                condition = str(model.resolve(levels | held))
-                rows += _readings(row, columns, reader, condition, resting)
+                condition = Condition.of(dict(sorted(levels.items())) | dict(sorted(held.items())))
+                model.resolve(condition)
+                rows += _readings(row, columns, reader, str(condition), resting)
     problems.raise_if_any(most=10)
     if not rows:
         raise InputError(f"{table.place} has no measured value.")
     return Measurements(tuple(rows))
+
+
+def _stimulated(species: str, model: Model) -> str:
+    """The parameter that a stimulus sets. People read `w(EGF)` more easily than `w(r1)`."""
+    target = model.signal_target(species)
+    return Kind.W.of(species) if target.kind == Kind.W else target.name
 
 
 def _readings(

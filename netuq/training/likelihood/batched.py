@@ -65,7 +65,7 @@ def _total_density(
 def _at_measurements(term: Term, formula: Formula, pool: NDArray[np.float64]) -> NDArray[np.float64]:
     """A formula's value for each of a term's measurements, or a single number if it is constant."""
     if isinstance(formula, str):
-        return pool.take(term.slots[term.symbols.index(formula), term.points], axis=0)
+        return np.asarray(pool.take(term.slots[term.symbols.index(formula), term.points], axis=0))
     found = evaluate(formula, dict(zip(term.symbols, pool[term.slots], strict=True)))
     return found[term.points] if found.ndim else found
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from netuq.analysis import Option
 from netuq.errors import InputError, warn
 from netuq.files import PathLike
 from netuq.formats.sbml.edits import Editor, with_note
@@ -23,6 +24,13 @@ from netuq.training.posterior.protocols import as_measured
 from netuq.training.problem.definition import Setting
 from netuq.training.problem.links import model_under
 from netuq.training.problem.problem import Problem
+
+EXPORT_OPTIONS = {
+    "condition": Option(
+        "The condition of an exported model, where the data have several. An empty text asks for none.",
+        metavar="CONDITION",
+    )
+}
 
 
 def fitted_model(
@@ -92,8 +100,15 @@ def _handed_over(model: KineticModel, before: KineticModel, assigned: Condition)
     return model.set(kept | starts)
 
 
-def require_model_file(training: Any, path: Path) -> None:
-    """Refuse a name under which the model of a training or a fit cannot be saved."""
+def require_condition(training: Any, condition: str | None) -> None:
+    """Refuse an export that names none of several conditions, or one that cannot be read."""
+    if isinstance(problem := training.problem, Problem):
+        problem.setting(as_measured(problem, condition)[0])
+
+
+def require_model_file(training: Any, path: Path, condition: str | None = None) -> None:
+    """Refuse a name or a condition under which the model of a training or a fit cannot be saved."""
+    require_condition(training, condition)
     logic = isinstance(getattr(training.problem, "model", training.problem), LogicNetwork)
     if path.suffix.lower() not in ((".xml", ".sbml", ".xlsx") if logic else (".xml", ".sbml")):
         workbook = ", or in .xlsx for a Netflux workbook" if logic else ""

@@ -133,3 +133,14 @@ def test_public_files_train_with_their_networks(network, data, cell_line, count)
     assert len(problem.data) == count
     posterior = nq.train(problem, steps=40, chains=4, seed=1, workers=1)
     assert posterior.log_likelihood.min() > -float("inf")
+
+
+def test_a_command_exports_the_network_under_a_condition(load, tmp_path):
+    load(CLEAN)
+    files = ["fit", str(tmp_path / "network.sif"), "--midas", str(tmp_path / "data.csv"), "--starts", "2"]
+    export = ["--best-model", str(tmp_path / "best.xml"), "--workers", "1", "--seed", "1"]
+    refused = CliRunner().invoke(app, [*files, *export])
+    assert "--condition" in str(refused.exception) and not refused.stdout
+    assert "Add --best-model" in str(CliRunner().invoke(app, [*files, "--condition", ""]).exception)
+    assert CliRunner().invoke(app, [*files, *export, "--condition", "w(EGF)=1"]).exit_code == 0
+    assert nq.steady_state(nq.load(tmp_path / "best.xml"))["Erk"] == pytest.approx(0.9, abs=0.01)
