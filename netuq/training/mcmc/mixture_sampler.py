@@ -11,10 +11,11 @@ import numpy as np
 
 from netuq.sampling.metropolis import Floats
 from netuq.training.mcmc.chains import Chains
+from netuq.training.mcmc.hamiltonian import WithTrajectories
 from netuq.training.mcmc.mixture_moves import MixtureMove
 from netuq.training.mcmc.mixtures import Mixture, extensions, refitted, root_of, shares_of, split
 from netuq.training.mcmc.proposals import SCALE, SHAPE
-from netuq.training.mcmc.random_walk import ACCEPTED, Segment, metropolis_steps
+from netuq.training.mcmc.random_walk import ACCEPTED, Segment, Step, metropolis_steps
 from netuq.training.mcmc.samplers import Sampler
 from netuq.training.problem.priors import HIGH, LOW
 
@@ -27,6 +28,8 @@ _EVEN_SHARE, _EXTENSIONS_SHARE, _MODES_SHARE = 0.15, 0.12, 0.03
 _WIDEST_ANGLE = 0.8
 # The warm-up has missed a tail if more than this share of the draws lies beyond that quantile of its own.
 _NEW_SHARE, _OUTERMOST = 0.015, 0.001
+# Trajectories join in if fewer jumps than this are accepted after so many proposals for each parameter.
+_FEW_JUMPS, _PROPOSALS_TO_LEARN = 0.05, 20_000
 # Each window of the warm-up is this share of all before it.
 _GROWTH = 0.2
 
@@ -95,7 +98,7 @@ class _Learner:
             array[lost] = array[donors]
         self.mixture, self.modes = modes.take(held), modes.take(held[:_MOST_MODES])
         self.angles, self.useful_jumps = np.full(len(held), 0.3), 0.1
-        self.extensions = self.modes
+        self.extensions, self.uses_gradients = self.modes, False
         self.windows: list[Floats] = []
         self.ranges: list[tuple[int, Floats]] = []
         self._keep(kept, chains.steps)
@@ -103,10 +106,11 @@ class _Learner:
     def learn(self, chains: Chains, steps: int) -> None:
         """Take that many steps with each walker, and fit the mixture again."""
         size, trial = chains.walkers.position.shape[1], max(1, steps // 10)
-        self.set_move(chains, 1.0)
+        chains.step = self._metropolis(chains, 1.0)
         accepted = chains.advance(Segment(0, trial))[0][ACCEPTED].mean() / trial
         # A jump that is accepted is worth very many steps.
         self.useful_jumps = max(0.1, accepted / (accepted + 0.01))
+        self.uses_gradients |= accepted < _FEW_JUMPS and chains.evaluations > _PROPOSALS_TO_LEARN * size
         self.set_move(chains, min(self.useful_jumps, 0.5))
         wanted = min(_MOST_COMPONENTS, 1 + math.isqrt(chains.evaluations) // (2 * size + 10))
         each = max(50, _DRAWS_PER_COMPONENT * wanted // (4 * len(chains.walkers.beta)))
@@ -127,14 +131,22 @@ class _Learner:
         )
 
     def set_move(self, chains: Chains, jumps: float) -> None:
-        """Give the chains the mixture as it is now. A mode that they have left can still be jumped to."""
+        """Give the chains the best step that is known so far."""
+        chains.walkers.scale[:] = 1
+        chains.step = self._metropolis(chains, jumps)
+        if self.uses_gradients and chains.objective:
+            draws = np.concatenate(self.windows)[:, :-1]
+            rows = (draws - draws.mean(axis=0)) / math.sqrt(len(draws)), 0.01 * self.mixture.roots[0].T
+            root = root_of(np.concatenate(rows))
+            chains.step = WithTrajectories.at(chains.step, chains.objective, root, chains.walkers.position)
+
+    def _metropolis(self, chains: Chains, jumps: float) -> Step:
         weights = self.mixture.weighing(1 - _EVEN_SHARE).weights + _EVEN_SHARE / len(self.angles)
         others = self.extensions.weighing(_EXTENSIONS_SHARE).joined(self.modes.weighing(_MODES_SHARE))
         mixture = self.mixture._replace(weights=weights).joined(others)
         angles = np.append(self.angles, np.full(len(others.weights), np.median(self.angles)))
-        chains.walkers.scale[:] = 1
         bounds = chains.target.prior.table[:, [LOW, HIGH]].T
-        chains.step = partial(metropolis_steps, MixtureMove.of(mixture, angles, bounds, jumps))
+        return partial(metropolis_steps, MixtureMove.of(mixture, angles, bounds, jumps))
 
     def _keep(self, kept: Floats, steps: int) -> None:
         self.windows = [*self.windows[-3:], kept.reshape(-1, kept.shape[2])]

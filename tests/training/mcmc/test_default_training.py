@@ -6,7 +6,7 @@ from problems import decay_problem, kinetic, rows
 from scipy import stats
 
 import netuq as nq
-from netuq.training.mcmc import chains, progress
+from netuq.training.mcmc import chains, hamiltonian, mixture_sampler, progress
 
 QUIET = {"seed": 1, "workers": 1}
 
@@ -72,6 +72,18 @@ def test_the_width_of_a_window_on_a_species_is_recovered():
     posterior = nq.train(problem, **QUIET)
     assert posterior.converged
     assert (posterior.values.mean(), posterior.values.std()) == pytest.approx((10, 0.5), abs=0.06)
+
+
+def test_trajectories_keep_a_correlated_posterior_between_its_bounds(monkeypatch):
+    monkeypatch.setattr(mixture_sampler, "_FEW_JUMPS", 2)
+    monkeypatch.setattr(mixture_sampler, "_PROPOSALS_TO_LEARN", 0)
+    monkeypatch.setattr(hamiltonian, "_METROPOLIS_STEPS", 0)
+    priors = {"S": "uniform(0, 1)", "k": "uniform(0, 10)"}
+    posterior = nq.train(seen(["k - 2 - S"], priors, 0.2), sampler="mixture", steps=3000, **QUIET)
+    along, across = posterior.values.T
+    assert posterior.ess.min() > 1000
+    for distribution, values in {stats.uniform(): along, stats.norm(2, 0.2): across - along}.items():
+        assert stats.kstest(values, distribution.cdf).statistic < 2 / np.sqrt(posterior.ess.min())
 
 
 def test_a_seed_gives_the_same_draws_on_any_workers():
