@@ -7,6 +7,7 @@ from .errors import NetuqWarning as NetuqWarning
 from .errors import SimulationError as SimulationError
 from .formats.registry import load as load
 from .formats.sbml.combine import save_archive as save_archive
+from .formats.tables.drugs import load_drugs as load_drugs
 from .formats.tables.experiments import load_experiments as load_experiments
 from .formats.tables.experiments import save_experiments as save_experiments
 from .formats.tables.measurements import load_measurements as load_measurements
@@ -15,6 +16,7 @@ from .inspection.info import ModelInfo as ModelInfo
 from .inspection.info import info as info
 from .model.base import Model as Model
 from .model.conditions import Condition as Condition
+from .model.drugs import DrugLibrary as DrugLibrary
 from .model.experiments import Experiment as Experiment
 from .model.experiments import Experiments as Experiments
 from .model.kinetic.model import KineticModel as KineticModel
@@ -34,8 +36,14 @@ from .sampling.distributions import Distribution as Distribution
 from .sampling.draws import Draws as Draws
 from .screens.doses import DoseResponse as DoseResponse
 from .screens.doses import dose_response as dose_response
+from .screens.drug_pairs import DrugPairs as DrugPairs
+from .screens.drug_pairs import drug_pairs as drug_pairs
+from .screens.drugs import DrugScreen as DrugScreen
+from .screens.drugs import drugs as drugs
 from .screens.knockdowns import Knockdowns as Knockdowns
 from .screens.knockdowns import knockdowns as knockdowns
+from .screens.mechanism import DrugMechanism as DrugMechanism
+from .screens.mechanism import drug_mechanism as drug_mechanism
 from .screens.pairs import KnockdownPairs as KnockdownPairs
 from .screens.pairs import knockdown_pairs as knockdown_pairs
 from .simulation.attractors.analysis import attractors as attractors

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from netuq import limits
@@ -32,14 +32,10 @@ def draw(model: Model, *, around: str | Iterable[str] | None = None, depth: int 
 
     require_model(model)
     require_count("depth", depth)
-    network = to_logic(model) if isinstance(model, KineticModel) else model
-    assert isinstance(network, LogicNetwork)
-    circuit, labels, title = wiring(network, most_gates=_MOST_GATES), species_labels(network), model.name
+    network, circuit = _circuit(model)
+    labels, title = species_labels(network), model.name
     if network is not model:
         title += ", as signed influences"
-    for species in network.species:
-        is_input = any(network.reactions[at].is_input for at in network.producers[species.id])
-        circuit.add_node(species.id, label=labels[species.id], module=species.module, input=is_input)
     names = [around] if isinstance(around, str) else list(around or ())
     if focus := [network.species_ids[network.species_index(name)] for name in names]:
         circuit = _neighbourhood(circuit, network, focus, depth)
@@ -53,10 +49,47 @@ def draw(model: Model, *, around: str | Iterable[str] | None = None, depth: int 
     return network_figure(circuit, title)
 
 
+def draw_roles(
+    model: Model,
+    roles: Mapping[str, str],
+    colours: Mapping[str, str],
+    sources: Collection[str],
+    end: str,
+    title: str,
+) -> Figure:
+    """Species coloured by their roles, with the shortest paths through them from `sources` to an `end`."""
+    import networkx as nx
+
+    from netuq.plots.network import network_figure
+
+    network, circuit = _circuit(model)
+    graph = network.graph()
+    near = set(roles) & set(graph)
+    for species in sorted(near):
+        for start, stop in [*((source, species) for source in sources), (species, end)]:
+            if start in graph and stop in graph and nx.has_path(graph, start, stop):
+                near.update(nx.shortest_path(graph, start, stop))
+    part = _among(circuit, network, near, [name for name in (*sources, end) if name in graph])
+    nx.set_node_attributes(part, {node: roles.get(node, "") for node in part}, "module")
+    part.graph["fills"] = colours
+    limits.require_within("The number of edges to draw", part.number_of_edges(), limits.DRAWN)
+    return network_figure(part, title)
+
+
+def _circuit(model: Model) -> tuple[LogicNetwork, nx.MultiDiGraph]:
+    """The model as a network, and its species and gates."""
+    network = to_logic(model) if isinstance(model, KineticModel) else model
+    assert isinstance(network, LogicNetwork)
+    circuit, labels = wiring(network, most_gates=_MOST_GATES), species_labels(network)
+    for species in network.species:
+        is_input = any(network.reactions[at].is_input for at in network.producers[species.id])
+        circuit.add_node(species.id, label=labels[species.id], module=species.module, input=is_input)
+    return network, circuit
+
+
 def _neighbourhood(
     circuit: nx.MultiDiGraph, network: LogicNetwork, focus: list[str], depth: int
 ) -> nx.MultiDiGraph:
-    """The reactions among the nearby species. Other reactants stay, as half an AND would mislead."""
     import networkx as nx
 
     graph = network.graph()
@@ -65,6 +98,15 @@ def _neighbourhood(
         for direction in (graph, graph.reverse(copy=False))
         for species in nx.multi_source_dijkstra_path_length(direction, focus, cutoff=depth)
     }
+    return _among(circuit, network, near, focus)
+
+
+def _among(
+    circuit: nx.MultiDiGraph, network: LogicNetwork, near: set[str], focus: list[str]
+) -> nx.MultiDiGraph:
+    """The reactions among some species. Other reactants stay, as half an AND would mislead."""
+    import networkx as nx
+
     edges = list(circuit.edges(data=True))
     touched = {edge["reaction"] for source, _, edge in edges if source in near}
     shown = {at for at in touched if network.reactions[at].product in near}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from netuq.errors import InputError
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.logic.network import LogicNetwork
@@ -18,11 +19,23 @@ from netuq.model.parameters import ANTAGONIST_KINDS, REACTION_KINDS, Kind, Param
 class Perturbation:
     """Assignments, and parameters that are each multiplied by a factor, whatever value a sample gives them.
 
-    The empty perturbation is the control.
+    The empty perturbation is the control. Assignments that depend on a screen's context are `by_context`.
     """
 
     condition: Condition = field(default_factory=Condition)
     scaled: tuple[tuple[Parameter, float], ...] = ()
+    by_context: tuple[Condition, ...] = ()
+
+    @classmethod
+    def across(cls, each: Sequence[Perturbation]) -> Perturbation:
+        """The perturbation that is each of these in its own context.
+
+        A context that does not scale a parameter's samples assigns it, so the factors can be shared.
+        """
+        if all(other == each[0] for other in each[1:]):
+            return each[0]
+        scaled = tuple(dict.fromkeys(factor for other in each for factor in other.scaled))
+        return cls(scaled=scaled, by_context=tuple(other.condition for other in each))
 
     @classmethod
     def scaling(
@@ -32,12 +45,22 @@ class Perturbation:
         name = parameter.name
         if not factor:
             return cls(model.resolve({name: 0.0}))
+        if name in background.signals:
+            raise InputError(f"{name} follows a signal, so it can only be knocked down fully.")
         if name in varied and name not in background.constants:
             return cls(scaled=((parameter, factor),))
         return cls(model.resolve({name: factor * background.constants.get(name, parameter.value)}))
 
     def __add__(self, other: Perturbation) -> Perturbation:
-        return Perturbation(self.condition + other.condition, self.scaled + other.scaled)
+        scaled = self.scaled + other.scaled
+        if contexts := range(len(self.by_context or other.by_context)):
+            each = tuple(self.condition_in(at) + other.condition_in(at) for at in contexts)
+            return Perturbation(scaled=scaled, by_context=each)
+        return Perturbation(self.condition + other.condition, scaled)
+
+    def condition_in(self, context: int) -> Condition:
+        """The assignments in the context at that position."""
+        return self.by_context[context] if self.by_context else self.condition
 
     def scale_samples(self, samples: NDArray[np.float64], names: Sequence[str]) -> None:
         """Apply the factors in place, to samples with a row for each of `names`."""

@@ -37,7 +37,8 @@ def network_figure(circuit: nx.MultiDiGraph, title: str) -> Figure:
     """The circuit in rows, with signals running downwards.
 
     A node has a `kind` (species, and, or, logic). A species has a `label` and a `module`, and may be an
-    `input`, the `focus`, or `context`. An edge has a `sign`. The graph's `modules` get colours in order.
+    `input`, the `focus`, or `context`. An edge has a `sign`. The graph's `modules` get colours in order,
+    unless its `fills` give them.
     """
     circuit = in_rows(circuit)
     labels = {node: _label(facts) for node, facts in circuit.nodes(data=True)}
@@ -99,6 +100,8 @@ def _module_fills(circuit: nx.MultiDiGraph) -> dict[str, Any]:
         *mpl.colormaps["tab20c"]([1, 5, 9]),
     ]
     drawn = {facts.get("module") for _, facts in circuit.nodes(data=True) if not facts.get("context")}
+    if "fills" in circuit.graph:
+        return {module: colour for module, colour in circuit.graph["fills"].items() if module in drawn}
     colours = zip(circuit.graph["modules"], palette, strict=False)
     return {module: 0.2 + 0.8 * colour for module, colour in colours if module in drawn}
 
@@ -137,7 +140,7 @@ def _legend(circuit: nx.MultiDiGraph, layout: Layout, fills: Mapping[str, Any]) 
         (repeats, Line2D([], [], label="continues at a repeat", markersize=5, **_CONTINUES)),
         (repeats, box("repeat of a species", repeat=True)),
         (any(facts.get("context") for facts in nodes), box("further away", context=True)),
-        *((True, box(module[:30], module=module)) for module in fills),
+        *((True, box(module[:40], module=module)) for module in fills),
     ]
     return [entry for present, entry in entries if present]
 

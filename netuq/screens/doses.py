@@ -20,7 +20,8 @@ from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
 from netuq.screens.hysteresis import Sweeps, sweeping, swept
-from netuq.screens.screen import Reference, Screen, ScreenOptions, ScreenResult
+from netuq.screens.results import ScreenResult
+from netuq.screens.screen import Reference, Screen, ScreenOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,7 +69,8 @@ class DoseResponse(ScreenResult):
         """The levels, with a row per dose and a column per readout."""
         import pandas as pd
 
-        return pd.DataFrame(self.level.mean, pd.Index(self.doses, name="dose"), list(self.readouts))
+        doses = pd.Index(self.doses, name="dose")
+        return self._stacked(lambda part: pd.DataFrame(part.level.mean, doses, list(self.readouts)))
 
     @cached_property
     def entries(self) -> pd.DataFrame:
@@ -76,7 +78,7 @@ class DoseResponse(ScreenResult):
         import pandas as pd
 
         levels = self.level.columns("level", sampled=self.sampled, signed=False)
-        index = pd.MultiIndex.from_product([self.doses, self.readouts], names=["dose", "readout"])
+        index = self._index(pd.Index(self.doses, name="dose"))
         return pd.DataFrame(levels | self.change.columns("change", sampled=self.sampled), index)
 
     @cached_property
@@ -85,6 +87,9 @@ class DoseResponse(ScreenResult):
 
         `half_dose` is where the curve, joined by straight lines, first reaches half of that change.
         """
+        return self._stacked(DoseResponse._responses)
+
+    def _responses(self) -> pd.DataFrame:
         import pandas as pd
 
         rows = [self._response(at) for at in range(len(self.readouts))]
@@ -94,10 +99,12 @@ class DoseResponse(ScreenResult):
 
     def summary(self) -> str:
         span = f"{len(self.doses):,} doses of {self.parameter} from {self.doses[0]:g} to {self.doses[-1]:g}"
+        if self._several:
+            return self._overview(f"{span}, on {self._scope}.")
         responding = self._responding()
         lines = [
             f"{span}, on {self._scope}.",
-            f"{len(responding):,} of them respond{', most of all:' if len(responding) else '.'}",
+            f"{len(responding):,} of them respond {self._noise_text}{':' if len(responding) else '.'}",
         ]
         for row in responding.head(5).itertuples():
             at = np.searchsorted(self.doses, row.at_dose), self.readouts.index(row.Index)
@@ -106,6 +113,8 @@ class DoseResponse(ScreenResult):
         return "\n".join(lines + (self.hysteresis.sentences() if self.hysteresis else []))
 
     def finding(self) -> str:
+        if self._several:
+            return self.summary()
         responding = self._responding()
         lines = [
             f"{len(responding):,} of {counted(len(self.readouts), 'readout')} respond to {self.parameter}."
@@ -144,7 +153,7 @@ class DoseResponse(ScreenResult):
         return problems
 
     def headline(self) -> dict[str, Any]:
-        top = {"most_responsive": self._responding().head(5).to_dict("index")}
+        top = self._headlines(lambda part: {"most_responsive": part._responding().head(5).to_dict("index")})
         if self.hysteresis:
             top["switches"] = self.switches.reset_index().to_dict("records")
         return {"parameter": self.parameter, "doses": self.doses.tolist()} | super().headline() | top
@@ -155,25 +164,45 @@ class DoseResponse(ScreenResult):
 
     def plot(self, readouts: Names | None = None) -> Figure:
         """A curve for each of these readouts, or for the twelve that respond most."""
-        from netuq.plots.screens import curves_figure
+        from netuq.plots.screens import curves_figure, family_figure
 
         title = f"Dose response of {self.model.name}"
         if readouts is not None:
             names = [self.model.readout(name) for name in name_list("readouts", readouts)]
         elif len(names := list(self.readouts)) > _MOST_CURVES:
-            names = list(self.responses.index[:_MOST_CURVES])
+            ranked = self.responses["largest_change"].abs().sort_values(ascending=False, kind="stable")
+            names = list(ranked.index.get_level_values("readout").unique()[:_MOST_CURVES])
             title += f": the {_MOST_CURVES} of {len(self.readouts):,} readouts that respond most"
         for name in names:
             require_choice("readout of this screen", name, self.readouts)
         labels, interval = self._labels, self.provenance.conventions["interval"]
-        entries = self.sweeps if self.hysteresis else self.entries
+        title += f". {self._subtitle}"
+        if self._several:
+            parts = {self.readings.label(reading): part.entries for reading, part in self._by_reading.items()}
+            panels = {
+                labels.get(name, name): {
+                    label: entries.xs(name, level="readout").filter(like="level")
+                    for label, entries in parts.items()
+                }
+                for name in names
+            }
+            return family_figure(panels, title, self.parameter, "Level", log=self.log)
+        entries = self.sweeps if self.hysteresis else self.at().entries
         curves = [(labels.get(name, name), entries.xs(name, level="readout")) for name in names]
         return curves_figure(
             curves, self.parameter, title, log=self.log, interval=None if self.hysteresis else interval
         )
 
     def _responding(self) -> pd.DataFrame:
-        return self.responses[~self.responses["shape"].isin(["flat", "undetermined"])]
+        """The readouts of a single reading that respond, the model's outputs first."""
+        responses, outputs = self._responses(), [self.readouts[at] for at in self._outputs]
+        moving = responses[~responses["shape"].isin(["flat", "undetermined"])]
+        return moving.sort_index(key=lambda names: ~names.isin(outputs), kind="stable")
+
+    def _brief(self) -> str:
+        for row in self._responding().head(1).itertuples():
+            return f"{row.Index} changes by {row.largest_change:+.3g} at dose {row.at_dose:g}"
+        return "no readout responds"
 
     def _response(self, readout: int) -> tuple[str, float, float, float]:
         change = self.change.mean[:, readout]

@@ -50,6 +50,11 @@ class Estimate(NamedTuple):
         """Some entries along the first axis."""
         return type(self)(*(values[rows] for values in self))
 
+    def block(self, at: int, count: int) -> Self:
+        """One of so many equal blocks of the last axis."""
+        size = self.mean.shape[-1] // count
+        return type(self)(*(values[..., at * size : (at + 1) * size] for values in self))
+
     def columns(self, name: str, *, sampled: bool, signed: bool = True) -> dict[str, Floats]:
         """The flattened means under that name and, if `sampled`, the rest under names that start with it."""
         fields = self._fields[1 : 3 + signed] if sampled else ()

@@ -84,6 +84,8 @@ class Sweeps:
 
 def sweeping(runs: ScreenRuns, perturbations: Sequence[Perturbation]) -> Ensemble:
     """A chain of runs from the lowest dose to the highest, and back."""
+    if len(runs.backgrounds) * len(runs.times) > 1:
+        raise InputError("A sweep takes one context and one time. Make a dose response for each.")
     lowest, second = (perturbation.condition for perturbation in perturbations[:2])
     if any(kind_of(name) == Kind.Y0 for name, _ in lowest) or (
         isinstance(runs.model, KineticModel) and unapplied_assignments(runs.model, lowest, second)
@@ -92,11 +94,11 @@ def sweeping(runs: ScreenRuns, perturbations: Sequence[Perturbation]) -> Ensembl
             "A sweep starts each dose where the last one ended, so it cannot dose an initial value. "
             "Dose a parameter of a rate, or a clamp."
         )
-    later = Condition(tuple(pair for pair in runs.background if kind_of(pair[0]) != Kind.Y0))
-    chain = [Run(runs.background, runs.readouts, (runs.time,))] if runs.continued else []
+    later = Condition(tuple(pair for pair in runs.backgrounds[0] if kind_of(pair[0]) != Kind.Y0))
+    chain = [Run(runs.backgrounds[0], runs.readouts, runs.times)] if runs.continued else []
     for perturbation in (*perturbations, *perturbations[-2::-1]):
-        background, after = (later, len(chain) - 1) if chain else (runs.background, None)
-        chain.append(Run(background + perturbation.condition, runs.readouts, (runs.time,), after))
+        background, after = (later, len(chain) - 1) if chain else (runs.backgrounds[0], None)
+        chain.append(Run(background + perturbation.condition, runs.readouts, runs.times, after))
     job = Job(runs.model, tuple(chain), () if runs.design is None else runs.design.names)
     return Ensemble(job, runs.design, runs.engine)
 

@@ -16,13 +16,17 @@ from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.screen import SURE, Reference, Screen, ScreenOptions, ScreenResult
+from netuq.screens.results import SURE, ScreenResult
+from netuq.screens.screen import Reference, Screen, ScreenOptions
 from netuq.screens.targets import Intervention, Targeting
 from netuq.validation.conventions import NOISE
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+# A change in a logic network that a validation would count.
+_LARGE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -65,47 +69,55 @@ class Knockdowns(ScreenResult):
         """A row per target and readout, for sorting and filtering."""
         import pandas as pd
 
-        index = pd.MultiIndex.from_product([self.targets, self.readouts], names=["target", "readout"])
+        index = self._index(pd.Index(self.targets, name="target"))
         return pd.DataFrame(self.change.columns("change", sampled=self.sampled), index)
 
     @cached_property
     def influence(self) -> pd.DataFrame:
         """Targets, ranked by the sum of their absolute changes to the readouts other than themselves."""
-        lost = self.tally[1:, 1:].sum(axis=1)
-        return self._ranking("influence", self.by_target, "target", self.targets, runs_not_ok=lost)
+        return self._stacked(
+            lambda part: part._ranking(
+                "influence",
+                part.by_target,
+                "target",
+                part.targets,
+                runs_not_ok=part.tally[1:, 1:].sum(axis=1),
+            )
+        )
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
         """Readouts, ranked by the sum of their absolute changes under the other targets whose runs are OK."""
-        return self._ranking(
-            "sensitivity", self.by_readout, "readout", self.readouts, control=self.control.mean
+        return self._stacked(
+            lambda part: part._ranking(
+                "sensitivity", part.by_readout, "readout", part.readouts, control=part.control.mean
+            )
         )
 
     def summary(self) -> str:
-        lines = [f"{self._title} of {counted(len(self.targets), 'target')}, on {self._scope}."]
+        if self._several:
+            return self._overview(self._opening)
+        lines = [self._opening, *(f"  {line}" for line in self._output_lines(5))]
         for title, top in (("influential", self._leaders(0)), ("sensitive", self._leaders(1))):
             if top:
                 sizes = (f"{self._labels.get(name, name)} ({size:.3g})" for name, size in top.items())
                 lines.append(f"Most {title}: {', '.join(sizes)}.")
         signed, size = self.change.sign_probability, self.change.mean.size
         moved, sure = np.count_nonzero(signed > 0), np.count_nonzero(signed >= SURE)
-        holding = f", and {sure:,} keep their sign in at least {SURE:.0%} of samples" if self.sampled else ""
-        lines.append(f"{moved:,} of {size:,} entries change{holding}.")
+        holding = f"; {sure:,} keep their sign in at least {SURE:.0%} of samples" if self.sampled else ""
+        large = np.count_nonzero(np.abs(self.change.mean) > _LARGE)
+        more = f", and {large:,} by more than {_LARGE:g}" if self.model.kind == "logic" else ""
+        lines.append(f"{moved:,} of {size:,} entries change {self._noise_text}{more}{holding}.")
         if np.all(np.abs(self.control.mean) <= NOISE) and not moved:
             lines.append("Every readout is 0 in the control. Switch an input on, with `background` or --set.")
         return "\n".join(lines)
 
     def finding(self) -> str:
-        influential, sensitive = (
-            [self._labels.get(name, name) for name in self._leaders(axis)][:3] for axis in (0, 1)
-        )
-        if not (influential and sensitive):
+        if self._several or not (leaders := list(self._leaders(0))[:3]):
             return self.summary()
-        return (
-            f"{self._title} of {counted(len(self.targets), 'target')}, on {self._scope}.\n"
-            f"  The targets that change the readouts most: {', '.join(influential)}\n"
-            f"  The readouts that change most: {', '.join(sensitive)}"
-        )
+        influential = ", ".join(self._labels.get(name, name) for name in leaders)
+        lines = [*self._output_lines(3), f"The targets that change the readouts most: {influential}"]
+        return "\n  ".join([self._opening, *lines])
 
     def methods(self) -> str:
         return (
@@ -114,7 +126,9 @@ class Knockdowns(ScreenResult):
         )
 
     def headline(self) -> dict[str, Any]:
-        leaders = {"most_influential": self._leaders(0), "most_sensitive": self._leaders(1)}
+        leaders = self._headlines(
+            lambda part: {"most_influential": part._leaders(0), "most_sensitive": part._leaders(1)}
+        )
         return {"targets": len(self.targets)} | super().headline() | leaders
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -123,39 +137,77 @@ class Knockdowns(ScreenResult):
             name: getattr(self, name) for name in (*spread, "influence", "sensitivity")
         }
 
-    def plot(self, *, most: int = 120) -> Figure:
-        """The heat map. Past `most` targets or readouts, it shows the `most` / 2 that rank highest."""
-        from netuq.plots.screens import heat_map, leading
+    def plot(self, readout: str | None = None, *, most: int = 120, fold: bool = True) -> Figure:
+        """The heat map. Past `most` targets or readouts that move, it shows the `most` / 2 strongest.
+
+        Across several contexts or times it shows one `readout`: by default the output that moves most.
+        """
+        import pandas as pd
+
+        from netuq.plots.heat_maps import heat_map
 
         require_count("most", most, least=2)
-        columns = leading(self.by_target.mean, most)
-        rows = leading(np.nansum(np.abs(self.change.mean[columns]), axis=0), most)
-        cut = [
-            f"the {len(shown)} most {word} of {len(all_):,} {noun}"
-            for shown, all_, word, noun in (
-                (columns, self.targets, "influential", "targets"),
-                (rows, self.readouts, "affected", "readouts"),
-            )
-            if len(shown) < len(all_)
-        ]
-        labels = self._labels
+        targets = pd.Index([self._labels.get(name, name) for name in self.targets], name="target")
+        mean, probability = map(self._by_readout, (self.change.mean, self.change.sign_probability))
+        if self._several or readout is not None:
+            others = np.where(self._own[:, None], 0, mean)
+            at = self._leading(others)[0] if readout is None else self._column(readout)
+            kind = " and ".join(self.readings.levels) or "context"
+            rows = pd.Index(list(map(self.readings.label, self.readings.each)), name=kind)
+            mean, probability, quantity = mean[..., at], probability[..., at], f"Change in {self._label(at)}"
+            own = self._own[:, [at]].repeat(len(rows), axis=1)
+        else:
+            rows = pd.Index(list(map(self._label, range(len(self.readouts)))), name="readout")
+            mean, probability, quantity, own = mean[:, 0], probability[:, 0], "Change from control", self._own
         return heat_map(
-            self.table.iloc[rows, columns].rename(index=labels, columns=labels),
-            self.change.sign_probability[np.ix_(columns, rows)].T if self.sampled else None,
+            pd.DataFrame(mean.T, rows, targets),
+            probability.T if self.sampled else None,
             sure=SURE,
-            title=f"{self._title} screen of {self.model.name}" + (f"\n{' and '.join(cut)}" if cut else ""),
-            quantity=f"{'Mean change' if self.sampled else 'Change'} from control",
+            title=f"{self._title} screen of {self.model.name}\n{self._subtitle}",
+            quantity=quantity,
+            most=most,
+            fold=fold,
+            clustered=(len(self.readings.times) == 1, True),
+            own=own.T,
         )
 
     def figures(self) -> dict[str, Figure]:
         from netuq.plots.screens import rankings_figure
 
+        if self._several:
+            return {"heat_map": self.plot()}
         rankings = (table.rename(index=self._labels) for table in (self.influence, self.sensitivity))
         return {"heat_map": self.plot(), "rankings": rankings_figure(*rankings)}
 
     @property
     def _title(self) -> str:
         return str(self.provenance.conventions["intervention"]).capitalize()
+
+    @property
+    def _opening(self) -> str:
+        return f"{self._title} of {counted(len(self.targets), 'target')}, on {self._scope}."
+
+    @cached_property
+    def _own(self) -> NDArray[np.bool_]:
+        """By target and readout, whether they are one species."""
+        return np.asarray(np.equal.outer(self.targets, self.readouts))
+
+    def _brief(self) -> str:
+        return next(iter(self._output_lines(1)), "no output changes")
+
+    def _output_lines(self, most: int) -> list[str]:
+        """The outputs that move most, each with the targets that lower it and raise it most."""
+        changes, lines = np.where(self._own | ~(self.change.sign_probability > 0), 0, self.change.mean), []
+        for at in self._leading(changes)[:most]:
+            moves = []
+            for verb, sign in (("falls", -1), ("rises", 1)):
+                target = int(np.argmax(sign * changes[:, at]))
+                if sign * changes[target, at] > 0:
+                    name = self._labels.get(self.targets[target], self.targets[target])
+                    moves.append(f"{verb} most with {name} ({changes[target, at]:+.3g})")
+            if moves:
+                lines.append(f"{self._label(at)}, at {self.control.mean[at]:.3g}, {' and '.join(moves)}")
+        return lines
 
     def _leaders(self, axis: int) -> dict[str, float]:
         names, estimate = ((self.targets, self.by_target), (self.readouts, self.by_readout))[axis]
@@ -165,9 +217,7 @@ class Knockdowns(ScreenResult):
     def _matrix(self, values: Floats) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame(
-            values.T, pd.Index(self.readouts, name="readout"), pd.Index(self.targets, name="target")
-        )
+        return pd.DataFrame(values.T, self._index(), pd.Index(self.targets, name="target"))
 
     def _ranking(
         self, name: str, estimate: Estimate, of: str, names: tuple[str, ...], **more: NDArray[Any]
@@ -205,9 +255,9 @@ knockdowns = analysis(KnockdownAnalysis, "knockdowns")
 def _knockdowns(screen: Screen, intervention: Intervention, chosen: dict[str, Perturbation]) -> Knockdowns:
     control = screen.reference()
     row_of = {name: at for at, name in enumerate(screen.readouts)}
-    summarise = partial(_summarise, control, [row_of.get(target) for target in chosen])
+    summarise = partial(_summarise, control, len(screen.readouts), [row_of.get(target) for target in chosen])
     parts, totals = [], np.zeros_like(control.levels)
-    determined = np.zeros(control.levels.shape[1], dtype=bool)
+    determined = np.zeros(control.levels.shape, dtype=bool)
     for part in screen.summaries(list(chosen.values()), summarise):
         totals += part.pop("totals")
         determined |= part.pop("determined")
@@ -218,25 +268,28 @@ def _knockdowns(screen: Screen, intervention: Intervention, chosen: dict[str, Pe
         method=intervention.method,
         control=Estimate(*control.estimate(control.levels)),
         change=Estimate.joined(part["change"] for part in parts),
-        by_target=Estimate.joined(part["influence"] for part in parts),
+        by_target=Estimate(*(by.T.ravel() for by in Estimate.joined(part["influence"] for part in parts))),
         by_readout=Estimate.of(np.where(determined, totals, np.nan), screen.interval, 0.0),
     )
 
 
-def _summarise(control: Reference, own_rows: list[int | None], levels: Floats, place: slice) -> Arrays:
+def _summarise(
+    control: Reference, readouts: int, own_rows: list[int | None], levels: Floats, place: slice
+) -> Arrays:
     changes = np.subtract(levels, control.levels, out=levels)
     change = control.estimate(changes)
     sizes = np.abs(changes, out=changes)
     # Multiplying by 0 keeps the NaN of a run that is not OK.
     sizes *= sizes > control.noise
+    sizes = sizes.reshape(len(sizes), -1, readouts, sizes.shape[-1])
     for size, own in zip(sizes, own_rows[place], strict=True):
         if own is not None:
-            size[own] *= 0
-    influence = sizes.sum(axis=1)
+            size[:, own] *= 0
+    influence = sizes.sum(axis=2)
     known = ~np.isnan(influence)
     return {
         "change": change,
         "influence": np.stack(Estimate.of(influence, control.interval, 0.0)),
-        "totals": sizes.sum(axis=0, where=known[:, None]),
-        "determined": known.any(axis=0),
+        "totals": sizes.sum(axis=0, where=known[:, :, None]).reshape(control.levels.shape),
+        "determined": known.any(axis=0).repeat(readouts, axis=0),
     }

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,8 @@ from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.screen import SURE, Reference, Screen, ScreenOptions, ScreenResult
+from netuq.screens.results import SURE, ScreenResult
+from netuq.screens.screen import Reference, Screen, ScreenOptions
 from netuq.screens.targets import Intervention, Targeting
 
 if TYPE_CHECKING:
@@ -35,6 +36,12 @@ class KnockdownPairs(ScreenResult):
     The estimates have a column per readout, and a row per target (`alone`) or per pair.
     """
 
+    _noun: ClassVar[str] = "target"
+    _quantities: ClassVar[dict[str, str]] = {
+        "interaction": "Both minus the sum of each alone",
+        "change": "Change from control",
+    }
+
     targets: tuple[str, ...]
     method: str
     pairs: NDArray[np.int_]
@@ -51,19 +58,12 @@ class KnockdownPairs(ScreenResult):
         """A row per pair and readout: the change under each target and under both, and the interaction."""
         import pandas as pd
 
-        codes = [
-            *self.pairs.repeat(len(self.readouts), axis=0).T,
-            np.tile(range(len(self.readouts)), len(self.pairs)),
-        ]
-        index = pd.MultiIndex(
-            [self.targets, self.targets, self.readouts], codes, names=["first", "second", "readout"]
-        )
+        index = self._index(pd.MultiIndex([self.targets] * 2, list(self.pairs.T), names=["first", "second"]))
         estimates = {
             "first_alone": self.alone.at(self.pairs[:, 0]),
             "second_alone": self.alone.at(self.pairs[:, 1]),
             "change": self.change,
-            "interaction": self.interaction,
-        }
+        } | {name: getattr(self, name) for name in self._quantities}
         columns = (estimate.columns(name, sampled=self.sampled) for name, estimate in estimates.items())
         return pd.DataFrame(
             {name: values for some in columns for name, values in some.items()}, index
@@ -73,12 +73,14 @@ class KnockdownPairs(ScreenResult):
         """The mean `interaction` or `change` of one readout, target by target. A pair not screened is NaN."""
         import pandas as pd
 
-        require_choice("quantity", of, ("interaction", "change"))
-        names = pd.Index(self.targets, name="target")
-        return pd.DataFrame(self._square(getattr(self, of).mean[:, self._column(readout)]), names, names)
+        require_choice("quantity", of, list(self._quantities))
+        names = pd.Index(self.targets, name=self._noun)
+        return pd.DataFrame(self._square(getattr(self.at(), of).mean[:, self._column(readout)]), names, names)
 
     def summary(self) -> str:
-        lines = [f"{counted(len(self.pairs), 'pair')} of {len(self.targets):,} targets, on {self._scope}."]
+        if self._several:
+            return self._overview(self._opening)
+        lines = [self._opening]
         for kind, title in _TITLES.items():
             top = self._strongest(kind)
             lines.append(f"{title}:" if top else f"{title}: none.")
@@ -91,7 +93,9 @@ class KnockdownPairs(ScreenResult):
         return "\n".join(lines)
 
     def finding(self) -> str:
-        lines = [f"{counted(len(self.pairs), 'pair')} of {len(self.targets):,} targets, on {self._scope}."]
+        if self._several:
+            return self.summary()
+        lines = [self._opening]
         for kind, word in (("synergy", "more"), ("antagonism", "less")):
             lines += [
                 f"  Strongest {kind}: {self._pair_name(pair)} together change {self.readouts[at]} {word} "
@@ -102,12 +106,17 @@ class KnockdownPairs(ScreenResult):
 
     def methods(self) -> str:
         return (
-            f"We perturbed {counted(len(self.pairs), 'pair')} of targets, and took their interaction as the "
-            f"joint change minus the two single changes. {self.method} {self._protocol_text}"
+            f"We perturbed {counted(len(self.pairs), 'pair')} of {self._noun}s, and took their "
+            f"interaction as the joint change minus the two single changes. {self.method} "
+            + self._protocol_text
         )
 
     def headline(self) -> dict[str, Any]:
-        strongest = {
+        counts = {f"{self._noun}s": len(self.targets), "pairs": len(self.pairs)}
+        return counts | super().headline() | self._headlines(KnockdownPairs._strongest_of_each_kind)
+
+    def _strongest_of_each_kind(self) -> dict[str, Any]:
+        return {
             f"strongest_{kind}": [
                 {
                     "pair": [self.targets[target] for target in self.pairs[pair]],
@@ -118,40 +127,63 @@ class KnockdownPairs(ScreenResult):
             ]
             for kind in _TITLES
         }
-        return {"targets": len(self.targets), "pairs": len(self.pairs)} | super().headline() | strongest
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"pairs": self.table}
 
-    def plot(self, readout: str | None = None, *, of: str = "interaction", most: int = 120) -> Figure:
-        """The heat map of `matrix`, by default for the readout on which the most interaction falls.
+    def plot(
+        self, readout: str | None = None, *, of: str = "interaction", most: int = 120, fold: bool = True
+    ) -> Figure:
+        """The heat map of `matrix`, by default for the output on which the most interaction falls.
 
-        Past `most` targets, it shows the `most` / 2 with the largest entries.
+        Of several contexts or times, it shows the one with the most. Past `most` targets that interact, it
+        shows the `most` / 2 strongest.
         """
-        from netuq.plots.screens import heat_map, leading
+        from netuq.plots.heat_maps import heat_map
 
         require_count("most", most, least=2)
-        if readout is None:
-            readout = self.readouts[np.nansum(np.abs(self.interaction.mean), axis=0).argmax()]
-        table, column, labels = self.matrix(readout, of=of), self._column(readout), self._labels
-        screened = self._square(np.ones(len(self.pairs))) == 1
-        rows, columns = np.unique(self.pairs[:, 0]), np.unique(self.pairs[:, 1])
+        require_choice("quantity", of, list(self._quantities))
+        column = self._leading(self.interaction.mean)[0] if readout is None else self._column(readout)
+        if self._several:
+            sizes = np.nansum(np.abs(self._by_readout(self.interaction.mean)[..., column]), axis=0)
+            part = self._only(self.readings.each[sizes.argmax()])
+            return part.plot(self.readouts[column], of=of, most=most, fold=fold)
+        shown = self._axis_labels()
+        rows, columns = sorted((np.unique(side) for side in self.pairs.T), key=len)
         if len(self.pairs) == len(self.targets) * (len(self.targets) - 1) // 2:
             rows = columns = np.arange(len(self.targets))
-        sizes = np.nansum(np.abs(table.to_numpy()), axis=0)
-        cut = max(len(rows), len(columns)) > most
-        rows, columns = sorted((axis[leading(sizes[axis], most)] for axis in (rows, columns)), key=len)
-        probability = self._square(getattr(self, of).sign_probability[:, column])
-        name = labels.get(self.readouts[column], self.readouts[column])
+        rows, columns = self._representatives(rows), self._representatives(columns)
+        cells = np.ix_(rows, columns)
+        table = self.matrix(self.readouts[column], of=of).iloc[rows, columns]
         return heat_map(
-            table.iloc[rows, columns].rename(index=labels, columns=labels),
-            probability[np.ix_(rows, columns)] if self.sampled else None,
+            table.rename(index=shown, columns=shown),
+            self._square(getattr(self, of).sign_probability[:, column])[cells] if self.sampled else None,
             sure=SURE,
-            title=f"{name} under pairs: {self.provenance.conventions['intervention']}"
-            + (f"\nthe strongest of {len(self.targets):,} targets" if cut else ""),
-            quantity="Both minus the sum of each alone" if of == "interaction" else "Change from control",
-            absent=~screened[np.ix_(rows, columns)],
+            title=f"{self._label(column)} under pairs: {self.provenance.conventions['intervention']}\n"
+            + self._subtitle,
+            quantity=self._quantities[of],
+            most=most,
+            fold=fold,
+            absent=np.isnan(self._square(np.ones(len(self.pairs))))[cells],
         )
+
+    def _axis_labels(self) -> dict[str, str]:
+        return self._labels
+
+    def _representatives(self, targets: NDArray[np.int_]) -> NDArray[np.int_]:
+        """Those of some targets that a heat map needs."""
+        return targets
+
+    @property
+    def _opening(self) -> str:
+        members = counted(len(self.targets), self._noun)
+        return f"{counted(len(self.pairs), 'pair')} of {members}, on {self._scope}."
+
+    def _brief(self) -> str:
+        for pair, at in self._strongest("synergy", most=1):
+            size = self.interaction.mean[pair, at]
+            return f"the strongest synergy is {self._pair_name(pair)} on {self._label(at)} ({size:+.3g})"
+        return "no synergy"
 
     @cached_property
     def _kinds(self) -> NDArray[np.int_]:
@@ -174,17 +206,24 @@ class KnockdownPairs(ScreenResult):
         columns = [self.readouts.index(name) if name in self.readouts else -1 for name in self.targets]
         own = np.array(columns)[self.pairs]
         sizes[np.nonzero(own >= 0)[0], own[own >= 0]] = 0
-        top = np.argsort(-sizes.max(axis=1), kind="stable")[:most].tolist()
+        return self._largest(sizes, most)
+
+    def _distinct_pairs(self) -> NDArray[np.intp]:
+        """The pairs that are worth naming."""
+        return np.arange(len(self.pairs))
+
+    def _largest(self, sizes: Floats, most: int) -> list[tuple[int, int]]:
+        """The pairs and readouts of the largest sizes: on the model's outputs, unless none shows any."""
+        if sizes[:, self._outputs].any():
+            sizes[:, np.setdiff1d(range(len(self.readouts)), self._outputs)] = 0
+        named = self._distinct_pairs()
+        top = named[np.argsort(-sizes[named].max(axis=1), kind="stable")[:most]].tolist()
         return [(pair, int(sizes[pair].argmax())) for pair in top if sizes[pair].any()]
 
     def _square(self, values: Floats) -> Floats:
         square = np.full((len(self.targets),) * 2, np.nan)
         square[tuple(self.pairs.T)] = square[tuple(self.pairs.T[::-1])] = values
         return square
-
-    def _column(self, readout: str) -> int:
-        require_choice("readout of this screen", name := self.model.readout(readout), self.readouts)
-        return self.readouts.index(name)
 
     def _pair_name(self, pair: int) -> str:
         return " + ".join(self.targets[target] for target in self.pairs[pair])
@@ -210,25 +249,33 @@ class KnockdownPairAnalysis(Targeting, ScreenOptions, LongAnalysis[KnockdownPair
         intervention = screen.intervention(self)
         firsts = intervention.on(self.targets)
         seconds = firsts if self.partners is None else intervention.on(self.partners)
-        chosen, shared = firsts | seconds, len(firsts.keys() & seconds.keys())
-        count = len(firsts) * len(seconds) - shared * (shared + 1) // 2
-        if not count:
-            raise InputError("A pair needs two different targets. Name more targets, or partners.")
-        screen.require_room(len(chosen) + count, kept=len(chosen))
-        place = {name: at for at, name in enumerate(chosen)}
-        pairs = [
-            (place[first], place[second])
-            for first in firsts
-            for second in seconds
-            if place[first] < place[second] or first not in seconds
-        ]
+        chosen = firsts | seconds
+        pairs = pairs_of(screen, list(firsts), list(seconds), "target")
         alone = list(chosen.values())
-        together = [alone[first] + alone[second] for first, second in pairs]
+        together = [alone[first] + alone[second] for first, second in pairs.tolist()]
         screen.prepare([Perturbation(), *alone, *together])
-        return partial(_knockdown_pairs, screen, intervention, chosen, np.array(pairs), together)
+        return partial(_knockdown_pairs, screen, intervention, chosen, pairs, together)
 
 
 knockdown_pairs = analysis(KnockdownPairAnalysis, "knockdown_pairs")
+
+
+def pairs_of(screen: Screen, firsts: Sequence[str], seconds: Sequence[str], noun: str) -> NDArray[np.int_]:
+    """Each pair once, as positions among the `firsts` and then the other `seconds`. Refuses too many."""
+    place = {name: at for at, name in enumerate(dict.fromkeys([*firsts, *seconds]))}
+    shared = set(firsts) & set(seconds)
+    count = len(firsts) * len(seconds) - len(shared) * (len(shared) + 1) // 2
+    if not count:
+        raise InputError(f"A pair needs two different {noun}s. Name more {noun}s, or partners.")
+    screen.require_room(len(place) + count, kept=len(place))
+    return np.array(
+        [
+            (place[first], place[second])
+            for first in firsts
+            for second in seconds
+            if place[first] < place[second] or first not in shared
+        ]
+    )
 
 
 def _knockdown_pairs(
@@ -241,7 +288,7 @@ def _knockdown_pairs(
     control = screen.reference()
     singles = screen.levels(list(chosen.values()))
     singles -= control.levels
-    parts = list(screen.summaries(together, partial(_summarise, control, singles, pairs)))
+    parts = list(screen.summaries(together, partial(summarise_pairs, control, singles, pairs)))
     return KnockdownPairs(
         **screen.record(intervention=intervention.name),
         targets=tuple(chosen),
@@ -253,9 +300,10 @@ def _knockdown_pairs(
     )
 
 
-def _summarise(
+def summarise_pairs(
     control: Reference, singles: Floats, pairs: NDArray[np.int_], levels: Floats, place: slice
 ) -> Arrays:
+    """The change and the interaction of a part's pairs. `singles` are the changes under each alone."""
     changes = np.subtract(levels, control.levels, out=levels)
     change = control.estimate(changes)
     for each in pairs[place].T:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ VALUES_PER_PART = 2**23
 _MOST_PER_PART = 1024
 _PARTS_TO_SHARE = 16
 
-# Takes a part's levels, with axes perturbation, readout and sample, and the part's place in the list.
+# Takes a part's levels, with axes perturbation, column and sample, and the part's place in the list.
+# There is a column for each context, time and readout, nested in that order.
 Summarise = Callable[[Floats, slice], Arrays]
 
 
@@ -37,9 +38,9 @@ class ScreenRuns:
     """All that the runs of a screen share. The engine is chosen for their `total`, and not for a part."""
 
     model: Model
-    background: Condition
+    backgrounds: tuple[Condition, ...]
     readouts: tuple[str, ...]
-    time: float
+    times: tuple[float, ...]
     continued: bool
     design: Design | None
     engine: str
@@ -50,23 +51,42 @@ class ScreenRuns:
         """How many samples each perturbation has."""
         return 1 if self.design is None else len(self.design)
 
+    @property
+    def columns(self) -> int:
+        """How many values each perturbation has in each sample."""
+        return len(self.backgrounds) * len(self.times) * len(self.readouts)
+
+    @property
+    def _grids(self) -> list[tuple[float, ...]]:
+        """The times of each run. Both stages of the continued protocol last until the time of the reading."""
+        return [(time,) for time in self.times] if self.continued else [self.times]
+
     def ensemble(self, perturbations: Sequence[Perturbation]) -> Ensemble:
-        """A run for each perturbation, after that of the background if they continue it."""
-        times, background, lead = (self.time,), self.background, []
+        """Runs for each perturbation and context, after those of the backgrounds if they continue them."""
+        backgrounds, lead = self.backgrounds, []
+        stages = list(product(range(len(backgrounds)), self._grids))
         if self.continued:
-            lead = [Run(background, self.readouts[:1], times)]
-            background = Condition(tuple(pair for pair in background if kind_of(pair[0]) != Kind.Y0))
+            lead = [Run(backgrounds[context], self.readouts[:1], times) for context, times in stages]
+            backgrounds = tuple(
+                Condition(tuple(pair for pair in each if kind_of(pair[0]) != Kind.Y0)) for each in backgrounds
+            )
         runs = (
-            Run(background + perturbation.condition, self.readouts, times, 0 if lead else None)
-            for perturbation in perturbations
+            Run(backgrounds[context] + each.condition_in(context), self.readouts, times, at if lead else None)
+            for each in perturbations
+            for at, (context, times) in enumerate(stages)
         )
         job = Job(self.model, (*lead, *runs), () if self.design is None else self.design.names)
         return Ensemble(job, self.design, self.engine, total_runs=self.total)
 
     def parts(self, perturbations: Sequence[Perturbation], compiled: bool) -> Iterator[Part]:
         """Enough parts to share out, each large enough to repay its setting up."""
-        worthwhile = max(len(perturbations) // _PARTS_TO_SHARE, (4096 if compiled else 256) // self.count)
-        size = max(1, min(worthwhile, _MOST_PER_PART, VALUES_PER_PART // (len(self.readouts) * self.count)))
+        contexts = len(self.backgrounds)
+        worthwhile = max(
+            len(perturbations) // _PARTS_TO_SHARE, (4096 if compiled else 256) // self.count // contexts
+        )
+        size = max(
+            1, min(worthwhile, _MOST_PER_PART // contexts, VALUES_PER_PART // (self.columns * self.count))
+        )
         start = 0
         for _, group in groupby(perturbations, key=lambda perturbation: perturbation.scaled):
             alike = list(group)
@@ -74,14 +94,16 @@ class ScreenRuns:
             start += len(alike)
 
     def run(self, summarise: Summarise, part: Part) -> Arrays:
-        """The summary of a part, and a `tally` of each perturbation's runs by status."""
+        """The summary of a part, and a `tally` of its runs by perturbation, context and status."""
         ensemble, size = self.ensemble(part.perturbations), len(part.perturbations)
-        levels = np.empty((size * len(self.readouts), self.count))
-        tally = np.zeros((size, len(Status)), dtype=int)
+        levels = np.empty((size * self.columns, self.count))
+        tally = np.zeros((size, len(self.backgrounds), len(Status)), dtype=int)
+        runs = size * len(self.backgrounds) * len(self._grids)
         for start in range(0, self.count, PAGE):
             values, status = self._batch(ensemble, part.perturbations[0], start)
             levels[:, start : start + PAGE] = values[-len(levels) :]
-            tally += np.column_stack([(status[-size:] == code).sum(axis=1) for code in Status])
+            status = status[-runs:].reshape(size, len(self.backgrounds), -1)
+            tally += np.stack([(status == code).sum(axis=2) for code in Status], axis=2)
         place = slice(part.start, part.start + size)
         return summarise(levels.reshape(size, -1, self.count), place) | {"tally": tally}
 

@@ -1,7 +1,7 @@
 """What it means to knock down or over-express a target."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -39,12 +39,11 @@ class Targeting:
 
 @dataclass(frozen=True)
 class Intervention:
-    """Multiplies each target by `scale`, or holds it at `clamp`, under a background and a protocol."""
+    """Multiplies each target by `scale`, or holds it at `clamp`, under the background of each context."""
 
     model: Model
-    background: Condition
+    backgrounds: Sequence[Condition]
     varied: Collection[str]
-    continued: bool
     scale: float | None
     clamp: float | None
 
@@ -87,35 +86,39 @@ class Intervention:
 
     def on(self, targets: Names | None) -> dict[str, Perturbation]:
         """The perturbation of each species or parameter, by its one spelling. None means every species."""
+        each = [self._under(background, targets) for background in self.backgrounds]
+        return {name: Perturbation.across([found[name] for found in each]) for name in each[0]}
+
+    def _under(self, background: Condition, targets: Names | None) -> dict[str, Perturbation]:
         model, found = self.model, {}
         for name in model.species_ids if targets is None else name_list("targets", targets):
             is_species = name in model.species_ids or name in model.species_names
             if levels := model.levels_of(name):
-                found[name] = self._on_gene(name, levels)
+                found[name] = self._on_gene(name, levels, background)
             elif is_species or (isinstance(model, LogicNetwork) and split_name(name) is None):
                 species = model.species_ids[model.species_index(name)]
-                found[species] = self._on_species(species)
+                found[species] = self._on_species(species, background)
             elif self.clamp is None:
                 parameter = model.parameter(name)
-                found[parameter.name] = self._multiplied(parameter)
+                found[parameter.name] = self._multiplied(parameter, background)
             else:
                 raise InputError(f"Only a species can be clamped, and {name} is none.")
         return found
 
-    def _on_gene(self, gene: str, levels: tuple[str, ...]) -> Perturbation:
+    def _on_gene(self, gene: str, levels: tuple[str, ...], background: Condition) -> Perturbation:
         if self.clamp is not None:
             return Perturbation(self.model.resolve({Kind.CLAMP.of(gene): self.clamp}))
-        return sum(map(self._on_species, levels), Perturbation())
+        return sum((self._on_species(level, background) for level in levels), Perturbation())
 
-    def _on_species(self, species: str) -> Perturbation:
+    def _on_species(self, species: str, background: Condition) -> Perturbation:
         model = self.model
         hold = model.parameter(Kind.CLAMP.of(species))
         if self.clamp is not None:
             return Perturbation(model.resolve({hold.name: self.clamp}))
-        if hold.name in self.varied or hold.name in dict(self.background) or not math.isnan(hold.value):
-            return self._multiplied(hold)
+        if hold.name in self.varied or hold.name in dict(background) or not math.isnan(hold.value):
+            return self._multiplied(hold, background)
         if isinstance(model, LogicNetwork):
-            return self._multiplied(model.parameter(Kind.YMAX.of(species)))
+            return self._multiplied(model.parameter(Kind.YMAX.of(species)), background)
         if self.factor:
             raise InputError(
                 f"A kinetic model does not say what part of {species} to scale. As targets, name parameters "
@@ -123,15 +126,6 @@ class Intervention:
             )
         return Perturbation(Condition(((hold.name, 0.0),)))
 
-    def _multiplied(self, parameter: Parameter) -> Perturbation:
-        name, factor = parameter.name, self.factor
-        if factor and name in self.background.signals:
-            raise InputError(f"{name} follows a signal, so it can only be knocked down fully.")
-        with located(f"Scaling by {factor:g}"):
-            perturbation = Perturbation.scaling(self.model, parameter, factor, self.background, self.varied)
-        if perturbation.scaled and self.continued:
-            raise InputError(
-                f"Under the continued protocol, {name} cannot be both varied and scaled by "
-                f"{factor:g}. Use the fresh protocol, or leave it out of what is varied."
-            )
-        return perturbation
+    def _multiplied(self, parameter: Parameter, background: Condition) -> Perturbation:
+        with located(f"Scaling by {self.factor:g}"):
+            return Perturbation.scaling(self.model, parameter, self.factor, background, self.varied)

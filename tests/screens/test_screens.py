@@ -219,7 +219,7 @@ def test_a_kinetic_model_is_screened_by_species_and_parameter():
 
 @pytest.mark.parametrize(("size", "shown"), [(10, 10), (94, 94), (300, 60)])
 def test_a_heat_map_labels_every_row_without_overlap(size, shown):
-    figure = nq.knockdowns(random_network(0, size=size, loops=False)).plot()
+    figure = nq.knockdowns(random_network(0, size=size, loops=False)).plot(fold=False)
     figure.draw_without_rendering()
     labels = figure.axes[0].get_yticklabels()
     assert len(labels) == shown
@@ -308,6 +308,7 @@ def test_the_methods_of_a_dose_response_give_its_doses():
 
 
 def test_the_finding_of_a_screen_names_its_leaders():
-    assert "change the readouts most: A, B\n" in nq.knockdowns(_chain(), workers=1).finding()
+    _, output, targets = nq.knockdowns(_chain(), workers=1).finding().splitlines()
+    assert (output, targets[-10:]) == ("  C, at 1, falls most with A (-1)", "most: A, B")
     assert "antagonism: A + B together change C less" in nq.knockdown_pairs(_chain(), workers=1).finding()
     assert nq.dose_response(_chain(), "A", workers=1).finding().startswith("3 of 3 readouts respond to w(A).")
