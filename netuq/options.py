@@ -28,7 +28,8 @@ SignalsOption = Annotated[
     Signals,
     Option(
         "Drive a parameter or a species over time: 'S=pulse(1, 2)', 'S=steps(1: 1, 4: 0.5)', "
-        "'S=interpolated(0: 0, 5: 1)' or a formula such as 'S=sin(t)^2'.",
+        "'S=interpolated(0: 0, 5: 1)' or a formula such as 'S=sin(t)^2'. Or give doses: "
+        "'S=bolus(10, at=1, every=12, count=4)', 'S=infusion(10, over=2)'.",
         flag="--signal",
         metavar="NAME=SIGNAL",
     ),

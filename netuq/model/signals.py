@@ -214,6 +214,11 @@ class Parameterised(Signal):
         return _signal(self.kind, [as_number(maths.substitute(each, values)) for each in self.arguments])
 
     @property
+    def levels(self) -> tuple[maths.Formula, ...]:
+        """The arguments that are values of the signal, and not times."""
+        return {"pulse": self.arguments[2:], "formula": self.arguments}.get(self.kind, self.arguments[1::2])
+
+    @property
     def formula(self) -> maths.Formula:
         """The signal as one formula of the time and its parameters."""
         apply, time = maths.apply, maths.TIME

@@ -18,6 +18,7 @@ from netuq.errors import InputError, listed
 from netuq.model.base import readout_names, require_model
 from netuq.model.conditions import Condition, with_signals
 from netuq.model.parameters import Kind, Parameter
+from netuq.model.signal_ranges import signal_range
 from netuq.model.times import even_times, given_times
 from netuq.model.variation import Trained, Training
 from netuq.options import (
@@ -67,7 +68,10 @@ class ReadModel(LongAnalysis[Outcome]):
         condition = with_signals(training.condition if training else self.condition, self.signals)
         condition += (training and training.before) or Condition()
         names, values = self.model.lacking(condition.signal_parameters), condition.constants
-        return tuple(Parameter(name, Kind.PARAMETER, -1, values.get(name, math.nan)) for name in names)
+        return tuple(
+            Parameter(n, Kind.PARAMETER, -1, values.get(n, math.nan), signal_range(self.model, condition, n))
+            for n in names
+        )
 
 
 class Response(ABC):

@@ -17,6 +17,7 @@ from netuq.model.logic.network import LogicNetwork
 from netuq.model.maths import Formula, symbols
 from netuq.model.measurements import Measurements, Observable, Overrides
 from netuq.model.parameters import Parameter
+from netuq.model.signal_ranges import signal_range
 from netuq.model.signals import Signal, is_signal, parse_signal
 from netuq.sampling.distributions import Distribution
 from netuq.training.outcomes.outcomes import Outcomes
@@ -215,7 +216,7 @@ class ProblemDefinition:
         links: dict[str, float | str] = {}
         pairs = self._assignments(given)
         references = References(self.model, self._vocabulary, self.names, self.parameters, pairs)
-        of_signals = self.model.lacking(_signal_parameters(value for _, value in pairs))
+        of_signals = self.model.lacking(_signals_among(pairs).signal_parameters)
         for name, stated in pairs:
             value, is_own = references.value(name, stated), self._is_own(name) or name in of_signals
             if references.is_name(value):
@@ -282,27 +283,32 @@ class ProblemDefinition:
         values: list[object] = [value for row in self.data for _, value in row.overrides]
         values += [v for each in self.conditions.values() if isinstance(each, Mapping) for v in each.values()]
         named = {s for f in formulas for s in symbols(f)} | {v for v in values if isinstance(v, str)}
-        texts = {
-            *self.conditions,
-            *(name for row in self.data for name in (row.condition, row.preequilibration)),
-        }
-        inputs = list(self.signals.values())
-        for text in texts:
+        return named.union(self._all_signals.signal_parameters)
+
+    @cached_property
+    def _all_signals(self) -> Condition:
+        """The signals and doses of the problem and of every condition."""
+        measured = (name for row in self.data for name in (row.condition, row.preequilibration))
+        found = Condition.of(self.signals)
+        for text in dict.fromkeys([*self.conditions, *measured]):
             # `settings` reports a faulty condition, with its place.
             with suppress(InputError):
-                inputs += [value for _, value in self._assignments(text)]
-        return named.union(_signal_parameters(inputs))
+                found += _signals_among(self._assignments(text))
+        return found
 
     def _selected(self, selector: str) -> tuple[Parameter, ...]:
         if self._is_own(selector):
-            return (Parameter(selector, "problem", -1, float(self.parameters.get(selector, math.nan))),)
+            value = float(self.parameters.get(selector, math.nan))
+            valid = signal_range(self.model, self._all_signals, selector)
+            return (Parameter(selector, "problem", -1, value, valid),)
         return self.model.select(selector)
 
 
-def _signal_parameters(values: Iterable[object]) -> list[str]:
-    """The names that are used by the signals among some values, which may still be text."""
-    read = (parse_signal(value) if isinstance(value, str) and is_signal(value) else value for value in values)
-    return [name for value in read if isinstance(value, Signal) for name in value.parameters]
+def _signals_among(pairs: Iterable[tuple[str, Any]]) -> Condition:
+    """Those assignments that are signals, which may still be text."""
+    return Condition.of(
+        {n: x for n, x in pairs if isinstance(x, Signal) or (isinstance(x, str) and is_signal(x))}
+    )
 
 
 def read_signals(signals: ConditionLike) -> dict[str, Signal]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from functools import cache
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,9 +12,9 @@ import pandas as pd
 from netuq.errors import located
 from netuq.formats.petab.formulas import formula_text
 from netuq.model.doses import as_number
+from netuq.model.kinetic.model import KineticModel
 from netuq.model.maths import Formula, at_time, substitute, symbols
 from netuq.model.measurements import Measurement
-from netuq.training.problem.definition import ProblemDefinition
 from netuq.training.problem.petab_model import ConditionKey
 from netuq.training.problem.petab_tables import Tables
 from netuq.training.problem.priors import Estimated
@@ -26,13 +27,18 @@ class Version2Tables(Tables):
 
     has_periods = True
 
-    def __init__(self, problem: ProblemDefinition) -> None:
-        super().__init__(problem)
-        self._written = self.model.editor.finished()
-        self._start_values = cache(self._expanded)
+    @cached_property
+    def _written(self) -> KineticModel:
+        return self.model.editor.finished()
+
+    @cached_property
+    def _start_values(self) -> Callable[[ConditionKey, str], Formula]:
+        return cache(self._expanded)
+
+    def _run_tables(self) -> dict[str, pd.DataFrame]:
         conditions: dict[str, _Changes] = {}
         periods = []
-        for row in {self._experiment(row): row for row in problem.data}.values():
+        for row in {self._experiment(row): row for row in self.problem.data}.values():
             for time, name, changes in self._periods(row):
                 conditions[name] = changes
                 periods.append((self._experiment(row), time, name if changes else ""))
@@ -40,8 +46,10 @@ class Version2Tables(Tables):
             rows = [
                 (name, sid, formula_text(x)) for name, each in conditions.items() for sid, x in each.items()
             ]
-        self.frames["condition"] = pd.DataFrame(rows, columns=["conditionId", "targetId", "targetValue"])
-        self.frames["experiment"] = pd.DataFrame(periods, columns=["experimentId", "time", "conditionId"])
+        return {
+            "condition": pd.DataFrame(rows, columns=["conditionId", "targetId", "targetValue"]),
+            "experiment": pd.DataFrame(periods, columns=["experimentId", "time", "conditionId"]),
+        }
 
     def _experiment(self, row: Measurement) -> str:
         name = (

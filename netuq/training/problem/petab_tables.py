@@ -41,16 +41,17 @@ class Tables:
         self._in_formulas: set[str] = set()
         self._in_cells: set[str] = set()
         self.frames = {
-            "condition": self._condition_table(),
             "observable": pd.DataFrame(map(self._observable, self._formulas)).set_index("observableId"),
             "measurement": pd.DataFrame(map(self._measurement, problem.data)),
             "parameter": pd.DataFrame(self._parameters()).set_index("parameterId"),
         }
         self._declare_unused()
+        self.frames |= self._run_tables()
 
-    def _condition_table(self) -> pd.DataFrame:
+    def _run_tables(self) -> dict[str, pd.DataFrame]:
+        """The tables that say how each run goes."""
         rows = [{"conditionId": self.model.condition_id(key), **c} for key, c in self.model.cells.items()]
-        return pd.DataFrame(rows).set_index("conditionId")
+        return {"condition": pd.DataFrame(rows).set_index("conditionId")}
 
     @cached_property
     def _formulas(self) -> dict[str, dict[str, _Formula]]:

@@ -83,3 +83,11 @@ def test_a_signal_s_own_parameters_can_be_varied(model):
         network, vary=vary, condition="A=bolus(h)", readouts="A", until=1, samples=16, seed=1, workers=1
     )
     assert ranked.table.set_index("parameter").loc["h", "correlation"] == pytest.approx(1)
+
+
+def test_a_signal_s_own_parameter_keeps_to_the_range_of_its_place(problem):
+    wide = problem.replace(priors={"F": "uniform(0.1, 1)", "lag": "normal(1, 2)"})
+    assert wide.estimated[1].prior.support == (0, np.inf)
+    network = nq.LogicNetwork.from_rules(["=> A"])
+    with pytest.raises(nq.InputError, match="h, which must be from 0 to 1"):
+        nq.uq.outputs(network, until=3, condition="A=pulse(0, 1, h)", vary={"h": "uniform(0, 3)"})
