@@ -94,13 +94,15 @@ def descend(
     gain: float = 1e-3,
     iterations: int = 1000,
     rival: float = -np.inf,
+    contests: NDArray[np.int64] | None = None,
     patience: float = 300,
     stragglers: int = 0,
 ) -> Ends:
     """Improve each start, but for its `fixed` parameters, until several steps together `gain` less than that.
 
     A descent is given up if, at its recent pace, it would need more than `patience` further steps to reach
-    the value of a `rival`. The last few, the `stragglers`, are left unfinished.
+    the value of a `rival`, or of another start with the same number in `contests`. The last few, the
+    `stragglers`, are left unfinished.
     """
     free = np.ones(starts.shape, dtype=bool) if fixed is None else ~fixed
     state = _Descents(surface, np.where(free, surface.inside(starts), starts), free, radius)
@@ -117,7 +119,10 @@ def descend(
         recent = after - history[(iteration + 1) % _WINDOW, active]
         arrived = np.maximum(promised, after - before) < gain / 10
         converged[active] = arrived | (recent < gain) | (state.radii[active] < _LEAST_RADIUS)
-        going = ~converged[active] & (recent * patience / _WINDOW >= rival - after)
+        wanted = np.full(len(active), rival)
+        if contests is not None:
+            wanted = np.where(contests[active, None] == contests, state.values, rival).max(axis=1).clip(rival)
+        going = ~converged[active] & (recent * patience / _WINDOW >= wanted - after)
         active, moved = active[going], active[going & (after > before)]
     return Ends(state.points, state.values, converged, np.isin(np.arange(len(starts)), active), state.work)
 

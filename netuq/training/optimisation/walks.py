@@ -78,6 +78,7 @@ class Walks:
                 gain=_GAIN,
                 iterations=300,
                 rival=self.known_values[0] - 4 * self.fall,
+                contests=owners,
                 patience=50,
             )
             best = {at: np.flatnonzero(owners == at)[ends.values[owners == at].argmax()] for at in asked}
