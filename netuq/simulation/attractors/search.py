@@ -22,6 +22,8 @@ UNSETTLED, FAILED, NEUTRAL = -1, -2, -3
 # Measured distances: of a push, of a round's movement at rest, and of a return after a push.
 PUSH, _STILL, _RETURNED = 2e-3, 1e-5, 2e-5
 _NEAR_STATE = 1e-3
+# A single push could by chance miss the one direction in which a rest is not stable.
+_PUSHES = 3
 # Shares of a cycle's swing.
 _NEAR_ORBIT, _OFF_ORBIT = 0.01, 0.05
 # A larger step between readings may have missed the top of a spike.
@@ -98,7 +100,9 @@ class Search:
         arrived = np.flatnonzero(self._distance(rests, states[examined]) < _NEAR_STATE)
         verdicts, saddles = np.full(len(examined), UNSETTLED), np.zeros(len(examined), dtype=bool)
         if len(arrived):
-            gaps = self._distance(flow.settled(flow.pushed(rests[arrived], PUSH, self._rng)), rests[arrived])
+            copies = np.tile(rests[arrived], (_PUSHES, 1))
+            gaps = self._distance(flow.settled(flow.pushed(copies, PUSH, self._rng)), copies)
+            gaps = gaps.reshape(_PUSHES, -1).max(axis=0)
             verdicts[arrived[gaps < 5 * PUSH]], saddles[arrived] = NEUTRAL, ~(gaps < 5 * PUSH)
             for at in arrived[gaps < _RETURNED]:
                 verdicts[at] = self.known.add(Attractor.at_rest(rests[at]))

@@ -67,10 +67,11 @@ def test_basin_shares_match_scipy():
     )
 
 
-def test_starts_on_the_way_to_a_saddle_do_not_list_it():
-    level = "uniform(0.3, 0.3000000000001)"
-    result = found(network(["!B => A", "!A => B"]), starts={"A": level, "B": level}, samples=50)
-    assert sorted(result.table["A"].round(6)) == [0, 1] and result.table["share"].sum() == pytest.approx(1)
+def test_starts_that_end_on_a_saddle_are_pushed_off_it(kinetic):
+    # U and V start alike, and so stay alike.
+    model = kinetic(f"{TOGGLE}; W -> ; W; W = 1")
+    table = found(model, starts={"W": "uniform(0, 1)"}, samples=50).table
+    assert sorted(table["U"].round(3)) == [0.382, 2.618] and table["share"].sum() == pytest.approx(1)
 
 
 def test_a_slow_spiral_is_a_steady_state():
