@@ -17,6 +17,7 @@ from netuq.errors import listed, require_choice
 from netuq.model.labels import species_labels
 from netuq.results import Result
 from netuq.sampling.designs import Design, Floats, RandomDesign
+from netuq.uq.all_or_none import share_columns
 from netuq.uq.chaos import POOR_FIT, Chaos, expansion_methods, relative_error
 from netuq.uq.options import DesignOptions, method_named
 from netuq.uq.responses import Outputs, ReadModel
@@ -74,7 +75,8 @@ class OutputStudy(Result):
         columns = dict(zip(["mean", "standard_error", "sd", *_QUANTILES], statistics, strict=True))
         more = {"nominal": self.nominal, "failed": np.isnan(self.values).sum(axis=1)}
         checks = {} if self.held_out_errors is None else {"held_out_error": self.held_out_errors}
-        return pd.DataFrame(self.response.labels | columns | more | checks)
+        shares = share_columns(self.response.by_time(self.values))
+        return pd.DataFrame(self.response.labels | columns | more | checks | shares)
 
     def summary(self) -> str:
         run = self.response.run
@@ -89,6 +91,13 @@ class OutputStudy(Result):
             f"{self.title}: {self.samples:,} samples of {len(run.readouts)} readouts.",
             f"The means at {when}, the most uncertain first: {spreads}.",
         ]
+        if "share_high" in self.table:
+            groups = listed(
+                f"{labels.get(row.output, row.output)} is near {row.high_level:.3g} in {row.share_high:.0%} "
+                f"of samples and else near {round(row.low_level, 6):.3g}"
+                for row in self.table.tail(len(run.readouts)).dropna(subset="share_high").itertuples()
+            )
+            lines.append(f"Some readouts are all or none, so that few samples lie near their mean: {groups}.")
         if self.expansion:
             lines.append(
                 "The expansion has order {order} and {terms:,} terms, fitted to {training_samples:,} "
@@ -137,7 +146,7 @@ class OutputStudy(Result):
         return xr.Dataset({"values": values}, coords={"time": list(run.times), "readout": list(run.readouts)})
 
     def plot(self) -> Figure:
-        """The median and the central 50% and 95% of the most uncertain readouts."""
+        """The median and the central 50% and 95% of the most uncertain readouts, or shares if all or none."""
         from netuq.plots.spread import bands_figure, intervals_figure
 
         draw = bands_figure if len(self.response.run.times) > 1 else intervals_figure
