@@ -1,6 +1,9 @@
 """Chooses the engine, from the model and the size of the job alone."""
 
+from functools import partial
+
 from netuq.engines.job import Engine, Job, UnsupportedError
+from netuq.engines.readouts.engine import ReadoutEngine
 from netuq.errors import InputError, require_choice
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
@@ -13,6 +16,8 @@ LARGE_NETWORK = 2000
 def choose_engine(job: Job, engine: str = "auto", *, samples: int = 1) -> Engine:
     """The engine for that many samples of a job. `auto` falls back on libRoadRunner where it must."""
     require_choice("engine", engine, ENGINES)
+    if job.has_formulas:
+        return ReadoutEngine(job, partial(choose_engine, engine=engine, samples=samples))
     if engine == "compiled" or (engine == "auto" and _worth_compiling(job, samples)):
         try:
             if isinstance(job.model, LogicNetwork):

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from netuq import limits
 from netuq.engines.choice import choose_engine
-from netuq.engines.genes import GeneSums
-from netuq.engines.job import Batch, Job
+from netuq.engines.job import Batch, Engine, Job
+from netuq.engines.readouts.engine import ReadoutEngine, plain_engine, run_plain
 from netuq.engines.referee.cross_check import cross_check, rescue
 from netuq.engines.ties.nudging import TieCheck
 from netuq.runtime.blocks import Arrays, RunOptions, run_blocks, worker_count
@@ -34,10 +34,10 @@ class Ensemble:
         self.job, self.design = job, design
         self.count = 1 if design is None else len(design)
         samples = self.count if total_runs is None else -(-total_runs // len(job.runs))
-        self._genes = GeneSums(job)
-        self.engine = choose_engine(self._genes.job, engine, samples=samples)
+        self.engine = choose_engine(job, engine, samples=samples)
+        self._has_formulas = isinstance(self.engine, ReadoutEngine)
         self._falls_back = engine == "auto"
-        self._ties = TieCheck(self._genes.job, self.engine.name)
+        self._ties = TieCheck(plain_engine(self.engine).job, self.engine.name)
 
     def samples(self, start: int, stop: int) -> NDArray[np.float64]:
         """Those of the design. Without one, the only sample is the model as it stands."""
@@ -46,11 +46,16 @@ class Ensemble:
     def run(self, samples: NDArray[np.float64] | None = None) -> Batch:
         """These samples here and now, or the model as it stands. There is no cross-check."""
         varied = np.empty((0, 1)) if samples is None else samples[: len(self.job.varied)]
-        batch = self.engine.run(varied)
-        if self._falls_back and self.engine.name == "compiled":
-            rescue(self._genes.job, varied, batch)
-        self._ties.mark(varied, batch)
-        return self._genes.of(batch)
+        execute = _run_or_rescue if self._falls_back else run_plain
+        if isinstance(self.engine, ReadoutEngine):
+            batch, features = self.engine.parts(varied, execute)
+            self._ties.mark(varied, batch)
+            return self.engine.combined(batch, features)
+        batch = execute(self.engine, varied)
+        # An expansion that stands in for formulas has none of the levels that this check compares.
+        if not self._has_formulas:
+            self._ties.mark(varied, batch)
+        return batch
 
     def check(self) -> None:
         """Cross-check a compiled engine, on samples that it picks from both ends of the design."""
@@ -61,7 +66,7 @@ class Ensemble:
             ends = [self.samples(0, reach)]
             if self.count > reach:
                 ends.append(self.samples(max(reach, self.count - reach), self.count))
-            cross_check(self.engine, np.hstack(ends)[: len(self.job.varied)], self._ties)
+            cross_check(plain_engine(self.engine), np.hstack(ends)[: len(self.job.varied)], self._ties)
 
     def reduced(self, reduce: Reduce, options: RunOptions, label: str = "Sampling") -> Iterator[Arrays]:
         """`check`, then `reduce` of each block in order. That runs on the workers, so it must pickle."""
@@ -91,6 +96,13 @@ def require_room(job: Job, samples: int) -> None:
     """Refuse so many samples that their values could not be kept."""
     size, remedy = samples * job.offsets[-1], "Use fewer samples, readouts or times."
     limits.require_within("The number of values to keep", size, limits.KEPT_VALUES, remedy)
+
+
+def _run_or_rescue(engine: Engine, samples: NDArray[np.float64]) -> Batch:
+    batch = engine.run(samples)
+    if engine.name == "compiled":
+        rescue(engine.job, samples, batch)
+    return batch
 
 
 def _keep_all(_samples: NDArray[np.float64], batch: Batch, _start: int) -> Arrays:

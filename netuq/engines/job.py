@@ -20,6 +20,7 @@ from netuq.model.conditions import Condition
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Kind, kind_of, owner_of
+from netuq.model.readouts import parse_readout, readout_name
 from netuq.model.signals import Dosing, Parameterised, extremes
 
 # The time that stands for the steady state.
@@ -104,7 +105,8 @@ class Job:
     def __post_init__(self) -> None:
         model = self.model
         lists = {
-            readouts: tuple(map(model.readout, readouts)) for readouts in {r.readouts for r in self.runs}
+            readouts: tuple(readout_name(model, name) for name in readouts)
+            for readouts in {r.readouts for r in self.runs}
         }
         runs = (
             replace(r, condition=model.resolve(r.condition), readouts=lists[r.readouts]) for r in self.runs
@@ -134,6 +136,12 @@ class Job:
             job = Job(found.model, tuple(runs), tuple(map(found.name, self.varied)), model)
             for name in ("model", "runs", "varied", "stated_model"):
                 object.__setattr__(self, name, getattr(job, name))
+
+    @property
+    def has_formulas(self) -> bool:
+        """Whether a readout is a formula, a feature or a multi-valued gene, which no solver reports."""
+        names = set().union(*{run.readouts for run in self.runs}).difference(self.model.species_ids)
+        return not all(parse_readout(self.model, name).is_plain for name in names)
 
     @property
     def needs_equations(self) -> bool:
@@ -243,6 +251,10 @@ class Engine(ABC):
     def samples_per_block(self) -> int:
         """How many samples make a block: enough to hide its overhead, and few enough to share out."""
         return max(8, 512 // len(self.job.runs)) if self.releases_gil else max(1, 64 // len(self.job.runs))
+
+    def for_job(self, job: Job) -> Engine:
+        """The same engine, for a job that differs only in its times."""
+        return type(self)(job)
 
     def cause(self, sample: NDArray[np.float64]) -> str:
         """Why a run of a single sample fails, if the engine can tell."""

@@ -57,6 +57,12 @@ class Model(ABC):
         """The species for "at least 1", "at least 2" and so on, if this names a multi-valued gene."""
         return ()
 
+    def has_name(self, name: str) -> bool:
+        """Whether this text, as it stands, is the ID or the name of something that a run can report."""
+        return (
+            name in self._species_positions or name in getattr(self, "ids", ()) or bool(self.levels_of(name))
+        )
+
     def readout(self, name: str) -> str:
         """The ID of something that a run can report."""
         return self.species_ids[self.species_index(name)]

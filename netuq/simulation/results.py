@@ -20,6 +20,7 @@ from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Kind, kind_of, owner_of
 from netuq.model.perturbations import is_stimulus
+from netuq.model.readouts import missing_sentences, parse_readout, readout_name
 from netuq.model.signals import Dosing
 from netuq.results import Result
 
@@ -44,15 +45,22 @@ class _Simulation(Result):
         return self.values[..., self._column(name)]
 
     def _column(self, name: str) -> int:
-        readout = self.model.readout(name)
+        readout = readout_name(self.model, name)
         require_choice("readout of this simulation:", readout, self.readouts)
         return self.readouts.index(readout)
 
     def problems(self) -> list[str]:
         columns = zip(self.readouts, np.atleast_2d(self.values).T, strict=True)
         undefined = [name for name, values in columns if not np.isfinite(values).all()]
-        sentence = f"The model's own rules give no finite value, at some time, for {listed(undefined)}."
-        return [sentence] if undefined else []
+        own = [name for name in undefined if self.model.has_name(name)]
+        absent = [name for name in undefined if name not in own and np.isnan(self._read(name)).all()]
+        gaps = [name for name in undefined if name not in own + absent]
+        sentence = f"The model's own rules give no finite value, at some time, for {listed(own)}."
+        sentences = missing_sentences(absent, "in this run") + missing_sentences(gaps, "at some times")
+        return [sentence, *sentences] if own else sentences
+
+    def _are_activities(self, readouts: Iterable[str]) -> bool:
+        return self.model.kind == "logic" and all(map(self.model.has_name, readouts))
 
     def _conditions_text(self) -> str:
         return f" under {self.condition}" if self.condition else ""
@@ -64,7 +72,10 @@ class _Simulation(Result):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TimeCourse(_Simulation):
-    """`values` has a row for each of `times` and a column for each readout, such as `course["Akt"]`."""
+    """`values` has a row for each of `times` and a column for each readout, such as `course["Akt"]`.
+
+    A feature, such as `course["peak(Akt)"]`, is one number for the whole run, which its column repeats.
+    """
 
     times: NDArray[np.float64]
 
@@ -75,7 +86,16 @@ class TimeCourse(_Simulation):
 
         return pd.DataFrame(np.column_stack([self.times, self.values]), columns=["time", *self.readouts])
 
-    def __getitem__(self, name: str) -> NDArray[np.float64]:
+    @cached_property
+    def features(self) -> dict[str, float]:
+        """The readouts that are one number for the whole run. One that does not exist is NaN."""
+        formulas = [at for at, name in enumerate(self.readouts) if "(" in name]
+        constant = [at for at in formulas if parse_readout(self.model, self.readouts[at]).is_constant]
+        return {self.readouts[at]: float(self.values[0, at]) for at in constant}
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self.features:
+            return self.features[name]
         return self.times if name == "time" and name not in self.readouts else self._read(name)
 
     def to_csv(self, stream: TextIO) -> None:
@@ -85,14 +105,20 @@ class TimeCourse(_Simulation):
         writer.writerows(row.tolist() for row in np.column_stack([self.times, self.values]))
 
     def summary(self) -> str:
-        moved = np.argsort(-np.ptp(self.values, axis=0), kind="stable")[:6]
+        order = np.argsort(-np.ptp(self.values, axis=0), kind="stable")
+        moved = [at for at in order if self.readouts[at] not in self.features][:6]
         labels = self._labels()
         ends = listed(f"{labels[at]} {self.values[-1, at]:.4g}" for at in moved)
-        return (
+        lines = [
             f"{self.model.name}: {len(self.readouts)} readouts at {len(self.times)} times "
-            f"from {self.times[0]:g} to {self.times[-1]:g}.\n"
-            f"At the end, of those that move most: {ends or 'none'}."
-        )
+            f"from {self.times[0]:g} to {self.times[-1]:g}."
+        ]
+        if moved or not self.features:
+            lines.append(f"At the end, of those that move most: {ends or 'none'}.")
+        return "\n".join(lines + [f"{name}: {text}" for name, text in self._feature_texts().items()])
+
+    def _feature_texts(self) -> dict[str, str]:
+        return {name: "none" if np.isnan(value) else f"{value:.5g}" for name, value in self.features.items()}
 
     def methods(self) -> str:
         return (
@@ -102,7 +128,8 @@ class TimeCourse(_Simulation):
 
     def headline(self) -> dict[str, Any]:
         final = dict(zip(self.readouts, self.values[-1].tolist(), strict=True))
-        return {"until": float(self.times[-1]), "points": len(self.times), "final": final, "tied": self.tied}
+        facts = {"until": float(self.times[-1]), "points": len(self.times), "final": final, "tied": self.tied}
+        return facts | ({"features": self.features} if self.features else {})
 
     def problems(self) -> list[str]:
         tied = (
@@ -118,18 +145,21 @@ class TimeCourse(_Simulation):
         """Some readouts or all against time, below the signals. Many readouts get a heat map too."""
         import pandas as pd
 
-        from netuq.plots.timecourse import time_course
+        from netuq.plots.timecourse import levels, time_course
 
         table = pd.DataFrame(self.values, index=self.times, columns=self._labels())
-        if readouts is not None:
-            table = table.iloc[:, [self._column(name) for name in readout_names(readouts)]]
+        curves = [name for name in self.readouts if name not in self.features]
+        if readouts is None and self.features and not curves:
+            return levels(pd.Series(self.features), self.model.name, activities=False)
+        shown = curves if readouts is None else readout_names(readouts)
+        table = table.iloc[:, [self._column(name) for name in shown]]
         first, last = self.times[[0, -1]]
         signals = {}
         for name, signal in self.model.with_numbers(self.condition).signals.items():
             stops = np.array([stop for stop in signal.stops(last) if stop > first])
             times = np.union1d(np.linspace(first, last, 400), np.append(np.nextafter(stops, 0), stops))
             signals[_driven(self.model, name)] = pd.Series(signal(times), index=times)
-        return time_course(table, signals, self.model.name, activities=self.model.kind == "logic")
+        return time_course(table, signals, self.model.name, activities=self._are_activities(shown))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -185,7 +215,9 @@ class SteadyState(_Simulation):
 
         title = f"{self.model.name}: {'' if self.stable else 'unstable '}steady state"
         return levels(
-            pd.Series(self.values, index=self._labels()), title, activities=self.model.kind == "logic"
+            pd.Series(self.values, index=self._labels()),
+            title,
+            activities=self._are_activities(self.readouts),
         )
 
 

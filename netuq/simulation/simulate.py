@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from netuq import limits
 from netuq.analysis import Analysis, Option, Outcome, analysis
 from netuq.engines.choice import ENGINES, choose_engine
-from netuq.engines.genes import by_level
 from netuq.engines.job import STEADY, Batch, Engine, Job, Run, Status
+from netuq.engines.readouts.engine import ReadoutEngine, plain_engine
 from netuq.engines.roadrunner.engine import ATOL, RTOL, RoadRunnerEngine, ended
 from netuq.engines.ties.logic import is_loop_free
 from netuq.engines.ties.nudging import TieCheck
@@ -102,15 +102,20 @@ steady_state = analysis(SteadyStateAnalysis, "steady_state")
 
 
 def _time_course(engine: Engine, times: NDArray[np.float64]) -> TimeCourse:
-    values = _values(engine)
-    return TimeCourse(times=times.copy(), values=values, tied=_is_tied(engine, values), **_facts(engine))
+    levels, features = _levels(engine)
+    tied = _is_tied(plain_engine(engine), levels)
+    return TimeCourse(
+        times=times.copy(), values=_readouts(engine, levels, features), tied=tied, **_facts(engine)
+    )
 
 
 def _steady_state(engine: Engine) -> SteadyState:
-    values, stable = _values(engine)[0], _is_stable(engine)
-    tied = _is_tied(engine, values)
+    plain = plain_engine(engine)
+    levels, stable = _values(plain)[0], _is_stable(plain)
+    tied = _is_tied(plain, levels)
     if tied and stable:
-        values = _on_the_saddle(engine.job, values)
+        levels = _on_the_saddle(plain.job, levels)
+    values = _readouts(engine, levels[None], {})[0]
     return SteadyState(values=values, stable=stable and not tied, tied=tied, **_facts(engine))
 
 
@@ -126,7 +131,9 @@ def _prepare(
 ) -> Engine:
     """The engine for one run. Checking a job can take as long as running it, so a repeated one is kept."""
     require_choice("engine", engine, ENGINES)
-    readouts = by_level(model, readouts or model.default_readouts)
+    readouts = tuple(
+        part for name in readouts or model.default_readouts for part in model.levels_of(name) or (name,)
+    )
     grid = np.frombuffer(times)
     limits.require_within(
         "The number of values", len(grid) * len(readouts), limits.KEPT_VALUES, "Ask for fewer."
@@ -136,7 +143,32 @@ def _prepare(
         return choose_engine(job, engine)
     if engine == "compiled":
         raise InputError("rtol and atol are options of the engine 'roadrunner'.")
-    return RoadRunnerEngine(job, rtol=rtol, atol=atol)
+    make = partial(RoadRunnerEngine, rtol=rtol, atol=atol)
+    return ReadoutEngine(job, make) if job.has_formulas else make(job)
+
+
+def _levels(engine: Engine) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]:
+    """What the solver reports, by time and ID, and the features of the curves."""
+    if not isinstance(engine, ReadoutEngine):
+        return _values(engine), {}
+    batch, features = engine.parts(np.empty((0, 1)), _single_batch)
+    return engine.plain.job.values_of(0, batch.values)[:, :, 0], features
+
+
+def _readouts(
+    engine: Engine, levels: NDArray[np.float64], features: dict[str, NDArray[np.float64]]
+) -> NDArray[np.float64]:
+    if not isinstance(engine, ReadoutEngine):
+        return levels
+    return engine.combined(_as_batch(levels), features).values.reshape(len(levels), -1)
+
+
+def _single_batch(engine: Engine, _samples: NDArray[np.float64]) -> Batch:
+    return _as_batch(_values(engine))
+
+
+def _as_batch(values: NDArray[np.float64]) -> Batch:
+    return Batch(values.reshape(-1, 1).copy(), np.zeros((1, 1), dtype=np.int8))
 
 
 def _values(engine: Engine, falls_back: bool = False) -> NDArray[np.float64]:
@@ -164,7 +196,7 @@ def _facts(engine: Engine) -> dict[str, Any]:
 def _is_tied(engine: Engine, values: NDArray[np.float64]) -> bool:
     if engine not in _verdicts:
         steady = engine.job.runs[0].times[-1] == STEADY
-        batch = Batch(values.reshape(-1, 1).copy(), np.zeros((1, 1), dtype=np.int8))
+        batch = _as_batch(values)
         TieCheck(engine.job, engine.name, thorough=steady).mark(np.empty((0, 1)), batch)
         _verdicts[engine] = bool(batch.status[0, 0] != Status.OK)
     return _verdicts[engine]

@@ -18,6 +18,7 @@ from netuq.errors import InputError, listed
 from netuq.model.base import readout_names, require_model
 from netuq.model.conditions import Condition, with_signals
 from netuq.model.parameters import Kind, Parameter
+from netuq.model.readouts import readout_name
 from netuq.model.signal_ranges import signal_range
 from netuq.model.times import even_times, given_times
 from netuq.model.variation import Trained, Training
@@ -127,7 +128,7 @@ class Outputs(Response):
         readouts = readout_names(options.readouts) or model.species_ids or getattr(model, "variables", ())
         times = _times(options.until, options.points, options.times)
         condition = with_signals(training.condition if training else options.condition, options.signals)
-        names = tuple(dict.fromkeys(map(model.readout, readouts)))
+        names = tuple(dict.fromkeys(readout_name(model, name) for name in readouts))
         # A value in the condition is only the nominal one of a signal's own parameter that is varied.
         nominal = set(model.lacking(condition.signal_parameters)).intersection(varied)
         condition = Condition(tuple(pair for pair in condition if pair[0] not in nominal))

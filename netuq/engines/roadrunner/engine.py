@@ -50,6 +50,9 @@ class RoadRunnerEngine(Engine):
     def __getstate__(self) -> dict[str, Any]:
         return {"job": self.job, "tolerances": self.tolerances}
 
+    def for_job(self, job: Job) -> RoadRunnerEngine:
+        return RoadRunnerEngine(job, rtol=self.tolerances[0], atol=self.tolerances[1])
+
     def run(self, samples: NDArray[np.float64]) -> Batch:
         job, count = self.job, samples.shape[1]
         values = np.full((job.offsets[-1], count), np.nan)

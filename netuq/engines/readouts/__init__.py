@@ -1,0 +1,1 @@
+"""Readouts that are formulas, or features of a curve, worked out above the engines."""
