@@ -73,7 +73,9 @@ class Dose(NamedTuple):
         """The times at which a dose of numbers is given, up to and including `until`."""
         _, at, _, every, count = np.array(self, dtype=float)
         number = min(count, np.floor((until - at) / every * (1 + 1e-14)) + 1 if every else float(at <= until))
-        limits.require_within("The number of doses", number, limits.BREAKPOINTS, "Simulate a shorter time.")
+        limits.require_within(
+            "The number of doses", int(min(number, 1e18)), limits.BREAKPOINTS, "Simulate a shorter time."
+        )
         return np.asarray(at + every * np.arange(max(number, 0.0)))
 
     def total(self, times: NDArray[np.float64]) -> NDArray[np.float64]:

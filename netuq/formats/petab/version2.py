@@ -147,8 +147,8 @@ def _rows(path: Path, kind: str) -> list[Row]:
         for column in _OUTDATED:
             if not is_empty(row, column) and row.text(column) != "lin":
                 raise InputError(
-                    f"{row.place}: the column {column} belongs to PEtab version 1. Convert the whole "
-                    "problem with petab.v2.petab1to2, or keep it in version 1."
+                    f"{row.place}: the column {column} belongs to PEtab version 1. Keep the whole "
+                    "problem in version 1, which netuq reads too, and can save as version 2."
                 )
     return rows
 
@@ -251,7 +251,7 @@ def _measurements(
             if not is_empty(row, "experimentId"):
                 require_choice("experiment", experiment := row.text("experimentId"), list(experiments))
                 start = experiments[experiment].first.time
-            overrides = []
+            overrides: list[tuple[str, float | str]] = []
             for column, placeholders in readings[name].placeholders.items():
                 values = [number_or_name(aliases.get(text, text)) for text in _list(row, column)]
                 if len(values) != len(placeholders):
