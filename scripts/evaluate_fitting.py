@@ -34,16 +34,16 @@ CPU_SECONDS_OF_TRAINING = 2 * 120
 
 
 def gradient(path: Path) -> None:
-    """At the middle of the bounds or, where the model cannot be solved there, at the first draw that can."""
+    """At the likeliest of some draws. Where the likelihood is tiny, rounding leaves differences no digits."""
     objective = nq.load_problem(path).objective(tolerance=1e-10)
-    shares = np.random.default_rng(1).uniform(0.3, 0.7, (16, len(objective.names)))
+    shares = np.random.default_rng(1).uniform(0.3, 0.7, (64, len(objective.names)))
     points = objective.prior.quantile(np.vstack([np.full(len(objective.names), 0.5), shares]))
-    point = next((point for point in points if np.isfinite(objective(point))), None)
+    values = objective.log_likelihood(points)
     what = f"Gradient of {path.parent.name.split('_')[0]}, against extrapolated differences"
-    if point is None:
+    if not np.isfinite(values).any():
         row(what, "no draw can be solved", "0.001", False)
     else:
-        error = objective.check_gradient(point).error.max()
+        error = objective.check_gradient(points[values.argmax()]).error.max()
         row(what, f"relative error {error:.0e}", "0.001", bool(error < 1e-3))
 
 
