@@ -12,7 +12,7 @@ from netuq.errors import InputError, listed, unknown
 from netuq.files import PathLike
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.parameters import Parameter, owner_of
-from netuq.model.signals import Dosing, Signal
+from netuq.model.signals import Dosing, Parameterised, Signal
 
 
 class Model(ABC):
@@ -85,7 +85,11 @@ class Model(ABC):
             if isinstance(value, Dosing):
                 resolved[f"{Dosing.KIND}({self.dose_target(owner_of(name))})"] = value
             elif isinstance(value, Signal):
-                resolved[self.signal_target(name).name] = value
+                parameter = self.signal_target(name)
+                for level in value.levels if isinstance(value, Parameterised) else ():
+                    if isinstance(level, float):
+                        parameter.range.require(f"The signal for {parameter.name}", level)
+                resolved[parameter.name] = value
             elif name in own:
                 resolved[name] = value
             else:
@@ -127,6 +131,8 @@ class Model(ABC):
         if not varied and len(own) < len(names):
             model = self.set(plain.constants)
             values |= {name: model.parameter(name).value for name in names if name not in own}
+        # The model's constants may have to stay names, but what the condition gives them is checked.
+        plain.given(constants)
         return plain.given(values)
 
     def with_inputs(self, condition: ConditionLike, *, until: float = math.inf) -> Model:

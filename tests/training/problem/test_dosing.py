@@ -91,3 +91,5 @@ def test_a_signal_s_own_parameter_keeps_to_the_range_of_its_place(problem):
     network = nq.LogicNetwork.from_rules(["=> A"])
     with pytest.raises(nq.InputError, match="h, which must be from 0 to 1"):
         nq.uq.outputs(network, until=3, condition="A=pulse(0, 1, h)", vary={"h": "uniform(0, 3)"})
+    with pytest.raises(nq.InputError, match="from 0 to 1, not 3"):
+        nq.uq.outputs(network, until=3, condition="A=pulse(0, T, 3)", vary={"T": "uniform(1, 3)"})
