@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from netuq.analysis import Export, Option, analysis
 from netuq.errors import InputError, listed
 from netuq.model.base import Model
-from netuq.model.experiments import ALPHA, BETA, Experiments
+from netuq.model.experiments import Experiments
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Kind
 from netuq.model.variation import distributions_of
@@ -22,7 +23,6 @@ from netuq.runtime.blocks import block_generator, choose_seed
 from netuq.sampling.distributions import Distribution
 from netuq.training.mcmc.settings import Sampling
 from netuq.training.mcmc.trainer import sample_posterior
-from netuq.training.outcomes.detection import WIDTH
 from netuq.training.outcomes.folds import Split, splits
 from netuq.training.outcomes.forecasts import HeldOut, forecast
 from netuq.training.outcomes.outcomes import Outcomes
@@ -55,9 +55,15 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
     gates: Annotated[
         float | None, Option("With a model: the prior probability that each gate is switched.", metavar="P")
     ] = None
-    alpha: Annotated[float, Option("How often no change is reported as one.", metavar="A")] = ALPHA
-    beta: Annotated[float, Option("How often a real change is missed.", metavar="B")] = BETA
-    width: Annotated[float, Option("How soft the threshold is.", metavar="W")] = WIDTH
+    alpha: Annotated[
+        float | None, Option("Fix how often no change is reported as one. Default: learnt.", metavar="A")
+    ] = None
+    beta: Annotated[
+        float | None, Option("Fix how often a real change is missed. Default: learnt.", metavar="B")
+    ] = None
+    width: Annotated[
+        float | None, Option("Fix the threshold, and how soft it is. Default: learnt.", metavar="W")
+    ] = None
     folds: Annotated[
         int | None,
         Option("Also predict each outcome from a posterior that never saw its perturbation.", metavar="K"),
@@ -109,7 +115,7 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
         for fold, (split, part) in enumerate(zip(parts, problems, strict=True), start=1):
             own_seed = int(block_generator(seed, fold).integers(2**32)) if self.folds else seed
             posterior = sample_posterior(part, self, own_seed, self.running, whole=True)
-            table = forecast(problem.model, problem.outcomes, posterior.draws, self.engine, self.running)
+            table = forecast(part, posterior.values, problem.outcomes, self.engine, self.running)
             tables.append(table.assign(fold=fold, fold_rhat=posterior.rhat.max())[split.held_out])
             if self.folds:
                 cautions += [f"Fold {fold}: {sentence}" for sentence in posterior.cautions]
@@ -187,6 +193,8 @@ def _training_part(problem: Problem, split: Split, folds: int | None) -> Problem
     rows = [row for row, kept in zip(problem.outcomes.experiments, split.training, strict=True) if kept]
     if folds:
         # What a fold leaves of a group may all equal its controls, which a group of its own may not.
+        with suppress(InputError):
+            return problem.replace(outcomes=problem.outcomes.with_rows(rows))
         rows = [replace(row, group="training") for row in rows]
     return problem.replace(outcomes=problem.outcomes.with_rows(rows))
 

@@ -44,7 +44,7 @@ class Assay:
         self.unit = unit_of(model)
         self._varies_threshold = "threshold" in varied[-1:]
         varied = varied[: len(varied) - self._varies_threshold]
-        self.resolved = _resolved(model, experiments)
+        self.resolved = resolved_rows(model, experiments)
         self._refuse_idle_settings(varied)
 
         # A run is its condition, and the condition of the run that it continues.
@@ -127,7 +127,7 @@ class Assay:
                 )
 
 
-def _resolved(model: Model, experiments: Experiments) -> list[tuple[Condition, Condition, str]]:
+def resolved_rows(model: Model, experiments: Experiments) -> list[tuple[Condition, Condition, str]]:
     """Each experiment's control, treatment and readout in the model's own names."""
     problems, resolved = Problems(), []
     known: dict[Condition, Condition] = {}

@@ -106,6 +106,7 @@ class OutcomeLikelihood:
     def __init__(self, problem: Problem, engine: str, evaluations: int, refuse_ties: bool = True) -> None:
         assert problem.outcomes
         self.outcomes, self.assay = problem.outcomes, problem.assay
+        self._reports, self._stated = problem.reports, len(problem.stated)
         self.sources = [problem.names.index(name) for name in self.assay.job.varied]
         self.engine = choose_engine(self.assay.job, engine, samples=evaluations)
         self._ties = TieCheck(self.assay.job, self.engine.name) if refuse_ties else None
@@ -117,7 +118,7 @@ class OutcomeLikelihood:
     def pointwise(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """The log probability of each outcome, with a column per set. It is NaN where a run is not OK."""
         batch = _run(self.engine, self._ties, values.T[self.sources])
-        return np.asarray(np.log(self.outcomes.reported(self.assay, batch)))
+        return self._reports.log_probabilities(*self.assay.levels(batch), values.T[self._stated :])
 
 
 class Likelihood:

@@ -104,6 +104,7 @@ def cross_check(problem: Problem, points: Floats, log_likelihood: Floats) -> Non
         if not problem.data:
             return
         log_likelihood = log_likelihood - outcomes(values).log_likelihood
+        values = values[:, : len(problem.stated)]
     job = problem.plan.job
     kinds = branches(job, range(len(job.runs)), values.T[problem.plan.sources]).reshape(-1, len(points))
     count, best = 1 if referee.is_large(job) else _DRAWS_CHECKED, int(np.argmax(log_likelihood))

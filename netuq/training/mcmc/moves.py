@@ -11,15 +11,18 @@ from numpy.typing import NDArray
 from netuq.engines.logic.instructions import LANES, SAMPLES, execute, load, store
 from netuq.engines.logic.slices import KEEPS, PAIRS, PROGRAM, Slices
 from netuq.jit.compiling import inlined, kernel, subroutine
-from netuq.jit.simd import aligned_rows, log2, maximum, where
+from netuq.jit.simd import Vector, aligned_rows, log2, where
 from netuq.sampling.metropolis import TARGET_ACCEPTANCE, Floats, Walkers, accept
 from netuq.training.outcomes.detection import Detector, real_change
+from netuq.training.outcomes.reports import Classes, Reports, fill_tables
 from netuq.training.problem.priors import HIGH, LOW, prior_term
 
 # The best rate for a random walk in one dimension (Gelman, Roberts and Gilks 1996).
 _TARGET_ALONE = 0.44
 # A switch stays where its noise is below this. If it always flipped, an idle one would only alternate.
 _RESTS_BELOW = -1.0
+# So many probabilities are multiplied before a logarithm is taken.
+_FACTORS = 8
 _prior_term = inlined(prior_term)
 
 
@@ -46,28 +49,52 @@ class Candidate(NamedTuple):
 
 
 class Sliced(NamedTuple):
-    """A likelihood of outcomes on a tape. `terms` comes from `report_terms`."""
+    """A likelihood of outcomes on a tape. Its own parameters follow the tape's in a walker's position.
+
+    `entries` has, for each experiment, its row of `Memory.tables` under a call of a decrease. The curve is
+    learnt where `width` is NaN.
+    """
 
     slices: Slices
     detector: Detector
-    terms: Floats
+    classes: Classes
+    entries: NDArray[np.intp]
+    width: float
+
+    @classmethod
+    def of(cls, slices: Slices, reports: Reports) -> Sliced:
+        """The likelihood of these reports, whose levels are the pairs of the slices."""
+        width = math.nan if reports.learns_curve else reports.curve(reports.nominal)[1]
+        entries = 9 * reports.class_of_row + reports.observed
+        return cls(slices, reports.detector, reports.classes, entries, float(width))  # type: ignore[arg-type]
 
     def memory(self, walkers: int) -> Memory:
         """Room for that many walkers, which are the lanes."""
         lanes = walkers + -walkers % LANES
         rows = aligned_rows(self.slices.rows, lanes)
         rows[self.slices.constant_rows] = self.slices.constants[:, None]
-        return Memory(rows, *aligned_rows(2, len(self.terms), lanes), *aligned_rows(2, lanes))
+        tables = aligned_rows(len(self.classes.shift), 3, 3, lanes)
+        tables[:] = 1.0
+        by_experiment, by_lane = aligned_rows(3, len(self.entries), lanes), aligned_rows(4, lanes)
+        return Memory(rows, tables, *by_experiment, *by_lane)
 
 
 class Memory(NamedTuple):
-    """The tape's rows, and log2 of each report's probability now and under a move, with a column per lane."""
+    """What a sweep keeps, with the lanes along the last axis.
+
+    `rows` are the tape's, and `tables` those of `fill_tables`. For each experiment there is log2 of its
+    report's probability, now and under a move, and its `real_change`.
+    """
 
     rows: Floats
+    tables: Floats
     logs: Floats
     new_logs: Floats
+    reals: Floats
     change: Floats
     moved: Floats
+    scale: Floats
+    steepness: Floats
 
 
 @kernel
@@ -109,12 +136,15 @@ def settle_move(
 @kernel
 def restart(sliced: Sliced, moves: Moves, memory: Memory, position: Floats, log_likelihood: Floats) -> None:
     """Work out the whole tape at these positions, and their log-likelihoods."""
-    for i in range(position.shape[1]):
+    size = len(sliced.slices.inputs)
+    for i in range(size):
         _put(moves, position, i, memory.rows[sliced.slices.inputs[i]])
+    fill_tables(sliced.classes, position[:, size:], memory.tables)
+    _put_curve(sliced, position, memory)
     memory.logs.fill(0.0)
     memory.moved.fill(1.0)
-    _attempt(sliced, position.shape[1], memory)
-    _keep(sliced.slices, position.shape[1], memory)
+    _attempt(sliced, size, memory)
+    _keep(sliced.slices, size, memory)
     for w in range(len(position)):
         log_likelihood[w] = memory.change[w]
 
@@ -145,6 +175,77 @@ def sweep(
             _keep(sliced.slices, move, memory)
 
 
+@kernel
+def sweep_reports(
+    sliced: Sliced,
+    moves: Moves,
+    memory: Memory,
+    walkers: Walkers,
+    random: tuple[NDArray[np.intp], Floats, Floats],
+    gain: float,
+    candidate: Candidate,
+    accepted: Floats,
+) -> None:
+    """As `sweep`, for the likelihood's own parameters, which leave the tape alone. `restart` must follow."""
+    order, noise, uniform = random
+    size, first_of_curve = len(sliced.slices.inputs), noise.shape[1] - (2 if math.isnan(sliced.width) else 0)
+    stale = True
+    for at, move in enumerate(order):
+        propose_move(moves, move, walkers, noise, candidate)
+        fill_tables(sliced.classes, candidate.position[:, size:], memory.tables)
+        if stale or move >= first_of_curve:
+            _put_curve(sliced, candidate.position, memory)
+            _detect_all(sliced, memory)
+        stale = move >= first_of_curve
+        _total(sliced, memory)
+        for w in range(len(noise)):
+            candidate.log_likelihood[w] = memory.change[w]
+        settle_move(moves, move, walkers, uniform[at], gain, candidate)
+        for w in range(len(noise)):
+            accepted[w] += walkers.chance[w]
+
+
+@subroutine
+def _put_curve(sliced: Sliced, position: Floats, memory: Memory) -> None:
+    learnt, last = math.isnan(sliced.width), position.shape[1] - 1
+    for w in range(len(position)):
+        memory.scale[w] = math.exp(-position[w, last - 1]) if learnt else 1.0
+        memory.steepness[w] = math.exp(-position[w, last]) if learnt else 1 / sliced.width
+
+
+@subroutine
+def _detect_all(sliced: Sliced, memory: Memory) -> None:
+    slices, width = sliced.slices, len(memory.change) // LANES
+    for at in range(slices.ends[-2, PAIRS], slices.ends[-1, PAIRS]):
+        row, control, treatment = slices.pairs[at, 0], slices.pairs[at, 1], slices.pairs[at, 2]
+        for j in range(width):
+            before, after = load(memory.rows, control * width + j), load(memory.rows, treatment * width + j)
+            real = real_change(
+                sliced.detector, before, after, load(memory.scale, j), load(memory.steepness, j)
+            )
+            store(memory.reals, row * width + j, real)
+
+
+@subroutine
+def _total(sliced: Sliced, memory: Memory) -> None:
+    """Write each lane's log-likelihood into `change`."""
+    entries, tables, reals, width = sliced.entries, memory.tables, memory.reals, len(memory.change) // LANES
+    memory.change.fill(0.0)
+    for first in range(0, len(entries), _FACTORS):
+        for j in range(width):
+            product = _probability(tables, entries[first], width, j, load(reals, first * width + j))
+            for row in range(first + 1, min(first + _FACTORS, len(entries))):
+                product = product * _probability(tables, entries[row], width, j, load(reals, row * width + j))
+            store(memory.change, j, load(memory.change, j) + math.log(2) * log2(product))
+
+
+@inlined
+def _probability(tables: Floats, entry: int, width: int, j: int, real: Vector) -> Vector:
+    none = load(tables, (entry + 3) * width + j)
+    called = where(real < 0.0, load(tables, entry * width + j), load(tables, (entry + 6) * width + j))
+    return none + abs(real) * (called - none)
+
+
 @inlined
 def _put(moves: Moves, position: Floats, i: int, row: Floats) -> None:
     for w in range(len(position)):
@@ -160,13 +261,12 @@ def _attempt(sliced: Sliced, k: int, memory: Memory) -> None:
         memory.change[w] = 0.0
     for at in range(slices.ends[k, PAIRS], slices.ends[k + 1, PAIRS]):
         row, control, treatment = slices.pairs[at, 0], slices.pairs[at, 1], slices.pairs[at, 2]
-        none = sliced.terms[row, 1]
-        down, up = sliced.terms[row, 0] - none, sliced.terms[row, 2] - none
         for j in range(width):
+            before, after = load(rows, control * width + j), load(rows, treatment * width + j)
             real = real_change(
-                sliced.detector, load(rows, control * width + j), load(rows, treatment * width + j)
+                sliced.detector, before, after, load(memory.scale, j), load(memory.steepness, j)
             )
-            new = log2(none + down * maximum(-real, 0.0) + up * maximum(real, 0.0))
+            new = log2(_probability(memory.tables, sliced.entries[row], width, j, real))
             store(memory.new_logs, row * width + j, new)
             gained = math.log(2) * (new - load(memory.logs, row * width + j))
             store(memory.change, j, load(memory.change, j) + gained)

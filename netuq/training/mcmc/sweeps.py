@@ -12,14 +12,24 @@ from netuq.model.logic.network import LogicNetwork
 from netuq.runtime.blocks import Arrays, block_generator
 from netuq.sampling.metropolis import Floats, Walkers, accept, exchange
 from netuq.training.likelihood.targets import EngineTarget
-from netuq.training.mcmc.moves import Candidate, Moves, Sliced, propose_move, restart, settle_move, sweep
+from netuq.training.mcmc.moves import (
+    Candidate,
+    Moves,
+    Sliced,
+    propose_move,
+    restart,
+    settle_move,
+    sweep,
+    sweep_reports,
+)
 from netuq.training.mcmc.proposals import NOTHING
 from netuq.training.mcmc.random_walk import ACCEPTED, EVALUATED, FAILED, REFUSED_EXCHANGE, Segment
-from netuq.training.outcomes.detection import Detector, report_terms
 from netuq.training.problem.problem import Problem
 
 # Gates mix slowest, so on a tape a step sweeps them this often before and after its sweep of everything.
 _GATE_SWEEPS = 3
+# Likewise the likelihood's own parameters, whose moves cost little.
+_REPORT_SWEEPS = 3
 # The default budget: instructions of a tape, with what a move costs beside its slice; or else runs.
 _INSTRUCTIONS, _INSTRUCTIONS_PER_MOVE = 3 * 10**11, 200
 _RUNS = {"compiled": 10_000_000, "roadrunner": 1_000_000}
@@ -47,7 +57,9 @@ class SweptTarget(EngineTarget):
         smooth, switches = np.flatnonzero(~prior.switch), np.flatnonzero(prior.switch)
         if self.sliced:
             of_gates = [switches.copy()] * _GATE_SWEEPS if len(switches) else []
-            self.batch, self.sweeps = 32, [*of_gates, each[:-1], *of_gates]
+            stated, own = np.split(each[:-1], [len(problem.stated)])
+            of_reports = [own] * _REPORT_SWEEPS if len(own) else []
+            self.batch, self.sweeps = 32, [*of_reports, *of_gates, stated, *of_gates, *of_reports]
         else:
             blocks = [*filter(len, np.array_split(smooth, _MOST_BLOCKS)), *switches[:, None]]
             starts = np.cumsum([0, *map(len, blocks)])
@@ -66,16 +78,15 @@ class SweptTarget(EngineTarget):
     def _tape(self, problem: Problem) -> tuple[Sliced | None, bool]:
         outcomes, network = problem.outcomes, problem.model
         compiled = isinstance(network, LogicNetwork) and self.likelihood.engine.name == "compiled"
-        if outcomes is None or problem.data or not compiled:
+        if outcomes is None or problem.data or not (compiled and problem.stated):
             return None, False
-        assay, detector = problem.assay, Detector.of(outcomes.conventions, outcomes.width)
+        assay = problem.assay
         exact = outcomes.conventions.time == STEADY and not Structure(network).in_loops  # type: ignore[arg-type]
-        terms = report_terms(assay.observed, *outcomes.rates)
         points = problem.prior.quantile(block_generator(0).random((_TRIAL_DRAWS, len(problem.names))))
         wanted, found = None if exact else self(points).log_likelihood, np.empty(len(points))
         for passes in _PASSES:
             try:
-                sliced = Sliced(slice_job(assay.job, assay.rows.T, passes), detector, terms)
+                sliced = Sliced.of(slice_job(assay.job, assay.rows.T, passes), problem.reports)
             except UnsupportedError:
                 break
             restart(sliced, self.moves, sliced.memory(len(points)), points, found)
@@ -139,7 +150,8 @@ class _Ladders:
         for at, moves in enumerate(target.sweeps, start=1):
             self._restart()
             self._candidate.position[:] = walkers.position
-            sweep(
+            run = sweep if moves[0] < len(target.sliced.slices.inputs) else sweep_reports
+            run(
                 target.sliced,
                 target.moves,
                 memory,

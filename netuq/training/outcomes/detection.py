@@ -1,4 +1,4 @@
-"""From a predicted change to the probability that an experiment reports each outcome."""
+"""From a predicted change to the probability that it counts as a real one."""
 
 from __future__ import annotations
 
@@ -11,16 +11,7 @@ from numpy.typing import ArrayLike
 from netuq.engines.logic.instructions import LANES, Floats, load, store
 from netuq.jit.compiling import inlined, kernel
 from netuq.jit.simd import Vector, exp2, log2, maximum, minimum, where
-from netuq.model.experiments import ALPHA, BETA
-from netuq.validation.conventions import (
-    FOLD,
-    LEAST_CONTROL,
-    RELATIVE,
-    RESOLUTION,
-    RULES,
-    Conventions,
-    Scoring,
-)
+from netuq.validation.conventions import FOLD, LEAST_CONTROL, RELATIVE, RESOLUTION, RULES, Conventions
 
 # A change of twice the threshold is then real with probability 16/17, and one of half of it with 1/17.
 WIDTH = 0.25
@@ -32,55 +23,38 @@ class Detector(NamedTuple):
 
     rule: int
     per_threshold: float
-    steepness: float
     least_control: float
     per_resolution: float
 
     @classmethod
-    def of(cls, conventions: Conventions, width: float, unit: float = 1.0) -> Detector:
+    def of(cls, conventions: Conventions, unit: float = 1.0) -> Detector:
         """The detector of some conventions, for a model in which `unit` counts as a level of 1."""
         rule = RULES.index(conventions.rule)
         threshold = math.log2(conventions.threshold) if rule == FOLD else conventions.threshold
-        return cls(rule, 1 / threshold, 1 / width, LEAST_CONTROL * unit, 1 / (RESOLUTION * unit))
+        return cls(rule, 1 / threshold, LEAST_CONTROL * unit, 1 / (RESOLUTION * unit))
 
 
-def outcome_probabilities(
-    control: ArrayLike,
-    treatment: ArrayLike,
-    conventions: Conventions,
-    *,
-    alpha: ArrayLike = ALPHA,
-    beta: ArrayLike = BETA,
-    width: float = WIDTH,
-    unit: float = 1.0,
+def real_changes(
+    detector: Detector, control: ArrayLike, treatment: ArrayLike, factor: ArrayLike, width: ArrayLike
 ) -> Floats:
-    """The probability of a reported decrease, no change and increase, along a new first axis.
+    """The probability that each change is real, with its sign. Arrays broadcast, and NaN gives NaN.
 
-    With r the change's size in thresholds, it is real with probability p = 1 / (1 + r^(-1 / width)). It is
-    reported in its own direction with probability alpha / 2 + p (1 - alpha - beta), in the other with
-    alpha / 2, and otherwise as no change. All arrays broadcast, and a level that is NaN gives NaN.
+    With r the change's size in units of `factor` thresholds, that is 1 / (1 + r^(-1 / width)).
     """
-    levels = np.broadcast_arrays(control, treatment)
-    shape, size = levels[0].shape, levels[0].size
-    padded = np.zeros((3, size + -size % LANES))
-    padded[:2, :size] = [level.ravel() for level in levels]
-    _real_changes(Detector.of(conventions, width, unit), *padded)
-    real = np.where(np.isnan(levels[1] - levels[0]), np.nan, padded[2, :size].reshape(shape))
-    false_alarm, power = np.divide(alpha, 2), 1 - np.add(alpha, beta)
-    down, up = (false_alarm + power * np.maximum(sign * real, 0) for sign in (-1, 1))
-    return np.stack([down, 1 - down - up, up])
-
-
-def report_terms(observed: ArrayLike, alpha: Floats, beta: Floats) -> Floats:
-    """For each experiment, the probability of its report after a real decrease, none, and a real increase."""
-    absolute = Conventions.of(Scoring())
-    certain = outcome_probabilities(0.0, [[-1e9], [0.0], [1e9]], absolute, alpha=alpha, beta=beta)
-    return np.ascontiguousarray(certain[np.asarray(observed), :, np.arange(len(alpha))])
+    columns = np.broadcast_arrays(control, treatment, np.divide(1, factor), np.divide(1, width))
+    shape, size = columns[0].shape, columns[0].size
+    padded = np.zeros((5, size + -size % LANES))
+    for row, column in zip(padded, columns, strict=False):
+        row[:size].reshape(shape)[...] = column
+    _real_changes(detector, *padded)
+    return np.where(np.isnan(columns[1] - columns[0]), np.nan, padded[4, :size].reshape(shape))
 
 
 @inlined
-def real_change(detector: Detector, control: Vector, treatment: Vector) -> Vector:
-    """The probability that a change is real, with the change's sign."""
+def real_change(
+    detector: Detector, control: Vector, treatment: Vector, scale: Vector, steepness: Vector
+) -> Vector:
+    """One of `real_changes`, where `scale` is 1 / factor and `steepness` is 1 / width."""
     change = treatment - control
     size = abs(change) * detector.per_threshold
     if detector.rule == RELATIVE:
@@ -92,16 +66,16 @@ def real_change(detector: Detector, control: Vector, treatment: Vector) -> Vecto
         size = where(
             control * treatment < 0.0, resolved, minimum(doublings * detector.per_threshold, resolved)
         )
-    if detector.steepness == 4:
-        # The default width needs no logarithm.
-        square = minimum(size * size, 1e100)
-        odds = square * square
-    else:
-        odds = exp2(maximum(minimum(detector.steepness * log2(maximum(size, _TINY)), 1000.0), -1000.0))
+    odds = exp2(maximum(minimum(steepness * log2(maximum(size * scale, _TINY)), 1000.0), -1000.0))
     return where(change < 0.0, -odds, odds) / (1.0 + odds)
 
 
 @kernel
-def _real_changes(detector: Detector, control: Floats, treatment: Floats, out: Floats) -> None:
+def _real_changes(
+    detector: Detector, control: Floats, treatment: Floats, scale: Floats, steepness: Floats, out: Floats
+) -> None:
     for at in range(len(out) // LANES):
-        store(out, at, real_change(detector, load(control, at), load(treatment, at)))
+        real = real_change(
+            detector, load(control, at), load(treatment, at), load(scale, at), load(steepness, at)
+        )
+        store(out, at, real)

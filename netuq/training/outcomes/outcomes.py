@@ -10,14 +10,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from netuq.engines.job import Batch
 from netuq.errors import InputError, located
 from netuq.model.base import Model
 from netuq.model.experiments import ALPHA, BETA, Experiment, Experiments
 from netuq.sampling.metropolis import Floats
-from netuq.training.outcomes.detection import WIDTH, outcome_probabilities
+from netuq.training.outcomes.detection import WIDTH
 from netuq.validation.assay import Assay
 from netuq.validation.conventions import Conventions, Scoring
 
@@ -26,9 +24,10 @@ from netuq.validation.conventions import Conventions, Scoring
 class Outcomes:
     """Experiments with their likelihood: `Outcomes(experiments, rule="relative", until=40)`.
 
-    `rule`, `threshold`, `until` and `protocol` are those of `validate`. `alpha` is the probability that a
-    change is reported where there is none, and `beta` that a real one is reported as none; a row's own rates
-    come first. `width` is how soft the threshold is: the scale of a logistic curve in ln(change).
+    `rule`, `threshold`, `until` and `protocol` are those of `validate`. How reports relate to the
+    model's calls is learnt, unless `alpha` or `beta` is given: the probability that a change is reported
+    where there is none, and that a real one is reported as none. A row's own rates come first. `width` is how
+    soft the threshold is: the scale of a logistic curve in ln(change). Giving it fixes the threshold too.
     """
 
     experiments: Experiments
@@ -37,19 +36,20 @@ class Outcomes:
     threshold: float | None = None
     until: float | None = None
     protocol: str = "fresh"
-    alpha: float = ALPHA
-    beta: float = BETA
-    width: float = WIDTH
+    alpha: float | None = None
+    beta: float | None = None
+    width: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.experiments, Experiments):
             raise InputError(f"Give experiments from netuq.load_experiments, not {self.experiments!r:.80}.")
-        if not (isinstance(self.width, Real) and 0 < self.width < math.inf):
+        if not (self.width is None or (isinstance(self.width, Real) and 0 < self.width < math.inf)):
             raise InputError(f"width must be a number above 0, such as {WIDTH}, not {self.width!r}.")
-        _require_rates(self.alpha, self.beta)
+        _require_rates(*self.given_rates)
         for row, rates in zip(self.experiments, self.rates.T, strict=True):
-            with located(row.place):
-                _require_rates(*rates.tolist())
+            if not np.isnan(rates).all():
+                with located(row.place):
+                    _require_rates(*rates.tolist())
 
     @classmethod
     def of(cls, given: Outcomes | Experiments) -> Outcomes:
@@ -61,29 +61,23 @@ class Outcomes:
         """The rule and its threshold, the time of the reading, and the protocol."""
         return Conventions.of(self._scoring)
 
+    @property
+    def given_rates(self) -> tuple[float, float]:
+        """Alpha and beta, with the published value for one that was not given."""
+        return ALPHA if self.alpha is None else self.alpha, BETA if self.beta is None else self.beta
+
     @cached_property
     def rates(self) -> Floats:
-        """A row of alpha and one of beta, with a column per experiment."""
+        """A row of alpha and one of beta, with a column per experiment. Learnt ones are NaN."""
         own = np.array([(row.alpha, row.beta) for row in self.experiments], dtype=float)
-        return np.where(np.isnan(own), [self.alpha, self.beta], own).T
-
-    def probabilities(self, control: ArrayLike, treatment: ArrayLike) -> Floats:
-        """`outcome_probabilities` for a new experiment with these levels, under this likelihood."""
-        return outcome_probabilities(
-            control, treatment, self.conventions, alpha=self.alpha, beta=self.beta, width=self.width
-        )
+        rates = np.where(np.isnan(own), self.given_rates, own)
+        if self.alpha is None and self.beta is None:
+            rates[np.isnan(own).all(axis=1)] = np.nan
+        return rates.T
 
     def assay(self, model: Model, varied: Sequence[str] = ()) -> Assay:
         """The runs that these experiments need."""
         return Assay(model, self.experiments, self._scoring, varied)
-
-    def reported(self, assay: Assay, batch: Batch) -> Floats:
-        """The probability of each report, with a column per sample. NaN where a run is not OK."""
-        alpha, beta = self.rates[:, :, None]
-        found = outcome_probabilities(
-            *assay.levels(batch), self.conventions, alpha=alpha, beta=beta, width=self.width, unit=assay.unit
-        )
-        return found[assay.observed, np.arange(len(alpha))]
 
     def with_rows(self, rows: Iterable[Experiment]) -> Outcomes:
         """Other experiments under the same likelihood."""

@@ -120,9 +120,7 @@ class PosteriorDraws(Estimates):
             raise InputError(f"{problem.name} has no experiments with qualitative outcomes.")
         if self.forecasts is not None:
             return self.forecasts
-        return forecast(
-            problem.model, problem.outcomes, self.draws, engine, {"workers": 1, "progress": False}
-        )
+        return forecast(problem, self.values, problem.outcomes, engine, {"workers": 1, "progress": False})
 
     @cached_property
     def scores(self) -> pd.DataFrame:

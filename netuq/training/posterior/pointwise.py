@@ -114,7 +114,8 @@ def _log_densities(posterior: PosteriorDraws, engine: str, options: RunOptions) 
         job = problem.assay.job
         draws = Draws(job.varied, values[:, [problem.names.index(name) for name in job.varied]])
         batch = Ensemble(job, GivenDesign(job.varied, draws), engine).collected(options, "Simulating")
-        parts.append(np.log(problem.outcomes.reported(problem.assay, batch)))
+        own = values.T[len(problem.stated) :]
+        parts.append(problem.reports.log_probabilities(*problem.assay.levels(batch), own))
     return np.vstack(parts)
 
 

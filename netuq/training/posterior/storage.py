@@ -178,7 +178,7 @@ def _record(problem: Problem) -> dict[str, Any]:
         "model": {"name": problem.model.name, "sbml": sbml.to_sbml(problem.model)},
         "measurements": [astuple(replace(row, place="")) for row in problem.data],
         "outcomes": problem.outcomes and problem.outcomes.to_record(),
-        "priors": {each.name: astuple(each.prior)[:-1] for each in problem.estimated},
+        "priors": {each.name: astuple(each.prior)[:-1] for each in problem.stated},
         "observables": {
             name: asdict(replace(each, formula=text(each.formula) or "", noise=text(each.noise)))
             for name, each in problem.unscaled_readings.items()
@@ -187,10 +187,10 @@ def _record(problem: Problem) -> dict[str, Any]:
         "conditions": {name: plain([*each.condition, *each.links]) for name, each in settings.items()},
         "signals": plain(Condition.of(problem.signals)),
         "parameters": {
-            each.name: each.nominal for each in problem.estimated if not problem.model_parameter(each.name)
+            each.name: each.nominal for each in problem.stated if not problem.model_parameter(each.name)
         }
         | dict(problem.parameters),
-        "log_scale": [each.name for each in problem.estimated if each.log],
+        "log_scale": [each.name for each in problem.stated if each.log],
         "batches": problem.batches,
         "limits": read_limits(problem.limits),
     }

@@ -21,6 +21,7 @@ from netuq.model.signal_ranges import signal_range
 from netuq.model.signals import Signal, is_signal, parse_signal
 from netuq.sampling.distributions import Distribution
 from netuq.training.outcomes.outcomes import Outcomes
+from netuq.training.outcomes.reports import Reports
 from netuq.training.problem.batches import Batches, with_named_batches
 from netuq.training.problem.names import Vocabulary
 from netuq.training.problem.priors import Estimated, Prior, read_priors
@@ -125,7 +126,18 @@ class ProblemDefinition:
 
     @cached_property
     def estimated(self) -> tuple[Estimated, ...]:
-        """The parameters to train, in the order of every array."""
+        """The parameters to train, in the order of every array. Any of the `reports` come last."""
+        return (*self.stated, *(self.reports.estimated if self.outcomes else ()))
+
+    @cached_property
+    def reports(self) -> Reports:
+        """The likelihood of the `outcomes`."""
+        assert self.outcomes
+        return Reports(self.outcomes, self.model)
+
+    @cached_property
+    def stated(self) -> tuple[Estimated, ...]:
+        """The parameters that the priors select."""
         found = read_priors(self.model, self.all_priors, self._selected)
         found = {name: each for name, each in found.items() if not self._is_idle_switch(each)}
         if self.log_scale is None:

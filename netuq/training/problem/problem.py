@@ -112,7 +112,7 @@ class Problem(ProblemDefinition):
             return self
         own = {name: value for name, value in given.constants.items() if self._is_own(name)}
         model = self.model.set(Condition(tuple(pair for pair in given if pair[0] not in own)))
-        priors = {each.name: each.prior for each in self.estimated}
+        priors = {each.name: each.prior for each in self.stated}
         return self.replace(model=model, parameters={**self.parameters, **own}, priors=priors)
 
     def with_experiments(self, more: Experiments) -> Problem:

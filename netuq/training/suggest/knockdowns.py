@@ -24,7 +24,9 @@ from netuq.runtime.blocks import Arrays
 from netuq.sampling.designs import Floats
 from netuq.screens.screen import Screen, ScreenOptions
 from netuq.screens.targets import Targeting
+from netuq.training.outcomes.forecasts import fitted_to_model
 from netuq.training.outcomes.outcomes import Outcomes
+from netuq.training.outcomes.reports import INHIBITION, STIMULATION, Reports
 from netuq.training.posterior.posterior import Posterior
 from netuq.training.suggest.information import outcome_gain
 from netuq.training.suggest.ranking import RankingOptions, Suggestions, require_uncertain
@@ -34,6 +36,7 @@ _LIKELIHOOD = ("rule", "threshold", "until", "protocol", "alpha", "beta", "width
 _Done = list[tuple[Condition, Condition, str]]
 # Carries a likelihood where nothing has been measured.
 _NO_DATA = Experiments((Experiment("", "", Condition(), Condition(), "", "no change"),))
+_Forecast = Callable[[Floats, Floats], Floats]
 
 
 @dataclass(kw_only=True)
@@ -107,7 +110,9 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
 
         control, intervention = screen.reference().levels, screen.intervention(self)
         narrow, prediction = self._prediction(screen, control)
-        summarise = partial(_gains, outcomes, control[: len(readouts)], prediction)
+        raises = intervention.factor > 1 or bool(intervention.clamp)
+        forecast = self._forecast(outcomes, readouts[0], STIMULATION if raises else INHIBITION)
+        summarise = partial(_gains, forecast, control[: len(readouts)], prediction)
         parts = list(screen.summaries(list(chosen.values()), summarise))
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         chances = zip(
@@ -131,6 +136,25 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
             labels=species_labels(self.model),
             cautions=record["cautions"],
         )
+
+    def _forecast(self, outcomes: Outcomes, readout: str, direction: str) -> _Forecast:
+        """The probability of each report from a pair of levels.
+
+        All draws share one likelihood, so that a gain is knowledge of the model, and not of the error rates.
+        """
+        vary = self.vary
+        trained = vary.problem.outcomes if isinstance(vary, Posterior) else None
+        if outcomes.experiments is _NO_DATA:
+            reports = Reports(outcomes.with_rows([replace(_NO_DATA[0], readout=readout)]), self.model)
+            values = reports.nominal
+        elif trained and trained.settings() == outcomes.settings():
+            assert isinstance(vary, Posterior)
+            reports = vary.problem.reports
+            values = np.median(vary.values[:, len(vary.problem.stated) :], axis=0)
+        else:
+            reports = Reports(outcomes, self.model)
+            values = fitted_to_model(reports, self.engine)
+        return partial(reports.of_new_experiment, direction, values)
 
     def _prediction(self, screen: Screen, control: Floats) -> tuple[str | None, Floats | None]:
         """What is to be narrowed: in words, and in each draw."""
@@ -165,11 +189,9 @@ def _usual_background(done: _Done) -> Condition | None:
 
 
 def _gains(
-    outcomes: Outcomes, control: Floats, prediction: Floats | None, levels: Floats, _: slice
+    forecast: _Forecast, control: Floats, prediction: Floats | None, levels: Floats, _: slice
 ) -> Arrays:
-    found = [
-        outcome_gain(outcomes.probabilities(control, each[: len(control)]), prediction) for each in levels
-    ]
+    found = [outcome_gain(forecast(control, each[: len(control)]), prediction) for each in levels]
     return {name: np.concatenate([each[name] for each in found]) for name in found[0]}
 
 

@@ -213,7 +213,9 @@ def test_qualitative_outcomes(with_measurements):
     network = nq.LogicNetwork.from_rules(["=> A", "A => B", "B => C"]).set("w(r1)=0.5")
     outcomes = nq.Experiments([nq.Experiment("e1", "all", "", "ymax(A)=0.97", "C", "decrease")])
     data = {"measurements": rows(("C", 2, 0.1)), "noise": 0.1} if with_measurements else {}
-    problem = nq.Problem(network, outcomes=outcomes, priors={"w(r2)": "uniform(0, 1)"}, **data)
+    problem = nq.Problem(
+        network, outcomes=nq.Outcomes(outcomes, beta=0.4), priors={"w(r2)": "uniform(0, 1)"}, **data
+    )
     objective = problem.objective()
 
     def exact(point):

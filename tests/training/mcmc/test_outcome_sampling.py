@@ -11,12 +11,13 @@ import netuq as nq
 from netuq.model.experiments import OUTCOMES
 from netuq.training.likelihood.batched import Likelihood
 from netuq.training.mcmc import sweeps as sweeping
-from netuq.training.outcomes.detection import outcome_probabilities
+from netuq.training.outcomes.reports import Reports
 from netuq.validation.conventions import Conventions, Scoring
 
 RULES = ["=> A", "=> B", "A & B => C", "A => D", "B => D", "C & D => E", "!C => F", "D => F"]
 GATES = ["C", "D", "E", "F"]
 QUICK = {"seed": 1, "workers": 1}
+GIVEN = {"alpha": 0.05, "beta": 0.4}
 
 
 def small(*more):
@@ -29,6 +30,13 @@ def screen(targets="ABCD", readouts="CDEF", outcomes=("decrease", "no change", "
         nq.Experiment(f"e{at}", "all", "", f"ymax({target})=0", readout, outcomes[at % len(outcomes)])
         for at, (target, readout) in enumerate(pairs)
     )
+
+
+def outcome_probabilities(control, treatment, conventions, unit=1.0, **likelihood):
+    outcomes = nq.Outcomes(screen(), rule=conventions.rule, threshold=conventions.threshold, **likelihood)
+    reports = Reports(outcomes, small())
+    reports.unit = unit
+    return reports.probabilities(control, treatment, reports.nominal, rows=0)
 
 
 def by_definition(control, treatment, rule="absolute", t=0.05, alpha=0.05, beta=0.4, width=0.25):
@@ -72,7 +80,7 @@ def test_probabilities_turn_where_validation_does_at_any_sign_and_unit(rule, t, 
 
 
 def test_the_error_rates_are_the_limits_and_nan_stays_nan():
-    found = nq.Outcomes(screen()).probabilities(0.0, [0.0, 1e3, np.nan]).T
+    found = outcome_probabilities(0.0, [0.0, 1e3, np.nan], Conventions.of(Scoring())).T
     assert found[:2] == pytest.approx(np.array([[0.025, 0.95, 0.025], [0.025, 0.4, 0.575]]))
     assert np.isnan(found[2]).all()
 
@@ -106,7 +114,7 @@ def test_the_sampler_matches_the_exact_gate_posterior(more, scoring, way, monkey
     # At time 5 the tape's steady states give a posterior that is 0.15 away, so the engine must correct it.
     monkeypatch.setattr(sweeping, "_CLOSE", {"misled": np.inf, "engine": 0}.get(way, 0.5))
     sampler = nq.Componentwise(temperatures=1 if way == "engine" else 3)
-    lengths = {"chains": 48, "steps": 170, "warmup": 20}
+    lengths = {"chains": 48, "steps": 170, "warmup": 20, **GIVEN}
     posterior = nq.train(network, experiments, gates=prior, sampler=sampler, **lengths, **scoring, **QUICK)
     target = sweeping.SweptTarget(posterior.problem, "auto")
     assert (target.sliced is not None, target.exact) == (way != "engine", way == "exact")
@@ -131,7 +139,7 @@ def test_a_weight_and_a_gate_together_match_quadrature(prior, measured):
     exact *= np.exp(-0.5 * ((grid - 0.8) / 0.1) ** 2) ** measured
     exact /= exact.sum()
     priors = {"w(B)": prior, "switch(C)": "bernoulli(0.5)"}
-    problem = nq.Problem(network, data, outcomes=experiments, priors=priors, noise=0.1)
+    problem = nq.Problem(network, data, outcomes=nq.Outcomes(experiments, **GIVEN), priors=priors, noise=0.1)
     posterior = nq.train(problem, sampler=nq.Componentwise(2), chains=32, steps=300, **QUICK)
     assert posterior.values.mean(axis=0) == pytest.approx(
         [exact.sum(axis=0) @ grid, exact[1].sum()], abs=0.02
@@ -192,7 +200,14 @@ def test_gate_probabilities_are_calibrated_over_repeated_trials():
         experiments = simulated(
             network.switch(*np.compress(state, GATES)), nq.Experiments(telling()), generator
         )
-        options = {"sampler": nq.Componentwise(1), "chains": 16, "steps": 30, "seed": trial, "workers": 1}
+        options = {
+            "sampler": nq.Componentwise(1),
+            "chains": 16,
+            "steps": 30,
+            "seed": trial,
+            "workers": 1,
+            **GIVEN,
+        }
         found += nq.train(network, experiments, gates=0.3, **options).values.mean(axis=0).tolist()
         switched += state.tolist()
     found, switched = np.array(found), np.array(switched)

@@ -135,7 +135,7 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_workers():
 
 def test_it_converges_by_itself_although_a_gate_never_switches():
     rows = [("g", "ymax(A)=0", "ymax(A)=0; ymax(B)=0", "D", "decrease")] * 20
-    found = nq.train(NETWORK, table(rows), gates=0.2, seed=1)
+    found = nq.train(NETWORK, table(rows), beta=0.4, gates=0.2, seed=1)
     assert found.gates.at["D", "probability"] == 0 and not found.problems()
 
 
@@ -257,4 +257,4 @@ def test_many_parameters_need_no_room_for_their_covariance(monkeypatch):
     network = nq.LogicNetwork.from_rules(["=> A", *(f"A => B{at}" for at in range(100))])
     rows = nq.Experiments([nq.Experiment("e1", "all", "", "ymax(A)=0", "B0", "decrease")])
     monkeypatch.setattr("netuq.limits.KEPT_VALUES", 4 * 100**2)
-    assert len(nq.train(network, rows, vary={"w": "uniform(0.8, 1)"}, **QUICK).problem.names) == 100
+    assert len(nq.train(network, rows, vary={"w": "uniform(0.8, 1)"}, **QUICK).draws.names) == 100
