@@ -14,6 +14,7 @@ from netuq.formats.tables.reader import Row, Table, TableSource, find_table, mat
 from netuq.formats.tables.units import same_spelling, time_unit, unit_of_header, unit_of_time_header
 from netuq.formats.tables.wide_columns import ValueColumns, wide_columns
 from netuq.model.base import Model
+from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.measurements import TIME_UNIT, UNIT, UNIT_OF, Measurement, Measurements
 
 _TIME = ("time", "t", "time point", *(f"time {unit}" for unit in ("s", "sec", "min", "h", "hours", "days")))
@@ -47,6 +48,7 @@ def load_measurements(
     limits: Limits | None = None,
     observables: Collection[str] = (),
     cell_line: str | None = None,
+    signals: ConditionLike = None,
 ) -> Measurements:
     """Read measurements from a file or a DataFrame.
 
@@ -55,6 +57,7 @@ def load_measurements(
     is a gap, and `<0.05` is a censored value. So is `BLQ`, with the limit that `limits` gives its observable.
 
     With a `model`, a column that is named after a parameter sets it, unless it is among the `observables`.
+    So does one that is named after a parameter of the `signals`.
     A MIDAS file needs the model too, and a `cell_line` if it has several.
     """
     sheets = read_sheets(source)
@@ -66,7 +69,7 @@ def load_measurements(
         return read_midas(midas, model, limits or {}, cell_line)
     if cell_line is not None:
         raise InputError(f"{table.place} is no MIDAS file, so it has no cell line to choose.")
-    layout = _layout(table, model, limits or {}, observables)
+    layout = _layout(table, model, limits or {}, observables, Condition.of(signals))
     problems = Problems()
     rows: list[Measurement] = []
     for row in layout.table:
@@ -125,7 +128,9 @@ class _Layout:
         ]
 
 
-def _layout(table: Table, model: Model | None, limits: Limits, observables: Collection[str]) -> _Layout:
+def _layout(
+    table: Table, model: Model | None, limits: Limits, observables: Collection[str], signals: Condition
+) -> _Layout:
     if "observable" in table and "value" not in table and _holds_only_numbers(table, "observable"):
         # A wide table may measure something called Output.
         table = table.expecting([_TIME], [_SPREAD, *_DETAILS])
@@ -139,7 +144,8 @@ def _layout(table: Table, model: Model | None, limits: Limits, observables: Coll
         for at, header in table.others.items()
         if not (_LABELS.fullmatch(folded(header)) or header == "...1" or at in reader.columns.values())
     }
-    parameters = parameter_columns(table, others, model, observables, wide=wide) if model else {}
+    own = model.lacking(signals.signal_parameters) if model else []
+    parameters = parameter_columns(table, others, model, observables, own, wide=wide) if model else {}
     others = {at: header for at, header in others.items() if at not in parameters}
     batches = [at for at in others if _names_batches(table, at, wide) and others[at] not in observables]
     others = {at: header for at, header in others.items() if at not in batches}

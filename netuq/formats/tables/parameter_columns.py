@@ -25,20 +25,29 @@ class ParameterColumn(NamedTuple):
 
 
 def parameter_columns(
-    table: Table, headers: Mapping[int, str], model: Model, observables: Collection[str], *, wide: bool
+    table: Table,
+    headers: Mapping[int, str],
+    model: Model,
+    observables: Collection[str],
+    own: Collection[str],
+    *,
+    wide: bool,
 ) -> dict[int, ParameterColumn]:
-    """Those of these columns that set a parameter. In a `wide` table, what can be measured is measured."""
+    """Those of these columns that set a parameter. In a `wide` table, what can be measured is measured.
+
+    `own` are parameters that the model lacks.
+    """
     _refuse_parameter_as_noise(table, model)
     found: dict[int, ParameterColumn] = {}
     for at, header in headers.items():
         if explicit := _EXPLICIT.fullmatch(header):
-            column = _column(table, explicit[1], model, ())
+            column = _column(table, explicit[1], model, (), own)
             if column is None:
                 raise InputError(f"{table.place}: column '{header}' names no parameter of {model.name}.")
         else:
             changing = model.variables if isinstance(model, KineticModel) else ()
             measurable = (*observables, *model.species_ids, *model.species_names, *changing) if wide else ()
-            column = _column(table, header, model, measurable) if header else None
+            column = _column(table, header, model, measurable, own) if header else None
         if column is not None:
             if column.name in (earlier.name for earlier in found.values()):
                 raise InputError(f"{table.place}: several columns set {column.name}. Keep one.")
@@ -61,24 +70,30 @@ def row_condition(row: Row, columns: Mapping[int, ParameterColumn], model: Model
     return f"{stated.rstrip('; ')}; {assigned}" if stated else str(assigned)
 
 
-def _column(table: Table, header: str, model: Model, measurable: Collection[str]) -> ParameterColumn | None:
+def _column(
+    table: Table, header: str, model: Model, measurable: Collection[str], own: Collection[str]
+) -> ParameterColumn | None:
     """An exact name comes before one in another letter case, and a whole header before one without a unit."""
     spellings = {header: ""}
     spellings.setdefault(without_unit(header), unit_of_header(header))
     for name, unit in spellings.items():
         if name in measurable:
             return None
-        if parameter := _parameter_name(model, name):
+        if parameter := name if name in own else _parameter_name(model, name):
             return ParameterColumn(parameter, unit)
     word = name.casefold()
     ids = model.ids if isinstance(model, KineticModel) else ()
-    alike = sorted(known for known in {*ids, *measurable} if known.casefold() == word)
-    settable = [known for known in alike if known not in measurable and _parameter_name(model, known)]
+    alike = sorted(known for known in {*ids, *measurable, *own} if known.casefold() == word)
+    settable = [
+        known
+        for known in alike
+        if known not in measurable and (known in own or _parameter_name(model, known))
+    ]
     if settable and len(alike) > 1:
         raise InputError(
             f"{table.place}: column '{header}' could mean {listed(alike)}. Spell it as the model does."
         )
-    return ParameterColumn(model.parameter(settable[0]).name, unit) if settable else None
+    return ParameterColumn(_parameter_name(model, settable[0]) or settable[0], unit) if settable else None
 
 
 def _parameter_name(model: Model, name: str) -> str | None:

@@ -110,7 +110,9 @@ class ProblemDefinition:
         if isinstance(table, Measurements):
             return table
         declared = [*self.observables, *observables]
-        return load_measurements(table, self.model, limits=self.limits, observables=declared)
+        return load_measurements(
+            table, self.model, limits=self.limits, observables=declared, signals=self.signals
+        )
 
     @cached_property
     def all_priors(self) -> dict[str, str | Distribution]:

@@ -16,6 +16,7 @@ from netuq.formats.registry import bundled_models, load
 from netuq.formats.tables.measurements import load_measurements
 from netuq.model.base import Model
 from netuq.model.measurements import Measurements, Observable
+from netuq.training.problem.definition import read_signals
 from netuq.training.problem.problem import Problem
 
 
@@ -150,6 +151,7 @@ def _from_file(path: Path, content: Mapping[str, Any]) -> Problem:
                 limits=file.limits,
                 observables=file.observables,
                 cell_line=file.cell_line,
+                signals=read_signals(file.signals),
             )
             for name in names
         )

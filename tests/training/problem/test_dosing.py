@@ -93,3 +93,13 @@ def test_a_signal_s_own_parameter_keeps_to_the_range_of_its_place(problem):
         nq.uq.outputs(network, until=3, condition="A=pulse(0, 1, h)", vary={"h": "uniform(0, 3)"})
     with pytest.raises(nq.InputError, match="from 0 to 1, not 3"):
         nq.uq.outputs(network, until=3, condition="A=pulse(0, T, 3)", vary={"T": "uniform(1, 3)"})
+
+
+def test_a_column_gives_each_row_its_dose(model, tmp_path):
+    model.save(tmp_path / "model.xml")
+    (tmp_path / "data.csv").write_text("Dose (mg),time,C\n1,2,0.7\n4,2,3\n")
+    lines = ["model: model.xml", "measurements: data.csv", "noise: 0.1", "priors: {k: 'lognormal(0, 1)'}"]
+    (tmp_path / "p.yaml").write_text("\n".join([*lines, "signals: {C: 'bolus(dose, at=1)'}"]))
+    from_file = nq.load_problem(tmp_path / "p.yaml")
+    for each in (from_file, from_file.replace(measurements=tmp_path / "data.csv")):
+        assert list(nq.likelihood(each).table["predicted"]) == pytest.approx(np.exp(-0.3) * np.array([1, 4]))
