@@ -153,7 +153,8 @@ class Job:
         """The same runs, with a network's equations as a kinetic model."""
         from netuq.formats.sbml.inputs import kinetic_twin, respelled_condition
 
-        model, respelled = kinetic_twin(self.model)
+        assigned = (name for run in self.runs for name, _ in run.condition)
+        model, respelled = kinetic_twin(self.model, {*self.varied, *assigned})
         runs = (
             Run(
                 respelled_condition(r.condition, respelled),

@@ -88,5 +88,5 @@ def _changed_parameters(network: LogicNetwork, constants: bool) -> list[str]:
         kinds = [
             kind for kind in SPECIES_KINDS_AND_CLAMP if getattr(species, kind) != getattr(plain_species, kind)
         ]
-        changed += [network.parameter_at(kind, index) for kind in kinds]
+        changed += [network.parameter_at(kind, index) for kind in (*kinds, *species.drugs)]
     return [f"{parameter.name}={parameter.value:g}" for parameter in changed]

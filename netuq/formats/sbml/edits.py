@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -296,9 +296,9 @@ def renamed(model: KineticModel, ids: Sequence[str]) -> tuple[KineticModel, dict
     return replace(_read(to_text(document), model.name), changes=tuple(changes)), new
 
 
-def as_kinetic(network: LogicNetwork) -> KineticModel:
+def as_kinetic(network: LogicNetwork, settable: Iterable[str] = ()) -> KineticModel:
     """A network's equations as a kinetic model, with the IDs of `sbml_logic.Symbols`."""
-    return _read(to_text(sbml_logic.build(network, sbml_logic.Symbols(network))), network.name)
+    return _read(to_text(sbml_logic.build(network, sbml_logic.Symbols(network, settable))), network.name)
 
 
 def signal_formula(signal: Signal) -> Formula:

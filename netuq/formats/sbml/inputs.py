@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -124,14 +124,17 @@ def _written(model: KineticModel, slots: tuple[Slot, ...]) -> Written:
     return Written(editor.finished(), switches, numbers, ids)
 
 
-def kinetic_twin(model: Model) -> tuple[KineticModel, Callable[[str], str]]:
-    """Any model as a kinetic one, and what that calls each parameter, dose or readout."""
+def kinetic_twin(model: Model, settable: Collection[str] = ()) -> tuple[KineticModel, Callable[[str], str]]:
+    """Any model as a kinetic one, and what that calls each parameter, dose or readout.
+
+    A network gets a parameter for each drug among the `settable` names.
+    """
     if isinstance(model, KineticModel):
         return model, str
     assert isinstance(model, LogicNetwork)
     network = model
     free = replace(network, species=tuple(replace(part, clamp=None) for part in network.species))
-    sids = Symbols(free)
+    sids = Symbols(free, settable)
 
     def respelled(name: str) -> str:
         kind = kind_of(name)
@@ -144,10 +147,12 @@ def kinetic_twin(model: Model) -> tuple[KineticModel, Callable[[str], str]]:
                 f"{name} cannot be combined with doses, or with signals that have parameters. "
                 "Switch the gate in the model itself."
             )
-        return sids.parameters[kind][network.parameter(name).index] if kind else f"signal_{name}"
+        return sids.of(kind, network.parameter(name).index) if kind else f"signal_{name}"
 
     clamps = {Kind.CLAMP.of(part.id): part.clamp for part in network.species if part.clamp is not None}
-    return as_kinetic(free).set({respelled(name): value for name, value in clamps.items()}), respelled
+    return as_kinetic(free, settable).set(
+        {respelled(name): value for name, value in clamps.items()}
+    ), respelled
 
 
 def respelled_condition(condition: Condition, respelled: Callable[[str], str]) -> Condition:
@@ -167,7 +172,7 @@ def with_inputs(model: Model, condition: Condition, until: float = math.inf) -> 
     The jumps and peaks of a formula are looked for up to `until`.
     """
     condition = model.with_numbers(model.resolve(condition))
-    kinetic, respelled = kinetic_twin(model)
+    kinetic, respelled = kinetic_twin(model, [name for name, _ in condition])
     condition = kinetic.resolve(respelled_condition(condition, respelled))
     editor = Editor(kinetic.set(condition.constants))
     for name, signal in condition.signals.items():

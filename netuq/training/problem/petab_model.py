@@ -12,6 +12,7 @@ from netuq.formats.petab.formulas import is_reserved
 from netuq.formats.sbml.edits import Editor, as_kinetic, renamed, signal_formula
 from netuq.formats.sbml.logic import Symbols
 from netuq.model.base import Model
+from netuq.model.conditions import Condition
 from netuq.model.doses import Dose
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
@@ -50,8 +51,12 @@ class ExportedModel:
     def __init__(self, problem: ProblemDefinition, has_periods: bool = False) -> None:
         self.problem, self._has_periods = problem, has_periods
         model, self._clamps = _unclamped(problem.model)
-        self._symbols = Symbols(model) if isinstance(model, LogicNetwork) else None
-        kinetic = as_kinetic(model) if isinstance(model, LogicNetwork) else model
+        settable = list(problem.names)
+        for setting in problem.settings.values():
+            settable += [name for name, _ in (*setting.condition, *setting.links)]
+        settable += [name for name, _ in problem.model.resolve(Condition.of(problem.signals))]
+        self._symbols = Symbols(model, settable) if isinstance(model, LogicNetwork) else None
+        kinetic = as_kinetic(model, settable) if isinstance(model, LogicNetwork) else model
         assert isinstance(kinetic, KineticModel)
         reserved = sorted(sid for sid in kinetic.ids if is_reserved(sid))
         kinetic, self._new_ids = renamed(kinetic, reserved)
@@ -126,7 +131,7 @@ class ExportedModel:
             return KineticModel.target(KineticModel.respelled(parameter.name, self._new_ids)).symbol
         if parameter.kind == Kind.SWITCH:
             raise InputError(f"PEtab cannot hold {name}. Switch the gate in the model itself.")
-        sid = self._symbols.parameters.get(parameter.kind, self._symbols.species)[parameter.index]
+        sid = self._symbols.of(parameter.kind, parameter.index)
         return self._new_ids.get(sid, sid)
 
     def _sid(self, symbol: str) -> str:
