@@ -27,9 +27,10 @@ _EVEN_SHARE, _EXTENSIONS_SHARE, _MODES_SHARE = 0.15, 0.12, 0.03
 # Jumps go far, so steps need not.
 _WIDEST_ANGLE = 0.8
 # The warm-up has missed a tail if more than this share of the draws lies beyond that quantile of its own.
-_NEW_SHARE, _OUTERMOST = 0.015, 0.001
+_NEW_SHARE, _OUTERMOST = 0.02, 0.001
+# A trajectory costs some hundred jumps, so it goes further only where those are nearly all refused.
 # Trajectories join in if fewer jumps than this are accepted after so many proposals for each parameter.
-_FEW_JUMPS, _PROPOSALS_TO_LEARN = 0.05, 20_000
+_FEW_JUMPS, _PROPOSALS_TO_LEARN = 0.002, 20_000
 # Each window of the warm-up is this share of all before it.
 _GROWTH = 0.2
 
@@ -44,7 +45,7 @@ class MixtureMetropolis(Sampler):
     name: ClassVar[str] = "mixture"
     start: ClassVar[str] = "optima"
     explorers: ClassVar[int] = 4
-    patience: ClassVar[float] = 2.0
+    patience: ClassVar[float] = 3.0
     trial_share: ClassVar[float] = 1 / 3
     growth: ClassVar[float] = 1.7
 
@@ -67,7 +68,7 @@ class MixtureMetropolis(Sampler):
     def is_exploring(self, chains: Chains, draws: Floats) -> bool:
         # Jumps make chains agree, even on a part of the posterior, so R-hat alone would not show this.
         ranges = chains.learnt.ranges
-        earlier = [ends for steps, ends in ranges if steps <= ranges[-1][0] / 2] or [ranges[0][1]]
+        earlier = [ends for steps, ends in ranges if steps <= ranges[-1][0] * 2 / 3] or [ranges[0][1]]
         low, high = np.min(earlier[-3:], axis=0)[0], np.max(earlier[-3:], axis=0)[1]
         return bool(np.mean([draws < low, draws > high], axis=(1, 2)).max() > _NEW_SHARE)
 
