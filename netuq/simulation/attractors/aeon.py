@@ -26,7 +26,8 @@ def main() -> None:
     request = json.load(sys.stdin)
     names, most = list(request["functions"]), request["most"]
     text = "\n".join(f"{name}, {function}" for name, function in request["functions"].items())
-    network = aeon.BooleanNetwork.from_bnet(text)
+    # By default aeon refuses a function that names a species without depending on it.
+    network = aeon.BooleanNetwork.from_bnet(text).remove_regulation_constraints()
     _report(aeon.FixedPoints.symbolic_vertices(aeon.AsynchronousGraph(network)), names, most)
     context = aeon.SymbolicSpaceContext(network)
     graph = aeon.AsynchronousGraph(network, context)

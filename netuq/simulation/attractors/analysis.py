@@ -84,7 +84,8 @@ class AttractorAnalysis(LongAnalysis[Attractors]):
         require_count("parameter_sets", self.parameter_sets)
         condition, vary, seed = Condition.of(self.condition), self.vary, choose_seed(self.seed)
         if isinstance(vary, Trained):
-            vary, condition, _ = vary.as_trained(condition or None, self.model.resolve(condition).constants)
+            vary, trained, _ = vary.as_trained(condition or None, self.model.resolve(condition).constants)
+            condition = trained + condition
         if condition.signals:
             raise InputError(
                 f"Attractors need constant inputs. Give {listed(condition.signals)} a number in `condition`."
@@ -139,7 +140,7 @@ class AttractorAnalysis(LongAnalysis[Attractors]):
         if spaces is not None and isinstance(flow, LogicFlow) and isinstance(model, LogicNetwork):
             comparison = Comparison.of(model, flow, spaces, found)
         labels = {"unsettled": UNSETTLED, "failed": FAILED, "neutral": NEUTRAL}
-        cautions = self.vary.problems() if isinstance(self.vary, Result) else []
+        cautions: list[str] = self.vary.problems() if isinstance(self.vary, Result) else []
         return Attractors(
             provenance=Provenance(flow.engine, plan.seed, conventions),
             model=model,

@@ -23,7 +23,7 @@ _STARTS_PER_SPACE = 8
 
 def has_boolean_parameters(network: LogicNetwork) -> bool:
     """Whether every weight, ymax and clamp is 0 or 1, as in a network from a Boolean file."""
-    values = {reaction.w for reaction in network.reactions}
+    values: set[float | None] = {reaction.w for reaction in network.reactions}
     values.update(value for species in network.species for value in (species.ymax, species.clamp))
     return values <= {0, 1, None}
 
@@ -92,7 +92,7 @@ class Comparison:
                 None if at < 0 else at + 1,
                 n,
             )
-            for cycles, at, n in zip(cyclic, self.kept_by, self.least_n, strict=True)
+            for cycles, at, n in zip(cyclic.flat, self.kept_by, self.least_n, strict=True)
         ]
         levels = list(self.boolean.spaces)
         for at in self.new:

@@ -21,7 +21,7 @@ class Returns(NamedTuple):
     It is `erratic` if it keeps its range and does not repeat, as with chaos or two unrelated rhythms.
     """
 
-    count: int
+    crossings: int
     period: float = np.nan
     erratic: bool = False
 

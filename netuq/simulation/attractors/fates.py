@@ -191,7 +191,7 @@ class FateAnalysis(LongAnalysis[Fates]):
             "condition": str(background) or None,
             "vary": variation_text(self.vary if isinstance(self.vary, Trained) else vary),
         }
-        cautions = self.vary.problems() if isinstance(self.vary, Result) else []
+        cautions: list[str] = self.vary.problems() if isinstance(self.vary, Result) else []
 
         def work() -> Fates:
             blocks = ensemble.reduced(partial(_counts, readouts, phenotypes), self.running)

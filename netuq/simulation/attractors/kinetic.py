@@ -29,7 +29,9 @@ def state_variables(model: KineticModel) -> tuple[str, ...]:
     equations = model.equations
     if equations.unsupported:
         raise InputError(f"Attractors cannot be found in a model with {listed(equations.unsupported)}.")
-    formulas = [*equations.definitions().values(), *dict(equations.rate_rules).values()]
+    clamped = {model.target(name).symbol for name, _ in model.changes if model.target(name).holds}
+    rules = equations.definitions() | dict(equations.rate_rules)
+    formulas = [formula for symbol, formula in rules.items() if symbol not in clamped]
     for event in equations.events:
         formulas += [event.trigger, *dict(event.assignments).values()]
         if event.delay is not None or not event.initially_true:
@@ -40,11 +42,10 @@ def state_variables(model: KineticModel) -> tuple[str, ...]:
     if any(part == TIME for formula in formulas for part in parts(formula)):
         raise InputError(
             f"{model.name} reads the time, and attractors need equations that stay the same. "
-            "Replace the time-dependent input by a constant."
+            "Hold the input that changes with time, as in condition='clamp(S)=1'."
         )
     changing = {*equations.amount_rates(), *dict(equations.rate_rules), *model.changed_by_events}
-    changing -= {model.target(name).symbol for name, _ in model.changes if model.target(name).holds}
-    return tuple(symbol for symbol in model.variables if symbol in changing)
+    return tuple(symbol for symbol in model.variables if symbol in changing - clamped)
 
 
 class KineticFlow(Flow):

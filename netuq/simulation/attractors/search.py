@@ -93,7 +93,9 @@ class Search:
             return
         cells = np.round(flow.measured(states[rows]) / _NEAR_STATE).astype(np.int64)
         first_with: dict[bytes, int] = {}
-        firsts = [first_with.setdefault(cell.tobytes(), row) for cell, row in zip(cells, rows, strict=True)]
+        firsts = [
+            first_with.setdefault(cell.tobytes(), row) for cell, row in zip(cells, rows.tolist(), strict=True)
+        ]
         examined, groups = np.unique(firsts, return_inverse=True)
         rests = flow.settled(states[examined])
         # The others were only slow.
@@ -119,7 +121,7 @@ class Search:
                 if found[row] != UNSETTLED:
                     continue
                 returns = returns_of(self.flow.normalised(course))
-                counts.append(returns.count)
+                counts.append(returns.crossings)
                 if np.isnan(returns.period) and not (late and returns.erratic):
                     continue
                 found[row] = self._cycle(course, returns.period * window / (_READINGS - 1), window)

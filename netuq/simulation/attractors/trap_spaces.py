@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.model.logic.boolean import boolean_function, input_level, simplified
-from netuq.model.logic.expression import FALSE, TRUE, to_text
+from netuq.model.logic.expression import FALSE, TRUE, Expression, to_text
 from netuq.model.logic.network import LogicNetwork
 from netuq.simulation.attractors import aeon
 
@@ -29,14 +29,12 @@ class TrapSpaces(NamedTuple):
 
 def trap_spaces(network: LogicNetwork, seconds: float, most: int) -> TrapSpaces:
     """At most so many of each kind, as far as they are found in time. Inputs stay at their levels."""
-    names = {id_: f"v{at}" for at, id_ in enumerate(network.species_ids)}
-    functions = {}
-    for id_, name in names.items():
-        function = boolean_function(network, id_)
-        if function is None:
-            function = TRUE if input_level(network, id_) else FALSE
-        text = to_text(simplified(function), names.__getitem__)
-        functions[name] = {"1": "true", "0": "false"}.get(text, text)
+    constants, changing = _percolated(network)
+    levels = np.array([constants.get(id_) == TRUE for id_ in network.species_ids], dtype=float)
+    if not changing:
+        return TrapSpaces(levels[None], 1, 0)
+    names = {id_: f"v{at}" for at, id_ in enumerate(changing)}
+    functions = {names[id_]: to_text(function, names.__getitem__) for id_, function in changing.items()}
     request = json.dumps({"functions": functions, "most": most}).encode()
     try:
         # -P keeps this folder's modules from hiding others of the same name.
@@ -49,7 +47,29 @@ def trap_spaces(network: LogicNetwork, seconds: float, most: int) -> TrapSpaces:
     except subprocess.TimeoutExpired as late:
         printed, stopped = late.stdout or b"", f"it reached the `time_limit` of {seconds:g} s"
     answers = [json.loads(line) for line in printed.split(b"\n")[:-1]]
-    levels = {"0": 0.0, "1": 1.0, "*": np.nan}
-    rows = [[levels[symbol] for symbol in space] for answer in answers for space in answer["spaces"]]
+    meanings = {"0": 0.0, "1": 1.0, "*": np.nan}
+    rows = [[meanings[symbol] for symbol in space] for answer in answers for space in answer["spaces"]]
     fixed_points, cyclic, *_ = [*(answer["count"] for answer in answers), None, None]
-    return TrapSpaces(np.reshape(rows, (-1, len(names))), fixed_points, cyclic, stopped)
+    spaces = np.tile(levels, (len(rows), 1))
+    spaces[:, list(map(network.species_index, changing))] = np.reshape(rows, (-1, len(changing)))
+    return TrapSpaces(spaces, fixed_points, cyclic, stopped)
+
+
+def _percolated(network: LogicNetwork) -> tuple[dict[str, Expression], dict[str, Expression]]:
+    """The species that the inputs fix, each as TRUE or FALSE, and the functions of the others without them.
+
+    Every minimal trap space has those values, and the search is far quicker without them.
+    """
+    functions: dict[str, Expression] = {}
+    for id_ in network.species_ids:
+        function = boolean_function(network, id_)
+        functions[id_] = simplified(function or (TRUE if input_level(network, id_) else FALSE))
+    constants: dict[str, Expression] = {}
+    while fixed := {id_: function for id_, function in functions.items() if function in (TRUE, FALSE)}:
+        constants |= fixed
+        functions = {id_: function for id_, function in functions.items() if id_ not in fixed}
+        for id_, function in functions.items():
+            if not fixed.keys().isdisjoint(function):
+                tokens = (fixed[token][0] if token in fixed else token for token in function)
+                functions[id_] = simplified(tuple(tokens))
+    return constants, functions

@@ -1,5 +1,7 @@
 """Attractors against SciPy and closed forms."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -169,3 +171,35 @@ def test_the_command_writes_a_row_per_attractor(tmp_path):
     table = pd.read_csv(tmp_path / "found.csv")
     assert table["kind"].tolist() == ["steady"] * 2 and table["period"].isna().all()
     assert table["share"].sum() == pytest.approx(1) and sorted(table["share (species)"].round()) == [0, 1]
+
+
+def test_a_clamp_makes_a_timed_input_constant():
+    cascade, held = nq.load("cascade"), "clamp(S)=1"
+    result = found(cascade, condition=held, starts={"y0": "uniform(0, 1)"}, samples=20)
+    assert result.table["K4"].tolist() == pytest.approx(
+        [nq.steady_state(cascade, condition=held)["K4"]], rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_boolean_fixed_points_match_a_search_of_all_states(seed):
+    rng, names = np.random.default_rng(seed), list("ABCDE")
+    terms = [(rng.integers(5, size=2), rng.random(2) < 0.7, target) for target in [*range(5)] * 2]
+    rules = [
+        " & ".join(names[at] if sign else f"!{names[at]}" for at, sign in zip(*term, strict=True))
+        + f" => {names[target]}"
+        for *term, target in terms
+    ]
+    # The last rule changes nothing, since the input is off.
+    table = found(network([*rules, "=> In", "In & B => A"], "n=4; w(In)=0"), samples=10, boolean=True).boolean
+    fixed = set()
+    for state in map(np.array, product([False, True], repeat=5)):
+        produced = {target for sources, signs, target in terms if (state[sources] == signs).all()}
+        if produced == set(np.flatnonzero(state)):
+            fixed.add(tuple(state))
+    assert set(map(tuple, table.query("kind == 'fixed point'")[names].to_numpy())) == fixed
+
+
+def test_a_regulator_without_effect_is_no_obstacle():
+    result = found(network(["A => A", "A & B => A", "B => B"]), samples=10, boolean=True)
+    assert result.headline()["boolean"]["fixed_points_kept"] == 4
