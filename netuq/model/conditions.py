@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from netuq.errors import InputError
 from netuq.model.maths import Formula
-from netuq.model.parameters import kind_of
+from netuq.model.parameters import Kind, kind_of, owner_of
 from netuq.model.signals import Dosing, Signal, is_signal, parse_signal
 
 # A semicolon, or a new line or a comma that starts another assignment. Inside brackets, it starts an option.
@@ -104,7 +104,7 @@ def _with_doses_joined(pairs: Iterable[tuple[str, float | Signal]]) -> tuple[tup
     others, doses = [], dict[str, Dosing]()
     for name, value in pairs:
         if isinstance(value, Dosing):
-            key = name if kind_of(name) == Dosing.KIND else f"{Dosing.KIND}({name})"
+            key = f"{Dosing.KIND}({owner_of(name) if kind_of(name) in (Dosing.KIND, Kind.Y0) else name})"
             doses[key] = Dosing(doses[key].doses + value.doses) if key in doses else value
         else:
             others.append((name, value))

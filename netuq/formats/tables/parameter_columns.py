@@ -11,6 +11,7 @@ from netuq.formats.tables.reader import Row, Table
 from netuq.formats.tables.units import unit_of_header, without_unit
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
+from netuq.model.doses import is_dose
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.signals import is_signal
 
@@ -44,6 +45,8 @@ def parameter_columns(
             column = _column(table, explicit[1], model, (), own)
             if column is None:
                 raise InputError(f"{table.place}: column '{header}' names no parameter of {model.name}.")
+        elif wide and any(is_dose(row.text(at)) for row in table):
+            column = _column(table, header, model, (), own)
         else:
             changing = model.variables if isinstance(model, KineticModel) else ()
             measurable = (*observables, *model.species_ids, *model.species_names, *changing) if wide else ()

@@ -103,3 +103,9 @@ def test_a_column_gives_each_row_its_dose(model, tmp_path):
     from_file = nq.load_problem(tmp_path / "p.yaml")
     for each in (from_file, from_file.replace(measurements=tmp_path / "data.csv")):
         assert list(nq.likelihood(each).table["predicted"]) == pytest.approx(np.exp(-0.3) * np.array([1, 4]))
+
+
+def test_a_species_column_may_hold_doses(model):
+    table = pd.DataFrame({"time": 2, "C": ["bolus(1)", "bolus(2, at=1)"], "blot": [0.5, 1.5]})
+    problem = nq.Problem(model, table, observables={"blot": "C"}, priors={"k": "lognormal(0, 1)"}, noise=0.1)
+    assert list(nq.likelihood(problem).table["predicted"]) == pytest.approx([np.exp(-0.6), 2 * np.exp(-0.3)])
