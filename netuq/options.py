@@ -34,7 +34,13 @@ SignalsOption = Annotated[
         metavar="NAME=SIGNAL",
     ),
 ]
-ReadoutsOption = Annotated[Names | None, Option("What to report. Default: every species.", flag="--readout")]
+ReadoutsOption = Annotated[
+    Names | None,
+    Option(
+        "Species, formulas, or features such as 'peak(K4)'. Default: every species.",
+        flag="--readout",
+    ),
+]
 VaryOption = Annotated[
     Vary | None,
     Option(

@@ -14,6 +14,8 @@ from netuq.model.base import Model
 from netuq.model.doses import split_outside_brackets
 from netuq.model.maths import TIME, Formula, apply, parse_formula, parts, substitute, symbols
 
+# A smaller change of a feature, as a share of it, may be the error of finding it.
+FEATURE_NOISE = 5e-5
 _NO_RHYTHM = "the curve does not end in two full cycles that are alike"
 # Each feature, and when a curve that is defined throughout lacks it.
 FEATURES = {
@@ -108,7 +110,12 @@ def is_feature(symbol: str) -> bool:
     return _CALL.match(symbol) is not None
 
 
-def why_missing(name: str) -> str:
+def has_feature(name: str) -> bool:
+    """Whether the text of a readout calls a feature."""
+    return _CALL.search(name) is not None
+
+
+def _why_missing(name: str) -> str:
     """Why a readout may have no value in a run that ended well."""
     kinds = (_kind(word) for word in _CALL.findall(name))
     reasons = dict.fromkeys(FEATURES[kind] for kind in kinds if FEATURES[kind])
@@ -119,7 +126,7 @@ def missing_sentences(names: Iterable[str], where: str, effect: str = "") -> lis
     """Says that these readouts have no value `where`, and why."""
     by_reason: dict[str, list[str]] = {}
     for name in dict.fromkeys(names):
-        by_reason.setdefault(why_missing(name), []).append(name)
+        by_reason.setdefault(_why_missing(name), []).append(name)
     return [
         f"There is no {listed(group)} {where}: {reason}. {effect}".strip()
         for reason, group in by_reason.items()

@@ -16,6 +16,7 @@ from netuq.errors import InputError, counted, require_choice, require_count
 from netuq.model.base import require_model
 from netuq.model.parameters import Kind, Names, Parameter, name_list, split_name
 from netuq.model.perturbations import Perturbation
+from netuq.model.readouts import readout_name
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
@@ -168,7 +169,7 @@ class DoseResponse(ScreenResult):
 
         title = f"Dose response of {self.model.name}"
         if readouts is not None:
-            names = [self.model.readout(name) for name in name_list("readouts", readouts)]
+            names = [readout_name(self.model, name) for name in name_list("readouts", readouts)]
         elif len(names := list(self.readouts)) > _MOST_CURVES:
             ranked = self.responses["largest_change"].abs().sort_values(ascending=False, kind="stable")
             names = list(ranked.index.get_level_values("readout").unique()[:_MOST_CURVES])

@@ -17,6 +17,7 @@ from netuq.model.base import Model
 from netuq.model.drugs import DOSES, Drug
 from netuq.model.parameters import Names, name_list
 from netuq.model.perturbations import Perturbation
+from netuq.model.readouts import readout_name
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.contexts import Reading
@@ -315,7 +316,7 @@ def _aim(model: Model, texts: Names | None) -> dict[str, int]:
             raise InputError(
                 f"An aim is 'lower' or 'raise' and a readout, as in 'lower CellArea', not '{text}'."
             )
-        if aim.setdefault(model.readout(name.strip()), _WAYS[verb.lower()]) != _WAYS[verb.lower()]:
+        if aim.setdefault(readout_name(model, name), _WAYS[verb.lower()]) != _WAYS[verb.lower()]:
             raise InputError(f"The aim is both to lower and to raise {name}. Keep one.")
     return aim
 

@@ -16,6 +16,7 @@ from netuq.errors import counted, joined, listed, require_choice
 from netuq.model.base import Model
 from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.readouts import readout_name
 from netuq.results import Result
 from netuq.screens.contexts import Reading, Readings
 from netuq.screens.estimates import Estimate, Floats
@@ -62,7 +63,7 @@ class ScreenResult(Result):
 
     The last axis of every `Estimate` holds an equal block for each of the `readings`. `tallies` counts runs
     by perturbation (the reference first), context and `Status`. `varied` says what the samples came from, and
-    `cautions` are the problems that were known before the runs.
+    `cautions` are the problems that the tallies do not show.
     """
 
     model: Model
@@ -180,7 +181,7 @@ class ScreenResult(Result):
         return pd.MultiIndex([*outer.levels, *levels.values()], codes, names=[*outer.names, *levels])
 
     def _column(self, readout: str) -> int:
-        require_choice("readout of this screen", name := self.model.readout(readout), self.readouts)
+        require_choice("readout of this screen", name := readout_name(self.model, readout), self.readouts)
         return self.readouts.index(name)
 
     def _by_readout(self, values: Floats) -> Floats:

@@ -13,6 +13,7 @@ from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.parameters import Kind, kind_of
 from netuq.model.perturbations import Perturbation
+from netuq.model.readouts import has_feature
 from netuq.runtime.blocks import Arrays
 from netuq.sampling.designs import PAGE, Design
 from netuq.screens.estimates import Floats
@@ -58,8 +59,9 @@ class ScreenRuns:
 
     @property
     def _grids(self) -> list[tuple[float, ...]]:
-        """The times of each run. Both stages of the continued protocol last until the time of the reading."""
-        return [(time,) for time in self.times] if self.continued else [self.times]
+        """The times of each run. Both stages of the continued protocol, and a feature, end at the reading."""
+        apart = self.continued or any(map(has_feature, self.readouts))
+        return [(time,) for time in self.times] if apart else [self.times]
 
     def ensemble(self, perturbations: Sequence[Perturbation]) -> Ensemble:
         """Runs for each perturbation and context, after those of the backgrounds if they continue them."""
@@ -94,18 +96,25 @@ class ScreenRuns:
             start += len(alike)
 
     def run(self, summarise: Summarise, part: Part) -> Arrays:
-        """The summary of a part, and a `tally` of its runs by perturbation, context and status."""
+        """The summary of a part, and a `tally` of its runs by perturbation, context and status.
+
+        A readout is `absent` if a run that ended well has no value for it.
+        """
         ensemble, size = self.ensemble(part.perturbations), len(part.perturbations)
         levels = np.empty((size * self.columns, self.count))
         tally = np.zeros((size, len(self.backgrounds), len(Status)), dtype=int)
         runs = size * len(self.backgrounds) * len(self._grids)
+        absent, has_formulas = np.zeros(len(self.readouts), dtype=bool), ensemble.job.has_formulas
         for start in range(0, self.count, PAGE):
             values, status = self._batch(ensemble, part.perturbations[0], start)
             levels[:, start : start + PAGE] = values[-len(levels) :]
+            if has_formulas:
+                gaps = np.isnan(values[-len(levels) :]).reshape(runs, -1, len(absent), status.shape[1])
+                absent |= (gaps & (status[-runs:, None, None] == Status.OK)).any(axis=(0, 1, 3))
             status = status[-runs:].reshape(size, len(self.backgrounds), -1)
             tally += np.stack([(status == code).sum(axis=2) for code in Status], axis=2)
         place = slice(part.start, part.start + size)
-        return summarise(levels.reshape(size, -1, self.count), place) | {"tally": tally}
+        return summarise(levels.reshape(size, -1, self.count), place) | {"tally": tally, "absent": absent}
 
     def _batch(self, ensemble: Ensemble, perturbation: Perturbation, start: int) -> Batch:
         samples = ensemble.samples(start, start + PAGE).copy()

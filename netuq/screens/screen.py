@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Range, name_list
 from netuq.model.perturbations import Perturbation
+from netuq.model.readouts import FEATURE_NOISE, has_feature, missing_sentences, readout_name
 from netuq.model.variation import Trained, design_of, variation_text
 from netuq.options import EngineOption, ReadoutsOption, SeedOption, VaryOption
 from netuq.results import Provenance
@@ -117,7 +119,11 @@ class Screen:
         self.readings = Readings(backgrounds or {BASELINE: self.background}, times, bool(contexts))
         self.backgrounds = tuple(self.readings.backgrounds.values())
         named = options.readouts
-        names = model.species_ids if named is None else map(model.readout, name_list("readouts", named))
+        names = (
+            model.species_ids
+            if named is None
+            else map(partial(readout_name, model), name_list("readouts", named))
+        )
         self.readouts = tuple(dict.fromkeys(names))
         if not self.readouts:
             raise InputError(f"{model.name} has no species. Name the readouts.")
@@ -127,6 +133,7 @@ class Screen:
         self.varied = () if self._design is None else self._design.names
         self._count = 1 if self._design is None else len(self._design)
         self._tallies: list[NDArray[np.int_]] = []
+        self._absent = np.zeros(len(self.readouts), dtype=bool)
 
     def intervention(self, targeting: Targeting) -> Intervention:
         """That way of perturbing a target, in this screen's contexts."""
@@ -172,12 +179,14 @@ class Screen:
         """Check the engine, and run the first perturbation."""
         self._probe.check()
         (levels,) = self.levels([self._first])
-        if isinstance(self.model, LogicNetwork):
-            return Reference(
-                levels, self.interval, NOISE if self.readings.times == (STEADY,) else COURSE_NOISE
+        noise: Floats | float = NOISE if self.readings.times == (STEADY,) else COURSE_NOISE
+        if not isinstance(self.model, LogicNetwork):
+            noise = COURSE_NOISE * (np.abs(levels) + _LEAST_LEVEL * unit_of(self.model))
+        if any(features := list(map(has_feature, self.readouts))):
+            noise = noise + np.where(
+                np.resize(features, len(levels))[:, None], FEATURE_NOISE * np.abs(levels), 0
             )
-        least = _LEAST_LEVEL * unit_of(self.model)
-        return Reference(levels, self.interval, COURSE_NOISE * (np.abs(levels) + least))
+        return Reference(levels, self.interval, noise)
 
     def levels(self, perturbations: Sequence[Perturbation]) -> Floats:
         """Every value, with axes perturbation, column and sample. A run that is not OK gives NaN."""
@@ -195,6 +204,7 @@ class Screen:
         task, parts = partial(self._runs.run, summarise), list(self._runs.parts(perturbations, threads))
         for summary in run_blocks(task, parts, self._running, label="Screening", threads=threads):
             self._tallies.append(summary.pop("tally"))
+            self._absent |= summary.pop("absent")
             yield summary
 
     def record(self, **conventions: object) -> dict[str, Any]:
@@ -205,6 +215,8 @@ class Screen:
             "interval": None if self._design is None else self.interval,
             "dialect": getattr(self.model, "dialect", None),
         }
+        effect = "The entries that need it are empty, or leave those samples out."
+        absent = missing_sentences(compress(self.readouts, self._absent), "in some runs", effect)
         seed, vary = getattr(self._design, "seed", None), self._options.vary
         return {
             "provenance": Provenance(
@@ -216,7 +228,7 @@ class Screen:
             "readings": self.readings,
             "tallies": np.concatenate(self._tallies),
             "varied": variation_text(vary),
-            "cautions": tuple(posterior_cautions(vary)),
+            "cautions": (*posterior_cautions(vary), *absent),
         }
 
     def _refuse_idle_variation(self, perturbations: Sequence[Perturbation]) -> None:

@@ -104,6 +104,8 @@ class Fit:
     engine: str
     values: Floats
     held_out: Floats
+    # The samples in which each run did not end well.
+    failed: NDArray[np.intp]
 
     def check(self) -> tuple[Floats, Floats]:
         """The simulated and the predicted values of the held-out samples."""
@@ -111,6 +113,11 @@ class Fit:
 
     def replace_engine(self, ensemble: Ensemble) -> None:
         """Replace an ensemble's engine, unless a simulation did not end well: that would be filled in."""
+        if not self.failed.any() and np.isnan(self.values).any():
+            raise SimulationError(
+                "In some of the samples behind the expansion a readout does not exist, as when a curve has "
+                "no period. No polynomial can stand for that. Use another method."
+            )
         if failed := int(np.isnan(self.values).any(axis=0).sum()):
             raise SimulationError(
                 f"In {failed:,} of the {self.values.shape[1]:,} samples behind the expansion a run "
@@ -152,7 +159,7 @@ class Chaos:
         """Simulate and fit. A value that failed in any training sample has NaN for its coefficients."""
         from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve
 
-        values = self.ensemble.collected(options, "Fitting the expansion").values
+        values, status = self.ensemble.collected(options, "Fitting the expansion")
         samples, terms = self.design.block(0, len(self.design)), len(self.basis)
         # Without its offset, a constant output has coefficients of exactly 0.
         offset = values[:, :1]
@@ -172,7 +179,13 @@ class Chaos:
         coefficients = np.ascontiguousarray(cho_solve(factor, moments, check_finite=False).T)
         coefficients[:, :1] += offset
         expansion = Expansion(self.job, self.basis, coefficients)
-        return Fit(expansion, self.ensemble.engine.name, values, samples[:, self.training :])
+        return Fit(
+            expansion,
+            self.ensemble.engine.name,
+            values,
+            samples[:, self.training :],
+            np.count_nonzero(status, axis=1),
+        )
 
 
 def expansion_methods(figures: Mapping[str, float]) -> list[str]:

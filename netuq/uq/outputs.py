@@ -15,6 +15,7 @@ from netuq.engines.ensemble import Ensemble, require_room
 from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
 from netuq.errors import listed, require_choice
 from netuq.model.labels import species_labels
+from netuq.model.readouts import missing_sentences, readout_name
 from netuq.results import Result
 from netuq.sampling.designs import Design, Floats, RandomDesign
 from netuq.uq.all_or_none import share_columns
@@ -35,7 +36,8 @@ class OutputStudy(Result):
     """A model's outputs over samples.
 
     `study["Akt"]` has a row per sample, and a column per time if there are several. `values` has a row for
-    each row of `table` and a column per sample, with NaN where a run did not end well.
+    each row of `table` and a column per sample, with NaN where a run did not end well or a feature does not
+    exist. `failed` counts the samples that failed, did not settle or hung on rounding.
     """
 
     title: str
@@ -43,6 +45,7 @@ class OutputStudy(Result):
     response: Outputs
     design: Design
     values: Floats
+    failed: int
     nominal: Floats
     held_out_errors: Floats | None
     expansion: Mapping[str, float]
@@ -50,7 +53,7 @@ class OutputStudy(Result):
 
     def __getitem__(self, readout: str) -> Floats:
         job, run = self.response.job, self.response.run
-        require_choice("readout of this study:", name := job.model.readout(readout), run.readouts)
+        require_choice("readout of this study:", name := readout_name(job.model, readout), run.readouts)
         course = self.response.by_time(self.values)[:, run.readouts.index(name)].T
         return course if len(run.times) > 1 else course[:, 0]
 
@@ -60,9 +63,9 @@ class OutputStudy(Result):
         return len(self.design)
 
     @property
-    def failed(self) -> int:
-        """How many samples failed, did not settle or hung on rounding."""
-        return int(np.isnan(self.values).any(axis=0).sum())
+    def _absent(self) -> Floats:
+        """For each output, how many samples ended well and have no value for it."""
+        return np.asarray(np.isnan(self.values).sum(axis=1) - self.failed)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -73,7 +76,8 @@ class OutputStudy(Result):
         parts = np.array_split(self.values, min(len(self.values), -(-self.values.size // 2**21)))
         statistics = np.concatenate([self._statistics(part) for part in parts], axis=1)
         columns = dict(zip(["mean", "standard_error", "sd", *_QUANTILES], statistics, strict=True))
-        more = {"nominal": self.nominal, "failed": np.isnan(self.values).sum(axis=1)}
+        more = {"nominal": self.nominal, "failed": self.failed}
+        more |= {"absent": self._absent} if self._absent.any() else {}
         checks = {} if self.held_out_errors is None else {"held_out_error": self.held_out_errors}
         shares = share_columns(self.response.by_time(self.values))
         return pd.DataFrame(self.response.labels | columns | more | checks | shares)
@@ -128,6 +132,10 @@ class OutputStudy(Result):
                 f"{self.failed:,} of {self.samples:,} samples {NOT_OK}. "
                 f"The statistics describe only the others. {NOT_OK_REMEDY}"
             )
+        for name, counts in self.table.groupby("output", sort=False)["absent"] if self._absent.any() else ():
+            if count := counts.max():
+                where = f"in {count:,} of {self.samples:,} samples"
+                problems += missing_sentences([name], where, "Its statistics describe only the others.")
         if self.held_out_errors is not None and (poor := (self.held_out_errors > POOR_FIT).sum()):
             problems.append(
                 f"The expansion fits {poor} of the outputs poorly. Raise the order, or use another method."
@@ -206,13 +214,15 @@ class OutputAnalysis(DesignOptions, ReadModel[OutputStudy]):
             errors = np.where(response.constant(fit.values), 0.0, relative_error(*fit.check()))
             engine, figures = fit.engine, {**fit.figures(), "relative_error": errors.max()}
         method = method_named(self.method) if isinstance(design, RandomDesign) else None
+        outputs, failed = response.measure(ensemble, self.running)
         return OutputStudy(
             provenance=response.provenance(engine, getattr(design, "seed", None), method=method),
             title=self.title,
             procedure=self.sampling_methods(design),
             response=response,
             design=design,
-            values=response.measure(ensemble, self.running)[0],
+            values=outputs,
+            failed=int(failed[0]),
             nominal=response.read(nominal.values[:, 0]),
             held_out_errors=errors,
             expansion=figures,

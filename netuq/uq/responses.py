@@ -18,7 +18,7 @@ from netuq.errors import InputError, listed
 from netuq.model.base import readout_names, require_model
 from netuq.model.conditions import Condition, with_signals
 from netuq.model.parameters import Kind, Parameter
-from netuq.model.readouts import readout_name
+from netuq.model.readouts import FEATURE_NOISE, has_feature, readout_name
 from netuq.model.signal_ranges import signal_range
 from netuq.model.times import even_times, given_times
 from netuq.model.variation import Trained, Training
@@ -83,7 +83,10 @@ class Response(ABC):
 
     @abstractmethod
     def measure(self, ensemble: Ensemble, running: RunOptions) -> tuple[Floats, NDArray[np.intp]]:
-        """Each output for each sample, and for each output the samples in which a run did not end well."""
+        """Each output for each sample, and for each output the samples in which a run did not end well.
+
+        Any other NaN is a feature that does not exist, or a formula that is undefined.
+        """
 
     @abstractmethod
     def provenance(self, engine: str, seed: int | None, **more: object) -> Provenance:
@@ -95,7 +98,10 @@ class Response(ABC):
 
     def constant(self, values: Floats) -> NDArray[np.bool_]:
         """Whether each output varies by no more than the solver resolves."""
-        return np.asarray(np.ptp(values, axis=1) <= _RESOLUTION * self._sizes(values))
+        return np.asarray(np.ptp(values, axis=1) <= self._resolution() * self._sizes(values))
+
+    def _resolution(self) -> Floats | float:
+        return _RESOLUTION
 
     def _sizes(self, values: Floats) -> Floats:
         return np.asarray(np.abs(values).max(axis=1, initial=1.0 if self.job.model.kind == "logic" else 0.0))
@@ -154,11 +160,11 @@ class Outputs(Response):
         return outputs.reshape(len(self.run.times), len(self.run.readouts), -1)
 
     def measure(self, ensemble: Ensemble, running: RunOptions) -> tuple[Floats, NDArray[np.intp]]:
-        values = self.read(ensemble.collected(running).values)
-        # A formula may be infinite in a run that ended well, which no statistic survives.
-        failed = ~np.isfinite(values)
-        values[failed] = np.nan
-        return values, failed.sum(axis=1)
+        batch = ensemble.collected(running)
+        values = self.read(batch.values)
+        # A rule may be infinite in a run that ended well, which no statistic survives.
+        values[~np.isfinite(values)] = np.nan
+        return values, np.full(len(values), np.count_nonzero(batch.status[-1]))
 
     def provenance(self, engine: str, seed: int | None, **more: object) -> Provenance:
         end = self.run.times[-1]
@@ -184,11 +190,16 @@ class Outputs(Response):
             else f"The level of {', '.join(readouts)}"
         )
         text = f"{what} was read at {when}"
+        if any(map(has_feature, readouts)):
+            text = f"The readouts {', '.join(readouts)} were read at {when}, with features of the whole run"
         if condition := str(self.run.condition):
             text += f", under {condition}"
         if self.run.after is not None:
             text += f", after pre-equilibration under {str(self._before) or 'the given values'}"
         return f"{text}."
+
+    def _resolution(self) -> Floats:
+        return np.where(list(map(has_feature, self.labels["output"])), FEATURE_NOISE, _RESOLUTION)
 
     def _sizes(self, values: Floats) -> Floats:
         # What has decayed to nothing still carries the error of what it once was.

@@ -11,6 +11,7 @@ from netuq.errors import InputError, Problems, listed
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.experiments import OUTCOMES, Experiments
+from netuq.model.readouts import readout_name
 from netuq.results import Provenance
 from netuq.validation.conventions import RULES_EXPLAINED, Conventions, Scoring, unit_of
 
@@ -136,6 +137,6 @@ def resolved_rows(model: Model, experiments: Experiments) -> list[tuple[Conditio
             for condition in {row.control, row.treatment} - known.keys():
                 known[condition] = model.resolve(condition)
             row.require_stimuli(model)
-            resolved.append((known[row.control], known[row.treatment], model.readout(row.readout)))
+            resolved.append((known[row.control], known[row.treatment], readout_name(model, row.readout)))
     problems.raise_if_any(most=20)
     return resolved

@@ -202,6 +202,11 @@ class PathwayAnalysis(Analysis[Pathways]):
         network = self.validation.model
         if not isinstance(network, LogicNetwork):
             raise InputError(f"Pathways need a logic network, and {network.name} is a kinetic model.")
+        if formulas := [name for *_, name in self.validation.assay.resolved if not network.has_name(name)]:
+            raise InputError(
+                f"A pathway ends at a species, and the readout {formulas[0]} is none. "
+                "Validate the experiments that read species, and trace those."
+            )
         return partial(_pathways, self.validation, network)
 
 

@@ -15,6 +15,7 @@ from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import Status
 from netuq.model.base import Model
 from netuq.model.experiments import OUTCOMES, Experiments
+from netuq.model.readouts import missing_sentences
 from netuq.options import EngineOption, ExperimentsInput, ModelInput
 from netuq.results import Result
 from netuq.validation.assay import Assay
@@ -68,7 +69,7 @@ class Validation(Result):
 
     @property
     def undetermined(self) -> int:
-        """How many experiments have a run that failed, did not settle or hung on rounding."""
+        """How many experiments have a run that did not end well, or that lacks the readout."""
         return int((self.calls == UNDETERMINED).sum())
 
     @cached_property
@@ -122,7 +123,10 @@ class Validation(Result):
         }
 
     def problems(self) -> list[str]:
-        return [
+        absent = np.flatnonzero((self.calls == UNDETERMINED) & (self.status == Status.OK))
+        effect = "The experiments that need it count as undetermined and not correct."
+        names = (self.assay.resolved[at][2] for at in absent)
+        return missing_sentences(names, "in some runs", effect) + [
             f"{count} of the experiments count as undetermined and not correct, because a run {cause}."
             for status, cause in CAUSES.items()
             if (count := int((self.status == status).sum()))

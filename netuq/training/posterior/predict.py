@@ -26,7 +26,7 @@ from netuq.options import EngineOption, LongAnalysis, SignalsOption
 from netuq.results import Provenance
 from netuq.sampling.designs import Floats
 from netuq.training.likelihood.batched import predicted
-from netuq.training.likelihood.runs import run_plan
+from netuq.training.likelihood.runs import Simulated, run_plan
 from netuq.training.likelihood.templates import NOISY_VALUES, with_noise
 from netuq.training.posterior.estimates import Estimates
 from netuq.training.posterior.predictions import Prediction, axis_of
@@ -83,7 +83,11 @@ class Predicting(LongAnalysis[Prediction]):
         Option("Start from the steady state of this condition. Default: as the data.", metavar="CONDITION"),
     ] = None
     readouts: Annotated[
-        Names | None, Option("Variables, or formulas of them. Default: every species.", flag="--readout")
+        Names | None,
+        Option(
+            "Variables, formulas of them, or features such as 'peak(K4)'. Default: every species.",
+            flag="--readout",
+        ),
     ] = None
     observables: Annotated[
         bool | Names | None, Option("Report the problem's observables: all, or in Python those named.")
@@ -128,7 +132,7 @@ class Predicting(LongAnalysis[Prediction]):
     def _predict(self, scenarios: dict[str, Scenario], variants: list[_Variant]) -> Prediction:
         problem, first = self.posterior.problem, variants[0].scenario
         readings = {name: each for scenario in scenarios.values() for name, each in scenario.readings.items()}
-        found, engines = zip(*(self._simulate(variant) for variant in variants), strict=True)
+        found, runs = zip(*(self._simulate(variant) for variant in variants), strict=True)
         stacked = {part: _stacked([each[part] for each in found], readings) for part in found[0]}
         signals = {name: scenario.inputs(problem) for name, scenario in scenarios.items()}
         if all(each == first.inputs(problem) for each in signals.values()):
@@ -153,7 +157,7 @@ class Predicting(LongAnalysis[Prediction]):
         }
         cautions = [sentence for scenario in scenarios.values() for sentence in scenario.cautions]
         return Prediction(
-            provenance=Provenance(engines[0], self.posterior.provenance.seed, conventions),
+            provenance=Provenance(runs[0].engine, self.posterior.provenance.seed, conventions),
             title=f"{problem.name}: prediction",
             times=first.times,
             readouts=tuple(readings),
@@ -164,12 +168,13 @@ class Predicting(LongAnalysis[Prediction]):
             predicted=np.array([[name in each.scenario.readings for name in readings] for each in variants]),
             signals=_curves(signals, first.times),
             measured=_measured(scenarios) if shows_data else None,
+            ended_well=~np.array([run.failed for run in runs]),
             cautions=(*self.posterior.problems(), *cautions),
             **stacked,
         )
 
-    def _simulate(self, variant: _Variant) -> tuple[dict[str, dict[str, Floats]], str]:
-        """The arrays of the result by readout, and the name of the engine."""
+    def _simulate(self, variant: _Variant) -> tuple[dict[str, dict[str, Floats]], Simulated]:
+        """The arrays of the result by readout, and how the runs went."""
         readings = variant.scenario.readings
 
         def by_readout(rows: Floats) -> dict[str, Floats]:
@@ -187,7 +192,7 @@ class Predicting(LongAnalysis[Prediction]):
             with located("The reference"):
                 levels = run_plan(*variant.reference, "roadrunner", {}).values
             found["reference"] = by_readout(predicted(*variant.reference, levels)[:, 0])
-        return found, simulated.engine
+        return found, simulated._replace(values=np.empty(0))
 
     def _scenarios(self) -> dict[str, Scenario]:
         """By the name of the condition."""
@@ -262,7 +267,10 @@ class Predicting(LongAnalysis[Prediction]):
         problem = self.posterior.problem
         if not self._of_observables:
             every = problem.model.species_ids or getattr(problem.model, "variables", ())
-            return {name: problem.reading(name, name) for name in _names(self.readouts or every)}
+            return {
+                name: problem.reading(name, name, with_features=True)
+                for name in _names(self.readouts or every)
+            }
         if self.readouts:
             raise InputError("Ask for readouts or for observables, not both.")
         names = _names(problem.readings if isinstance(self.observables, bool | None) else self.observables)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
 from netuq.errors import listed, require_choice
 from netuq.model.measurements import Observable
+from netuq.model.readouts import has_feature, missing_sentences
 from netuq.results import Result
 
 if TYPE_CHECKING:
@@ -75,6 +76,8 @@ class Prediction(Result):
     signals: Mapping[tuple[str, str], pd.Series]
     measured: pd.DataFrame | None
     cautions: tuple[str, ...]
+    # By variant and draw.
+    ended_well: NDArray[np.bool_]
     noisy: NDArray[np.float64] | None = None
     reference: NDArray[np.float64] | None = None
 
@@ -123,10 +126,26 @@ class Prediction(Result):
 
     @property
     def failed(self) -> int:
-        """How many draws lack a value somewhere."""
-        return int(np.isnan(self.values)[self.predicted].any(axis=(0, 1)).sum())
+        """How many draws lack a value somewhere, other than a feature that does not exist."""
+        curves = self.predicted & ~np.array(list(map(has_feature, self.readouts)))
+        return int((np.isnan(self.values)[curves].any(axis=(0, 1)) | ~self.ended_well.all(axis=0)).sum())
 
     def summary(self) -> str:
+        return "\n".join([self._curves_summary(), *self._feature_lines()])
+
+    def _feature_lines(self) -> list[str]:
+        """The median and the band of each feature, which is the same at every time."""
+        lines = []
+        for variant, at in np.argwhere(self.predicted):
+            curve = self._bands["median"][variant, at]
+            if has_feature(self.readouts[at]) and (curve == curve[0]).all():
+                low, high = (self._bands[end][variant, at, 0] for end in ("low", "high"))
+                band = f" ({low:.4g} to {high:.4g})" if self._has_band else ""
+                name = ", ".join([self.readouts[at], *self.variants[variant].values()])
+                lines.append(f"{name}: {curve[0]:.4g}{band}")
+        return lines[:24]
+
+    def _curves_summary(self) -> str:
         span = f"{len(self.times)} times from {self.times[0]:g} to {self.times[-1]:g}"
         if not self._has_band:
             ends = self.table.groupby([*self.variants[0], "readout"], sort=False)["median"]
@@ -198,7 +217,13 @@ class Prediction(Result):
             f"{self.failed:,} of {self.values.shape[-1]:,} draws {NOT_OK}, or gave an undefined "
             f"value. The bands leave them out. {NOT_OK_REMEDY}"
         )
-        return [*self.cautions, *([lost] if self.failed else [])]
+        problems = [*self.cautions, *([lost] if self.failed else [])]
+        for at, name in enumerate(self.readouts):
+            absent = np.isnan(self.values[:, at, -1]) & self.ended_well
+            if has_feature(name) and (count := absent.any(axis=0).sum()):
+                where = f"in {count:,} of {self.values.shape[-1]:,} draws"
+                problems += missing_sentences([name], where, "Its band describes only the others.")
+        return problems
 
     def plot(self) -> Figure:
         """A panel for each readout, below the signals. The reference is dotted, and data are points."""

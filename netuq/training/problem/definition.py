@@ -205,13 +205,13 @@ class ProblemDefinition:
         """Whether a run of the model can report that name."""
         return bool(self._vocabulary.readout(name))
 
-    def reading(self, name: str, given: str | Observable) -> Observable:
+    def reading(self, name: str, given: str | Observable, *, with_features: bool = False) -> Observable:
         """An observable with its formulas read, and with the problem's noise unless it has its own."""
 
         def read(formula: Formula) -> Formula:
             if isinstance(formula, str):
                 measured_as_it_stands = formula == name and self.is_readout(name)
-                return formula if measured_as_it_stands else self._vocabulary.formula(formula)
+                return formula if measured_as_it_stands else self._vocabulary.formula(formula, with_features)
             if not isinstance(formula, tuple | Real):
                 raise InputError(
                     f"{formula!r:.80} is neither a number nor a formula. "

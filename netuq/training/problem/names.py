@@ -12,8 +12,9 @@ from typing import TypeVar
 from netuq.errors import InputError
 from netuq.model.base import Model
 from netuq.model.kinetic.model import KineticModel
-from netuq.model.maths import Formula, parse_formula
+from netuq.model.maths import Formula
 from netuq.model.parameters import Parameter
+from netuq.model.readouts import formula_with_features
 
 _Found = TypeVar("_Found")
 
@@ -48,12 +49,17 @@ class Vocabulary:
         """The ID under which a run reports that name, if it can."""
         return _look_up(self._model.readout, name, self._readouts)
 
-    def formula(self, text: str) -> Formula:
-        """The formula of some text."""
+    def formula(self, text: str, with_features: bool = False) -> Formula:
+        """The formula of some text. A feature stands in it as a symbol, under its own text."""
         # A species' ID or name, such as Nkx2-5, need not be a word that a formula could hold.
         if not text.isidentifier() and self.readout(text):
             return text
-        return parse_formula(text, self._declared)
+        formula, features = formula_with_features(self._model, text, self._declared)
+        if features and not with_features:
+            raise InputError(
+                f"{features[0]} is a feature of a curve. It can be predicted, as a readout, but not fitted."
+            )
+        return formula
 
 
 def _look_up(find: Callable[[str], _Found], name: str, found: dict[str, _Found | None]) -> _Found | None:

@@ -24,6 +24,7 @@ from netuq.engines.job import STEADY, Job, Run
 from netuq.errors import InputError, Problems, listed, unknown
 from netuq.model.maths import TIME, Apply, Formula, apply, fold, substitute, symbols
 from netuq.model.measurements import Measurement, Observable
+from netuq.model.readouts import is_feature, readout_name
 from netuq.training.problem.definition import ProblemDefinition, Setting
 from netuq.training.problem.densities import LOG_DENSITY, density_name
 from netuq.training.problem.links import linked
@@ -189,6 +190,8 @@ def _source(problem: ProblemDefinition, setting: Setting, row: Measurement, name
         return float(meant)
     if problem.is_readout(meant):
         return problem.model.readout(meant)
+    if is_feature(meant):
+        return readout_name(problem.model, meant)
     meant = dict(setting.links).get(meant, meant)
     if not isinstance(meant, str):
         return float(meant)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
 from netuq.errors import listed
+from netuq.model.readouts import missing_sentences
 from netuq.results import Result
 from netuq.runtime.blocks import Arrays
 from netuq.uq.chaos import POOR_FIT
@@ -198,6 +199,8 @@ class Sensitivity(Result):
             problems.append(
                 f"In {failed:,} of {self.evaluations:,} samples a run {NOT_OK}. {result} {NOT_OK_REMEDY}"
             )
+        absent = np.asarray(self.described["output"])[self.described["status"] == "absent"].tolist()
+        problems += missing_sentences(absent, "in some samples", "It has no indices. Try narrower ranges.")
         if len(errors := self._errors) > 1 and errors.iloc[0] > _ROUGH * self._leaders.iloc[0]:
             problems.append(
                 f"The leading index is uncertain by {errors.iloc[0] / self._leaders.iloc[0]:.0%} of "

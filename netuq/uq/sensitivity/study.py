@@ -187,7 +187,7 @@ class OutputSensitivityAnalysis(IndexOptions, ReadModel[Sensitivity]):
     """Rank parameters by their influence on a logic or kinetic model's steady states or time courses.
 
     The methods are those of `sensitivity`, and what is read is chosen as for `outputs`. An output that is
-    constant, or that failed in any sample, is reported as such and has NaN for its indices.
+    constant, or failed or absent in any sample, is reported as such and has NaN for its indices.
     """
 
     def prepare(self) -> Callable[[], Sensitivity]:
@@ -230,7 +230,7 @@ def _sample(
         # The variance behind Sobol indices is that of A and B alone.
         by_pair = values.reshape(len(values), -1, ensemble.design.stride)
         independent = by_pair[..., [0, -1]].reshape(len(values), -1)
-    outputs = response.labels | _statuses(response, independent, failed)
+    outputs = response.labels | _statuses(response, independent, failed, np.isnan(values).any(axis=1))
     usable = outputs["status"] == "ok"
     if usable.any():
         indices = estimate(values if usable.all() else values[usable])
@@ -247,7 +247,8 @@ def _expand(response: Response, chaos: Chaos, factors: Factors, running: RunOpti
         arrays = [array[treatments] - array[controls] for array in arrays]
         labels = {"output": ["all changes", *(row.id for row in response.assay.experiments)]}
     values, coefficients, simulated, predicted = arrays
-    outputs = _statuses(response, values, (~np.isfinite(values)).sum(axis=1))
+    gaps = (~np.isfinite(values)).sum(axis=1)
+    outputs = _statuses(response, values, np.minimum(gaps, fit.failed.sum()), gaps > 0)
     usable = outputs["status"] == "ok"
     outputs["held_out_error"] = np.where(usable, relative_error(simulated, predicted), np.nan)
     squares = coefficients[usable] ** 2
@@ -267,13 +268,15 @@ def _expand(response: Response, chaos: Chaos, factors: Factors, running: RunOpti
     return _Found(labels | outputs, indices, fit.values.shape[1], fit.engine, procedure)
 
 
-def _statuses(response: Response, values: Floats, failed: NDArray[np.intp]) -> dict[str, Any]:
+def _statuses(
+    response: Response, values: Floats, failed: NDArray[np.intp], gaps: NDArray[np.bool_]
+) -> dict[str, Any]:
     """SALib would answer a NaN or a constant with indices of 0, so neither may reach it."""
     constant, broken = response.constant(values), failed > 0
     # Accuracy is defined even so: undetermined experiments count as wrong.
     if isinstance(response, Accuracy):
         broken &= constant | ~np.isfinite(values).all(axis=1)
-    status = np.select([broken, constant], ["failed", "constant"], "ok")
+    status = np.select([broken, gaps, constant], ["failed", "absent", "constant"], "ok")
     return {"mean": values.mean(axis=1), "sd": values.std(axis=1, ddof=1), "status": status, "failed": failed}
 
 
