@@ -12,9 +12,12 @@ _MOST_GATES = 20
 
 
 @styled
-def outcomes_figure(scores: pd.DataFrame | None, gates: pd.DataFrame) -> Figure:
-    """Accuracies, if there are any, above the likeliest switches, if there are any."""
+def outcomes_figure(
+    scores: pd.DataFrame | None, reliability: pd.DataFrame | None, gates: pd.DataFrame
+) -> Figure:
+    """Accuracies, the reliability of the forecasts and the likeliest switches, as far as there are any."""
     panels = [(_scores, scores, 2.1)] if scores is not None else []
+    panels += [(_reliability, reliability, 2.8)] if reliability is not None else []
     panels += [(_gates, gates, 0.9 + 0.18 * min(len(gates), _MOST_GATES))] if len(gates) else []
     heights = [height for _, _, height in panels]
     figure = new_figure(6.5, sum(heights) + 0.3)
@@ -35,6 +38,20 @@ def _scores(axes: Axes, scores: pd.DataFrame, /) -> None:
     held_out = "held out" in scores.index
     title = f"{scores['total'].iloc[0]} rows, {'held out' if held_out else 'none held out'}"
     axes.set(xlim=(0, 108), xlabel="Predicted correctly (%)", title=title)
+
+
+def _reliability(axes: Axes, bins: pd.DataFrame) -> None:
+    from scipy.stats import beta
+
+    hits = bins["observed"] * bins["count"]
+    low, high = (beta.ppf(share, hits + 0.5, bins["count"] - hits + 0.5) for share in (0.05, 0.95))
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="Perfect")
+    axes.vlines(bins["forecast"], low, high, color=BLUE, linewidth=1, label="90% interval")
+    axes.plot(bins["forecast"], bins["observed"], "o", color=BLUE, label="Forecasts, counted")
+    for forecast, observed, count in bins[["forecast", "observed", "count"]].itertuples(index=False):
+        axes.annotate(str(count), (forecast, observed), (5, -8), textcoords="offset points", fontsize=8)
+    axes.set(xlim=(-0.03, 1.06), ylim=(-0.08, 1.03), title="Reliability of the forecasts")
+    axes.set(xlabel="Forecast probability of an outcome", ylabel="Share that was observed")
 
 
 def _gates(axes: Axes, gates: pd.DataFrame) -> None:

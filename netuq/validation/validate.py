@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
@@ -68,6 +69,22 @@ class Validation(Result):
         return self.correct / self.total
 
     @property
+    def balanced_accuracy(self) -> float:
+        """The mean, over the outcomes that were observed, of the share of each that is predicted."""
+        observed = self.assay.observed
+        return float(np.mean([self.matches[observed == outcome].mean() for outcome in np.unique(observed)]))
+
+    @property
+    def commonest(self) -> str:
+        """The outcome that was observed most often."""
+        return OUTCOMES[np.bincount(self.assay.observed).argmax()]
+
+    @property
+    def guessing_accuracy(self) -> float:
+        """The accuracy of always guessing the commonest outcome."""
+        return int(np.bincount(self.assay.observed).max()) / self.total
+
+    @property
     def undetermined(self) -> int:
         """How many experiments have a run that did not end well, or that lacks the readout."""
         return int((self.calls == UNDETERMINED).sum())
@@ -86,9 +103,12 @@ class Validation(Result):
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
-        """The number correct, the total and the accuracy of each group."""
+        """The number correct, the total, the accuracy and that of guessing, for each group."""
         groups = self.table.groupby("group", sort=False)["correct"]
-        return groups.agg(correct="sum", total="size", accuracy="mean")
+        table = groups.agg(correct="sum", total="size", accuracy="mean")
+        return table.assign(
+            guessing_accuracy=[self._guessed(group) for group in table.index] / table["total"]
+        )
 
     @cached_property
     def confusion(self) -> pd.DataFrame:
@@ -102,7 +122,14 @@ class Validation(Result):
         lines = [f"{self.correct} of {self.total} experiments are predicted correctly ({self.accuracy:.1%})."]
         groups = self._group_counts()
         if len(groups) > 1:
-            lines += [f"  {group}: {correct}/{total}" for group, (correct, total) in groups.items()]
+            lines += [
+                f"  {group}: {correct}/{total} (guessing: {self._guessed(group)})"
+                for group, (correct, total) in groups.items()
+            ]
+        lines.append(
+            f"Always guessing '{self.commonest}' scores {self.guessing_accuracy:.1%}. The balanced accuracy "
+            f"is {self.balanced_accuracy:.1%}, and that of guessing {1 / len(set(self.assay.observed)):.1%}."
+        )
         if self.experiments.skipped:
             lines.append(f"Rows skipped for having no outcome: {self.experiments.skipped}.")
         return "\n".join(lines)
@@ -117,6 +144,8 @@ class Validation(Result):
         }
         counts = {"correct": self.correct, "total": self.total, "accuracy": self.accuracy}
         return counts | {
+            "balanced_accuracy": self.balanced_accuracy,
+            "guessing_accuracy": self.guessing_accuracy,
             "undetermined": self.undetermined,
             "skipped": self.experiments.skipped,
             "groups": groups,
@@ -140,6 +169,10 @@ class Validation(Result):
         from netuq.plots.accuracy import validation_figure
 
         return validation_figure(self.by_group, self.confusion)
+
+    def _guessed(self, group: str) -> int:
+        """How many of a group's experiments have its commonest outcome."""
+        return max(Counter(row.observed for row in self.experiments if row.group == group).values())
 
     def _group_counts(self) -> dict[str, tuple[int, int]]:
         # Without pandas, whose import would take a third of the command's time.

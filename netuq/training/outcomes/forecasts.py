@@ -10,6 +10,7 @@ import numpy as np
 
 from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import Batch
+from netuq.errors import InputError
 from netuq.model.experiments import OUTCOMES
 from netuq.runtime.blocks import Arrays, RunOptions
 from netuq.sampling.designs import GivenDesign
@@ -93,6 +94,8 @@ def reliability(rows: pd.DataFrame) -> pd.DataFrame:
     """Every outcome's forecast for every row, in bins: their `count`, mean, and the share `observed`."""
     import pandas as pd
 
+    if FORECASTS[0] not in rows:
+        raise InputError("This posterior was saved without the forecasts of its held-out rows. Train again.")
     happened = rows["observed"].to_numpy(dtype=object)[:, None] == np.array(OUTCOMES, dtype=object)
     pairs = pd.DataFrame({"forecast": rows[FORECASTS].to_numpy(float).ravel(), "observed": happened.ravel()})
     bins = pairs.groupby(np.digitize(pairs["forecast"], _BINS[1:-1]))

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from netuq.engines.job import NOT_OK
 from netuq.errors import listed
 from netuq.model.logic.gates import SWITCHES
+from netuq.training.outcomes.forecasts import FORECASTS
 from netuq.training.outcomes.outcomes import contradictions
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 def summary(posterior: PosteriorDraws) -> list[str]:
     """The scores, held-out ones first, and the gates that are probably switched."""
     lines = _score_lines(posterior) if posterior.problem.outcomes else []
+    lines += _learnt_lines(posterior) if _learns(posterior) else []
     if len(gates := posterior.gates):
         likely = gates[gates["probability"] > 0.5]
         names = [f"{row.Index} ({SWITCHES[row.kind]}) {row.probability:.2f}" for row in likely.itertuples()]
@@ -30,6 +34,22 @@ def summary(posterior: PosteriorDraws) -> list[str]:
                 f"({listed(inner, 4)}). To train such an AND, give switch({inner[0]}) a prior."
             )
     return lines
+
+
+def methods(posterior: PosteriorDraws) -> str:
+    """Sentences on a learnt likelihood, to follow those on the sampler."""
+    if not _learns(posterior):
+        return ""
+    reports = posterior.problem.reports
+    priors = "; ".join(f"{each.name} {each.prior}" for each in reports.estimated if "shift" not in each.name)
+    shifts = [
+        f", and each other kind's shifts {each.prior}" for each in reports.estimated if "shift" in each.name
+    ]
+    return (
+        " A report either repeated the model's call or was drawn from base rates, with probabilities that "
+        f"were sampled too, for each kind of experiment ({', '.join(map(str, reports.kinds))}). Their priors, "
+        f"with rates as logits, were: {priors}{''.join(shifts[:1])}."
+    )
 
 
 def headline(posterior: PosteriorDraws) -> dict[str, Any]:
@@ -50,6 +70,10 @@ def tables(posterior: PosteriorDraws) -> dict[str, pd.DataFrame]:
     found = {"held_out": posterior.held_out.table.reset_index(drop=True)} if posterior.held_out else {}
     if posterior.problem.outcomes:
         found |= {"experiments": posterior.experiments, "scores": posterior.scores}
+    if _has_forecasts(posterior):
+        found["reliability"] = posterior.reliability
+    if _learns(posterior):
+        found["reports"] = posterior.reports.reset_index()
     return found | ({"gates": posterior.gates} if len(posterior.gates) else {})
 
 
@@ -65,15 +89,42 @@ def problems(posterior: PosteriorDraws) -> list[str]:
             "All are kept as evidence."
         )
     if posterior.held_out and (count := (posterior.held_out.table["p_undetermined"] > 0).sum()):
-        sentences.append(f"For {count} held-out rows, some draws {NOT_OK}. Those draws count as wrong.")
+        sentences.append(
+            f"For {count} held-out rows, some draws {NOT_OK}. They count as wrong, and forecast as if "
+            "nothing changed."
+        )
     return sentences
 
 
 def figure(posterior: PosteriorDraws) -> Figure:
-    """The scores and the gates, as far as there are any."""
+    """The scores, the reliability of the forecasts and the gates, as far as there are any."""
     from netuq.plots.outcomes import outcomes_figure
 
-    return outcomes_figure(posterior.scores if posterior.problem.outcomes else None, posterior.gates)
+    scores = posterior.scores if posterior.problem.outcomes else None
+    return outcomes_figure(
+        scores, posterior.reliability if _has_forecasts(posterior) else None, posterior.gates
+    )
+
+
+def _learns(posterior: PosteriorDraws) -> bool:
+    return bool(posterior.problem.outcomes and posterior.problem.reports.kinds)
+
+
+def _has_forecasts(posterior: PosteriorDraws) -> bool:
+    """Held-out rows that were stored in format 1 have none."""
+    held_out = posterior.held_out
+    return bool(posterior.problem.outcomes) and (held_out is None or FORECASTS[0] in held_out.table)
+
+
+def _learnt_lines(posterior: PosteriorDraws) -> list[str]:
+    reports, table = posterior.problem.reports, posterior.reports
+    lines = ["How often a report agrees with a clear call of a decrease, no change or an increase:"]
+    for kind, agreeing in zip(reports.kinds, table.to_numpy().reshape(-1, 3, 3), strict=True):
+        lines.append(f"  {kind}: {', '.join(f'{share:.0%}' for share in np.diag(agreeing))}")
+    if reports.learns_curve:
+        factor, width = reports.curve(np.median(posterior.values, axis=0))
+        lines.append(f"Reports turn at {factor:.2g} times the rule's threshold, with a width of {width:.2g}.")
+    return lines
 
 
 def _score_lines(posterior: PosteriorDraws) -> list[str]:

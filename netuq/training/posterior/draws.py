@@ -14,7 +14,7 @@ from netuq.errors import InputError
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import REACTION_KINDS, Kind, kind_of
 from netuq.training.mcmc.convergence import RHAT_BELOW
-from netuq.training.outcomes.forecasts import HeldOut, forecast, scores
+from netuq.training.outcomes.forecasts import HeldOut, forecast, reliability, scores
 from netuq.training.posterior.estimates import Estimates
 
 if TYPE_CHECKING:
@@ -126,6 +126,18 @@ class PosteriorDraws(Estimates):
     def scores(self) -> pd.DataFrame:
         """Accuracy, balanced accuracy and log score: held out, in training, untrained, and by guessing."""
         return scores(self.experiments, self.held_out)
+
+    @cached_property
+    def reports(self) -> pd.DataFrame:
+        """What was learnt: the probability of each report, by kind of experiment and the model's call."""
+        if not (self.problem.outcomes and self.problem.reports.kinds):
+            raise InputError("No error rates were learnt: they were given, or there are no outcomes.")
+        return self.problem.reports.table(self.values.T[len(self.problem.stated) :])
+
+    @cached_property
+    def reliability(self) -> pd.DataFrame:
+        """Forecasts in bins, beside how often they came true. Held-out ones, if there are any."""
+        return reliability(self.held_out.table if self.held_out else self.experiments)
 
     def origin(self, row: int) -> str:
         which = "the best-fitting one" if row == self.best else f"number {row + 1}"

@@ -112,7 +112,8 @@ class Posterior(PosteriorDraws):
             f"{self.problem.name}: {chains} chains of {draws:,} draws, from {self.evaluations:,} "
             f"likelihoods. Largest R-hat {self.rhat.max():.4f}, smallest ESS {self.ess.min():,.0f}."
         )
-        smooth = self.table[~self.problem.prior.switch].dropna(axis="columns", how="all")
+        smooth = self.table.loc[[each.name for each in self.problem.stated if not each.switch]]
+        smooth = smooth.dropna(axis="columns", how="all")
         table = smooth.to_string(max_rows=40, float_format="{:.3g}".format, formatters=formats, na_rep="-")
         if self._qualitative:
             lines = [*outcome_report.summary(self), sampling]
@@ -137,14 +138,14 @@ class Posterior(PosteriorDraws):
     def methods(self) -> str:
         problem, settings = self.problem, self.provenance.conventions
         by_prior: dict[str, list[str]] = {}
-        for parameter in problem.estimated:
+        for parameter in problem.stated:
             by_prior.setdefault(str(parameter.prior), []).append(parameter.name)
         priors = joined([f"{prior} for {listed(names, 12)}" for prior, names in by_prior.items()])
         stated = "; ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
         return (
             f"The posterior of {problem.name}, given {problem.evidence}, was sampled by Markov chain Monte "
             f"Carlo [Grabowski] ({stated}). The priors were {priors}. Convergence was judged by "
-            "rank-normalised R-hat and the effective sample size [Vehtari]."
+            f"rank-normalised R-hat and the effective sample size [Vehtari].{outcome_report.methods(self)}"
         )
 
     def headline(self) -> dict[str, Any]:
