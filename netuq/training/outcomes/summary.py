@@ -47,7 +47,7 @@ def methods(posterior: PosteriorDraws) -> str:
     ]
     return (
         " A report either repeated the model's call or was drawn from base rates, with probabilities that "
-        f"were sampled too, for each kind of experiment ({', '.join(map(str, reports.kinds))}). Their priors, "
+        f"were sampled too, by kind of experiment ({', '.join(map(str, reports.kinds))}). Their priors, "
         f"with rates as logits, were: {priors}{''.join(shifts[:1])}."
     )
 
