@@ -10,6 +10,7 @@ from netuq import limits
 from netuq.engines.choice import choose_engine
 from netuq.engines.job import Batch, Engine, Job
 from netuq.engines.readouts.engine import ReadoutEngine, plain_engine, run_plain
+from netuq.engines.readouts.tracing import PILOT_SAMPLES
 from netuq.engines.referee.cross_check import cross_check, rescue
 from netuq.engines.ties.nudging import TieCheck
 from netuq.runtime.blocks import Arrays, RunOptions, run_blocks, worker_count
@@ -36,6 +37,8 @@ class Ensemble:
         samples = self.count if total_runs is None else -(-total_runs // len(job.runs))
         self.engine = choose_engine(job, engine, samples=samples)
         self._has_formulas = isinstance(self.engine, ReadoutEngine)
+        if isinstance(self.engine, ReadoutEngine) and design is not None:
+            self.engine.typical = self.samples(0, PILOT_SAMPLES)[: len(job.varied)]
         self._falls_back = engine == "auto"
         self._ties = TieCheck(plain_engine(self.engine).job, self.engine.name)
 

@@ -3,7 +3,7 @@
 import time
 from functools import partial
 
-from harness import heading, ratio_row
+from harness import duration, heading, row
 
 import netuq as nq
 
@@ -16,6 +16,11 @@ def cpu_seconds(work, repeats):
         work()
         taken.append(time.process_time() - start)
     return min(taken)
+
+
+def cost_row(what, features, course):
+    measured = f"{duration(features)} against {duration(course)}: {features / course:.1f} times the cost"
+    row(what, measured, "at most 2 times", features <= 2 * course)
 
 
 def main():
@@ -39,8 +44,8 @@ def main():
             nq.load("mechano"),
             "Akt",
             usual,
-            {"w": "uniform(0.8, 1)"},
-            {"until": 20, "signals": None},
+            {"n": "uniform(1.2, 2)"},
+            {"until": 20, "condition": "w(Stretch)=0.7"},
         ),
     ]
     heading("Features against a time course, in CPU time on one core")
@@ -48,11 +53,11 @@ def main():
         features = [f"{kind}({species})" for kind in kinds]
         single = partial(nq.simulate, model, **options)
         times = (cpu_seconds(partial(single, readouts=names), 20) for names in (features, species))
-        ratio_row(f"{title}: one simulation", *times, 2)
+        cost_row(f"{title}: one simulation", *times)
         study = partial(nq.uq.outputs, model, vary=vary, samples=4000, seed=1, workers=1, **options)
         ours = cpu_seconds(partial(study, readouts=features), 2)
         course = cpu_seconds(partial(study, readouts=species, points=101), 2)
-        ratio_row(f"{title}: 4,000 samples", ours, course, 2)
+        cost_row(f"{title}: 4,000 samples", ours, course)
 
 
 if __name__ == "__main__":

@@ -33,12 +33,14 @@ class _Formula(NamedTuple):
 class ReadoutEngine(Engine):
     """`make` gives the engine of the `plain` job, which reads the IDs that the readouts are made of.
 
-    A formula or a feature without a finite value is NaN, and its run is still OK.
+    A formula or a feature without a finite value is NaN, and its run is still OK. With some `typical`
+    samples, the times that curves need are found once, and not for each batch.
     """
 
     def __init__(self, job: Job, make: Callable[[Job], Engine]) -> None:
         super().__init__(job)
         self._make = make
+        self.typical: Floats | None = None
         names = {name for readouts in {run.readouts for run in job.runs} for name in readouts}
         self._readouts = {name: parse_readout(job.model, name) for name in sorted(names)}
         self._features = [self._features_of(run) for run in job.runs]
@@ -52,11 +54,11 @@ class ReadoutEngine(Engine):
         vars(self).update(name=self.plain.name, releases_gil=self.plain.releases_gil)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ReadoutEngine, (self.job, self._make)
+        return ReadoutEngine, (self.job, self._make), {"typical": self.typical}
 
     @property
     def samples_per_block(self) -> int:
-        # Each block finds the times that its curves need, which takes as long as a few hundred samples.
+        # A block may need an engine for finer times, which takes as long to make as a few hundred samples.
         return self.plain.samples_per_block * (4 if self._breaks and self.releases_gil else 1)
 
     def cause(self, sample: Floats) -> str:
@@ -67,7 +69,11 @@ class ReadoutEngine(Engine):
 
     def parts(self, samples: Floats, execute: Execute) -> tuple[Batch, dict[str, Floats]]:
         """The batch of the plain job, and each feature by run and sample. `execute` runs a plain engine."""
-        return self._tracer.run(samples, execute) if self._breaks else (execute(self.plain, samples), {})
+        return (
+            self._tracer.run(samples, self.typical, execute)
+            if self._breaks
+            else (execute(self.plain, samples), {})
+        )
 
     def combined(self, plain: Batch, features: dict[str, Floats]) -> Batch:
         """The batch of the job itself."""

@@ -25,7 +25,7 @@ _TOLERANCE, _TOLERANCE_OF_WATCHED = 2e-5, 0.02
 # The solvers' own error, as a share of a level, and for a network as a level.
 _NOISE, _LOGIC_NOISE = 2e-7, 2e-8
 _MOST_PANELS = 50_000
-_PILOT_SAMPLES = 16
+PILOT_SAMPLES = 16
 # Samples whose curves jump at times of their own are traced in groups this small.
 _GROUP = 8
 _VALUES_AT_ONCE = 2**21
@@ -67,8 +67,10 @@ class Tracer:
         self._floor = _LOGIC_NOISE if self._job.model.kind == "logic" else 0.0
         self._pilot = lru_cache(maxsize=2)(self._piloted)
 
-    def run(self, samples: Floats, execute: Execute) -> tuple[Batch, dict[str, Floats]]:
-        """The job's batch, and each feature by run and sample."""
+    def run(
+        self, samples: Floats, typical: Floats | None, execute: Execute
+    ) -> tuple[Batch, dict[str, Floats]]:
+        """The job's batch, and each feature by run and sample. Times are first tried on the `typical`."""
         count, runs = samples.shape[1], len(self._job.runs)
         batch = Batch(np.empty((self._job.offsets[-1], count)), np.empty((runs, count), dtype=np.int8))
         found = {name: np.full((runs, count), np.nan) for group in self._groups for name in group.features}
@@ -77,7 +79,7 @@ class Tracer:
             parts = np.split(columns, columns[_GROUP::_GROUP])
             waiting = [(self._first_grid(samples[:, part]), part) for part in parts]
         else:
-            first = samples[:, :_PILOT_SAMPLES]
+            first = (samples if typical is None or self._breaks.timing else typical)[:, :PILOT_SAMPLES]
             waiting = [(self._pilot(first.tobytes(), first.shape[1], execute), columns)]
         while waiting:
             grid, columns = waiting.pop()
