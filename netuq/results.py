@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from netuq.errors import InputError, unknown
 from netuq.files import PathLike, buffered, flat_table, replacing, write_table, write_text
@@ -58,6 +58,28 @@ class Provenance:
         return "; ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
 
 
+@dataclass(frozen=True)
+class Uncertainty:
+    """What one `source` of uncertainty does to an accuracy that is `nominal` without it.
+
+    95% of the samples lie from `low` to `high`.
+    """
+
+    source: Literal["parameters", "logic", "data"]
+    label: str
+    experiments: int
+    nominal: float
+    mean: float
+    sd: float
+    low: float
+    high: float
+
+    @property
+    def shift(self) -> float:
+        """The root mean square distance from the nominal accuracy, which counts both bias and spread."""
+        return math.hypot(self.mean - self.nominal, self.sd)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(ABC):
     """The outcome of an analysis. It prints its summary and renders in a notebook."""
@@ -87,6 +109,10 @@ class Result(ABC):
     def methods(self) -> str:
         """The sentences of a paper's methods. A name in brackets, such as [Cao], cites that source."""
         return ""
+
+    def uncertainties(self) -> list[Uncertainty]:
+        """How single sources of uncertainty move accuracy. A report opens with these, on one scale."""
+        return []
 
     def figures(self) -> dict[str, Figure]:
         """Every figure by name, the main one first."""

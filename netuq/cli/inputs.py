@@ -22,7 +22,7 @@ DIALECT = click.Option(
     ["--dialect"], metavar="netflux|mean-normalised", help="The equations of a logic network."
 )
 _GROUP = click.Option(["--group"], multiple=True, metavar="NAME", help="Use only this group. Repeatable.")
-_CONTROL = click.Option(
+CONTROL = click.Option(
     ["--control"], metavar="first|untouched", help="The control of a Netflux row that sets several weights."
 )
 _MIDAS = click.Option(
@@ -32,7 +32,7 @@ _CELL_LINE = click.Option(["--cell-line"], metavar="NAME", help="The cell line t
 _READING = {
     "Model": [SET, DIALECT],
     "Problem": [SET, _MIDAS, _CELL_LINE],
-    "Experiments": [_GROUP, _CONTROL],
+    "Experiments": [_GROUP, CONTROL],
     "Posterior": [],
 }
 

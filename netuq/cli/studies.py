@@ -8,9 +8,10 @@ import click
 import netuq as nq
 from netuq.analysis import keywords
 from netuq.cli.commands import JSON, offering_to_resume
-from netuq.cli.inputs import DIALECT, SET
+from netuq.cli.inputs import CONTROL, DIALECT, SET
 from netuq.cli.texts import option_for, value_of
 from netuq.options import LongAnalysis
+from netuq.validation.conventions import Scoring
 
 _RUNNING = {name: keywords(LongAnalysis)[name] for name in ("workers", "executor", "progress")}
 
@@ -29,12 +30,14 @@ def run(study: str, output: Path | None, seed: int | None, json: bool, **values:
     click.echo(results.to_json() if json else repr(results))
 
 
-@click.command(params=[SET, DIALECT])
-@click.argument("model")
+@click.command(params=[SET, DIALECT, CONTROL, option_for("rule", keywords(Scoring)["rule"])])
+@click.argument("source", metavar="MODEL|PROBLEM")
+@click.option("--experiments", metavar="FILE", help="Your experiments, or a Netflux validation sheet.")
 @click.option("--output", "-o", type=Path, default=".", metavar="DIR", help="Where to write.")
-def init(model: str, output: Path, set: tuple[str, ...], dialect: str | None) -> None:
-    """Write a starter study for a model, and a template for its experiments."""
+def init(source: str, output: Path, set: tuple[str, ...], **options: Any) -> None:
+    """Write a starter study for a model or a problem. Without --experiments, a model gets a template too."""
     from netuq.studies.file.starter import write_starter
 
-    study, experiments = write_starter(model, output, settings="; ".join(set), dialect=dialect)
-    click.echo(f"Wrote {study} and {experiments}. Next: netuq run {study} -o {output / 'results'}")
+    study, *others = write_starter(source, output, settings="; ".join(set), **options)
+    files = " and ".join(map(str, [study, *others]))
+    click.echo(f"Wrote {files}. Next: netuq run {study} -o {output / 'results'}")

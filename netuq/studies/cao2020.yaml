@@ -36,15 +36,14 @@ analyses:
       EC50 ~ uniform(0.4, 0.6): {vary: {EC50: &EC50 "uniform(0.4, 0.6)"}}
       w ~ uniform(0.8, 1): {vary: {w: &w "uniform(0.8, 1)"}}
       w ~ uniform(0.2, 1): {vary: {w: "uniform(0.2, 1)"}}
-      n, EC50 and w ~ uniform(0.8, 1): {vary: &together {n: *n, EC50: *EC50, w: *w}}
+      The first three together: {vary: &together {n: *n, EC50: *EC50, w: *w}}
       tau ~ uniform(0.5, 10): {vary: {tau: "uniform(0.5, 10)"}, until: 240, samples: 500}
 
   - run: uq.sensitivity
     name: figure4a
     title: Which part of the network matters most? (Figure 4a)
     note: >
-      A module's influence is the mean size of its parameters' correlations with accuracy. The last section has the
-      table of reactions, with r1, r2 and so on.
+      A module's influence is the mean size of its parameters' correlations with accuracy.
     vary: *together
     by: module
     samples: 100000

@@ -16,6 +16,7 @@ from netuq.errors import InputError, joined, listed, require_count
 from netuq.model.base import require_model
 from netuq.model.experiments import Experiments
 from netuq.model.variation import sample_count
+from netuq.results import Uncertainty
 from netuq.sampling.designs import RandomDesign
 from netuq.sampling.distributions import Distribution
 from netuq.uq.accuracy.plans import Plan
@@ -63,6 +64,20 @@ class CombinedStudy(AccuracyStudy):
             for row in self.shares.itertuples()
         )
         return f"{super().summary()}\nShares of the variance, alone (and with interactions): {shares}."
+
+    def finding(self) -> str:
+        shares = self.shares["total"].dropna().sort_values(ascending=False)
+        if len(shares) < 2:
+            return self.summary()
+        rest = joined([f"{share:.0%} for the {source}" for source, share in shares.iloc[1:].items()])
+        return (
+            f"Uncertainty in the {shares.index[0]} matters most. With its interactions it makes "
+            f"{shares.iloc[0]:.0%} "
+            f"of the variance of accuracy, against {rest}.\n{super().summary()}"
+        )
+
+    def uncertainties(self) -> list[Uncertainty]:
+        return []
 
     def methods(self) -> str:
         return (

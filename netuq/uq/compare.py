@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations
+from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from netuq.analysis import Keyword, Option, analysis, keywords
 from netuq.errors import InputError, MissingExtraError, located, require_choice
 from netuq.options import LongAnalysis, name_and_value
-from netuq.results import Result
+from netuq.results import Result, Uncertainty
 from netuq.runtime.blocks import block_generator, choose_seed
 from netuq.uq.accuracy.result import AccuracyStudy
 from netuq.uq.data_errors import span
@@ -126,12 +127,20 @@ class Comparison(Result):
         if cases["nominal"].nunique() == 1:
             opening += f", against {cases['nominal'].iloc[0]:.1%} for the model as given"
         lines = [f"{opening}."]
+        if len(moves := self.uncertainties()) == len(cases) and cases["nominal"].nunique() == 1:
+            least, most = min(moves, key=attrgetter("shift")), max(moves, key=attrgetter("shift"))
+            if most.shift - least.shift >= 0.01:
+                lines.insert(0, f"Accuracy moves most under '{most.label}', and least under '{least.label}'.")
         for label, case in cases.iterrows():
             line = f"  {label}: {case['mean']:.1%}"
             if case["q2.5"] < case["q97.5"]:
                 line += f" (95% of samples: {case['q2.5']:.0%} to {case['q97.5']:.0%})"
             lines.append(line)
         return "\n".join(lines)
+
+    def uncertainties(self) -> list[Uncertainty]:
+        cases = self.studies.items()
+        return [replace(move, label=label) for label, study in cases for move in study.uncertainties()]
 
     def methods(self) -> str:
         cases = {

@@ -16,7 +16,7 @@ from netuq.errors import InputError
 from netuq.model.experiments import Experiments
 from netuq.model.variation import sample_count
 from netuq.options import LongAnalysis, SeedOption
-from netuq.results import Result
+from netuq.results import Result, Uncertainty
 from netuq.runtime.blocks import Arrays, block_generator, choose_seed, run_blocks
 from netuq.sampling.designs import Floats
 from netuq.uq.data_errors import ErrorOptions, Reports, span
@@ -100,6 +100,12 @@ class DataStudy(Result):
             p_overturned=self.reports.overturned,
             p_correct=self._chances(self.reports),
         )
+
+    def uncertainties(self) -> list[Uncertainty]:
+        low, high = (np.searchsorted(self._exact["both"].cumsum(), [0.025, 0.975]) / self.total).tolist()
+        label = f"Type I errors at {span(self.reports.alpha)}, type II at {span(self.reports.beta)}"
+        nominal = self.nominal_correct / self.total
+        return [Uncertainty("data", label, self.total, nominal, self.mean, self.sd, low, high)]
 
     def summary(self) -> str:
         figures, (first, second) = self.headline(), (span(self.reports.alpha), span(self.reports.beta))

@@ -6,38 +6,18 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 from netuq.analysis import Analysis, Option, analysis
 from netuq.errors import InputError, listed
 from netuq.model.logic.network import LogicNetwork
 from netuq.results import Result
-from netuq.validation.conventions import NOISE, UNDETERMINED
-from netuq.validation.shortest_paths import Contrast, UndecidedError
+from netuq.validation.routes import REASONS, Route, trace
 from netuq.validation.validate import Validation
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-REASONS = {
-    "no path": "no path to the readout",
-    "wrong sign": "a response in the wrong direction",
-    "below threshold": "a response too weak to count",
-    "unobserved change": "a change that was not observed",
-    "undetermined": "a run that failed or did not settle",
-}
-
-
-class Route(NamedTuple):
-    """How one experiment's perturbations reach its readout. None stands for no path, or no answer."""
-
-    perturbed: str
-    length: int | None
-    route: str
-    sign_possible: bool | None
-    signed_route: str
-    reason: str
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -214,37 +194,5 @@ pathways = analysis(PathwayAnalysis, "pathways")
 
 
 def _pathways(validation: Validation, network: LogicNetwork) -> Pathways:
-    graph, resolved = network.graph(), validation.assay.resolved
-    contrasts = {pair: Contrast(network, graph, *pair) for pair in {row[:2] for row in resolved}}
-    routes = (_route(validation, at, contrasts[row[:2]], row[2]) for at, row in enumerate(resolved))
-    return Pathways(provenance=validation.provenance, validation=validation, routes=tuple(routes))
-
-
-def _route(validation: Validation, at: int, contrast: Contrast, readout: str) -> Route:
-    observed, call = int(validation.assay.observed[at]) - 1, int(validation.calls[at])
-    shortest, signed, possible = contrast.shortest(readout), None, None
-    if observed:
-        try:
-            signed = contrast.signed(readout, observed)
-            possible = signed is not None
-        except UndecidedError:
-            pass
-    if call == UNDETERMINED:
-        reason = "undetermined"
-    elif call - 1 == observed:
-        reason = ""
-    elif not observed:
-        reason = "unobserved change"
-    elif shortest is None:
-        reason = "no path"
-    else:
-        opposed = observed * (validation.treatment[at] - validation.control[at]) < -NOISE
-        reason = "wrong sign" if opposed or call != 1 or possible is False else "below threshold"
-    return Route(
-        perturbed=", ".join(contrast.pushes),
-        length=len(shortest) - 1 if shortest else None,
-        route=contrast.text(shortest) if shortest else "",
-        sign_possible=possible,
-        signed_route=contrast.text(signed) if signed else "",
-        reason=reason,
-    )
+    routes = trace(validation.assay, network, validation.calls, validation.treatment - validation.control)
+    return Pathways(provenance=validation.provenance, validation=validation, routes=routes)

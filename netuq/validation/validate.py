@@ -16,6 +16,7 @@ from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import Status
 from netuq.model.base import Model
 from netuq.model.experiments import OUTCOMES, Experiments
+from netuq.model.logic.network import LogicNetwork
 from netuq.model.readouts import missing_sentences
 from netuq.options import EngineOption, ExperimentsInput, ModelInput
 from netuq.results import Result
@@ -102,6 +103,20 @@ class Validation(Result):
         )
 
     @cached_property
+    def wrong(self) -> pd.DataFrame:
+        """A row per wrong prediction. For a logic network, it has the reason and the shortest route."""
+        table = self.table[["id", "group", "treatment", "readout", "observed", "predicted", "change"]]
+        if isinstance(self.model, LogicNetwork):
+            from netuq.validation.routes import REASONS, trace
+
+            routes = trace(self.assay, self.model, self.calls, self.treatment - self.control)
+            table = table.assign(
+                reason=[REASONS.get(route.reason, "") for route in routes],
+                route=[route.route for route in routes],
+            )
+        return table[~self.matches].reset_index(drop=True)
+
+    @cached_property
     def by_group(self) -> pd.DataFrame:
         """The number correct, the total, the accuracy and that of guessing, for each group."""
         groups = self.table.groupby("group", sort=False)["correct"]
@@ -162,7 +177,12 @@ class Validation(Result):
         ]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"experiments": self.table, "groups": self.by_group, "confusion": self.confusion}
+        return {
+            "experiments": self.table,
+            "groups": self.by_group,
+            "confusion": self.confusion,
+            "wrong": self.wrong,
+        }
 
     def plot(self) -> Figure:
         """Accuracy by group, and the confusion matrix."""

@@ -1,3 +1,4 @@
+import base64
 import csv
 import os
 import re
@@ -76,6 +77,42 @@ def test_findings_come_first_in_plain_words(write, tmp_path):
     assert page.index("differ significantly") < page.index('id="details"') < page.index("Kolmogorov")
 
 
+@pytest.mark.usefixtures("no_figures")
+def test_it_opens_with_the_source_that_matters_most(write, tmp_path):
+    file = write(
+        """
+        - {run: uq.data, alpha: 0, beta: 0}
+        - run: uq.compare
+          cases:
+            none: {vary: {w: 'uniform(0, 0.01)'}}
+            less: {vary: {w: 'uniform(0, 0.02)'}}
+            all: {vary: {w: 'uniform(0.9, 1)'}}
+        """
+    )
+    results = nq.run_study(file, tmp_path / "out", seed=7)
+    page = results.report.read_text("utf-8")
+    assert page.index("Uncertainty in the parameters matters most.") < page.index('id="findings"')
+    assert "75.0 percentage points in the middle one of 3 cases (0.0 to 75.0)" in page
+    assert "in the data moves it by 0.0 percentage points" in page
+    assert "netuq run study.yaml --seed 7" in page
+    assert "parameters matters most" in repr(nq.load_results(tmp_path / "out"))
+
+
+def test_every_link_leads_into_the_page_and_holds_its_file(hostile):
+    page = hostile.report.read_text("utf-8")
+    assert not re.search(r'href="(?!#|data:)', page)
+    content = re.search(r'base64,([^"]*)" download="validate_wrong.csv"', page)[1]
+    assert base64.b64decode(content) == (hostile.folder / "validate" / "wrong.csv").read_bytes()
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_part_of_a_table_does_not_sort(write, tmp_path):
+    file = write("- {run: simulate, points: 4000}")
+    page = nq.run_study(file, tmp_path / "out").report.read_text("utf-8")
+    assert "Only the first 100 rows" in page
+    assert "<button>" not in page
+
+
 def test_a_wide_table_gives_no_warning(tmp_path, recwarn):
     nq.LogicNetwork.from_rules(["=> S0", *(f"S{at} => S{at + 1}" for at in range(110))]).save(
         tmp_path / "m.csv"
@@ -142,3 +179,13 @@ class TestInChromium:
         metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": width < 600}
         page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
         assert page.execute_script("return document.documentElement.scrollWidth") <= width
+
+    def test_printed_tables_stay_within_the_paper(self, page):
+        a4 = {"width": 700, "height": 1000, "deviceScaleFactor": 1, "mobile": False}
+        page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", a4)
+        page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+        page.execute_script("dispatchEvent(new Event('beforeprint'))")
+        edges = "return Array.from(document.querySelectorAll('td'), (td) => td.getBoundingClientRect().right)"
+        rightmost = max(page.execute_script(edges))
+        page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+        assert 0 < rightmost <= 700

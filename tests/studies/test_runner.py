@@ -198,6 +198,32 @@ def test_the_starter_runs_as_it_is_and_with_its_comments_taken_off(write, tmp_pa
 
 
 @pytest.mark.usefixtures("no_figures")
+def test_the_starter_scores_given_experiments_and_shows_the_outputs(tmp_path, cli):
+    assert cli("init", "mechano", "--experiments", "mechano", "--rule", "absolute", "-o", tmp_path).code == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["study.yaml"]
+    results = nq.run_study(tmp_path / "study.yaml", tmp_path / "out")
+    assert results["validate"].headline()["correct"] == 134
+    assert len(results["validate"].table("wrong")) == 172 - 134
+    assert set(results["simulate"].table()) == {"time", *nq.info(nq.load("mechano")).outputs}
+    assert "matters most" in repr(results)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_starter_of_a_problem_fits_and_predicts(tmp_path, cli):
+    (tmp_path / "decay.ant").write_text("A' = -k * A; A = 1; k = 1")
+    (tmp_path / "data.csv").write_text("time,A\n1,0.61\n2,0.36\n3,0.23\n")
+    problem = tmp_path / "problem.yaml"
+    problem.write_text(
+        "{model: decay.ant, measurements: data.csv, observables: {A: {noise: 0.02}},"
+        " priors: {k: 'lognormal(0, 1)'}}"
+    )
+    assert cli("init", problem, "-o", tmp_path).code == 0
+    results = nq.run_study(tmp_path / "study.yaml", tmp_path / "out")
+    assert results["best"].headline()["parameters"]["k"] == pytest.approx(0.5, abs=0.01)
+    assert list(results) == ["best", "profile", "train", "check", "predict"]
+
+
+@pytest.mark.usefixtures("no_figures")
 def test_the_starter_switches_on_a_silent_network_but_not_for_its_experiments(tmp_path, cli):
     network = nq.LogicNetwork.from_rules(["=> Lone", "=> A", "A => B"]).set("w(Lone)=0; w(A)=0")
     network.save(tmp_path / "silent.csv")

@@ -1,4 +1,4 @@
-"""Writes a first study for a model, which runs as it is, and a template for its experiments."""
+"""Writes a first study for a model or a problem, which runs as it is."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import netuq as nq
 from netuq.errors import InputError, SimulationError
@@ -13,51 +14,97 @@ from netuq.files import PathLike, write_table, write_text
 from netuq.model.base import Model
 from netuq.model.parameters import Kind
 from netuq.model.variation import distributions_of
+from netuq.training.problem.loading import bundled_problems
+from netuq.validation.validate import ValidationAnalysis
 
 STUDY, EXPERIMENTS = "study.yaml", "experiments.csv"
-_EXAMPLES = 3
+_EXAMPLES, _READOUTS = 3, 12
 
 
 def write_starter(
-    source: str, folder: PathLike, *, settings: str = "", dialect: str | None = None
+    source: str,
+    folder: PathLike,
+    *,
+    settings: str = "",
+    dialect: str | None = None,
+    experiments: str | None = None,
+    control: str | None = None,
+    rule: str | None = None,
 ) -> list[Path]:
-    """Write a commented study and an experiments template into a folder. Neither replaces a file."""
-    import pandas as pd
-    from jinja2 import Environment, StrictUndefined
+    """Write a commented study of a model or a problem into a folder. It replaces no file.
 
-    model = nq.load(source, dialect=dialect).set(settings)
-    study, experiments = Path(folder) / STUDY, Path(folder) / EXPERIMENTS
+    Without `experiments`, a model's study gets a template for them too.
+    """
+    study = Path(folder) / STUDY
     if study.exists():
         raise InputError(f"{study} exists already. Move it, or choose another folder with -o.")
-    if experiments.exists():
-        experiments = experiments.with_stem("experiments_template")
-    if experiments.exists():
-        raise InputError(f"{experiments} exists already. Move it, or choose another folder with -o.")
-    rows = _example_rows(model)
-    # The page is YAML, so text is quoted and not escaped.
-    environment = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+    facts: dict[str, Any] = {"source": _as_seen_from(study.parent, source), "settings": settings}
+    if Path(source).suffix.lower() in (".yaml", ".yml") or source in bundled_problems():
+        if settings or dialect or experiments:
+            raise InputError("A problem holds its own model and data. Give only the problem.")
+        problem = nq.load_problem(source)
+        _write(study, "problem_starter", facts | {"name": problem.name, "measured": bool(problem.data)})
+        return [study]
+    model = nq.load(source, dialect=dialect).set(settings)
+    rows, written = _example_rows(model), [study]
+    if experiments is None:
+        written.append(_write_template(study.parent, rows))
+    else:
+        # What would stop the study, such as a Netflux sheet without a rule, is said now.
+        ValidationAnalysis(model, nq.load_experiments(experiments, control=control), rule=rule).prepare()
     logic, stimulus = isinstance(model, nq.LogicNetwork), _stimulus(model)
-    text = environment.from_string(
-        (Path(__file__).parent / "starter.jinja").read_text(encoding="utf-8")
-    ).render(
-        study=STUDY,
-        experiments=experiments.name,
-        title=f"A study of {model.name}",
-        source=_as_seen_from(Path(folder), source),
-        settings=settings,
-        dialect=dialect,
-        example=rows[0][3] if rows else "NAME=VALUE",
-        logic=logic,
-        stimulus=stimulus,
-        settles=logic and _settles(model) and (not stimulus or _settles(model.set(stimulus))),
-        until=40 if logic else 10,
-        vary=_variation(model),
+    facts |= {
+        "name": model.name,
+        "scored": experiments is not None,
+        "experiments": written[-1].name if experiments is None else _as_seen_from(study.parent, experiments),
+        "control": control,
+        "rule": rule,
+        "dialect": dialect,
+        "example": rows[0][3] if rows else "NAME=VALUE",
+        "logic": logic,
+        "stimulus": stimulus,
+        "readouts": _main_outputs(model),
+        "settles": logic and _settles(model) and (not stimulus or _settles(model.set(stimulus))),
+        "until": 40 if logic else 10,
+        "vary": _variation(model),
+    }
+    _write(study, "starter", facts)
+    return written
+
+
+def _write(study: Path, template: str, facts: dict[str, Any]) -> None:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    # The page is YAML, so text is quoted and not escaped.
+    loader = FileSystemLoader(Path(__file__).parent)
+    environment = Environment(
+        loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
+    environment.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
+    write_text(study, environment.get_template(f"{template}.jinja").render(study=STUDY, **facts))
+
+
+def _write_template(folder: Path, rows: list[list[str]]) -> Path:
+    import pandas as pd
+
+    path = folder / EXPERIMENTS
+    if path.exists():
+        path = path.with_stem("experiments_template")
+    if path.exists():
+        raise InputError(f"{path} exists already. Move it, or choose another folder with -o.")
     columns = ["id", "group", "control", "treatment", "readout", "observed"]
-    write_table(experiments, pd.DataFrame(rows, columns=columns))
-    write_text(study, text)
-    return [study, experiments]
+    write_table(path, pd.DataFrame(rows, columns=columns))
+    return path
+
+
+def _main_outputs(model: Model) -> list[str]:
+    """Of a network too large to show whole, the outputs that the most species reach."""
+    import networkx as nx
+
+    if not isinstance(model, nq.LogicNetwork) or len(model.species) <= _READOUTS:
+        return []
+    graph = model.graph()
+    return sorted(nq.info(model).outputs, key=lambda name: -len(nx.ancestors(graph, name)))[:_READOUTS]
 
 
 def _as_seen_from(folder: Path, source: str) -> str:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from netuq.errors import InputError
 from netuq.files import read_text
+from netuq.results import Uncertainty
 
 FORMAT = "netuq-results"
 FORMAT_VERSION = 1
@@ -55,6 +56,7 @@ class Record(BaseModel):
     summary: str = ""
     methods: str = ""
     headline: dict[str, Any] = {}
+    uncertainties: list[Uncertainty] = []
     problems: list[str] = []
     engine: str | None = None
     seed: int | None = None

@@ -18,6 +18,7 @@ from netuq.errors import InputError, unknown, warn
 from netuq.files import PathLike, unguard_cell
 from netuq.results import Provenance, to_json
 from netuq.studies.folder.manifest import MANIFEST, REPORT, Manifest, Record, Table, read_manifest
+from netuq.studies.report.verdict import verdict_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,7 +108,7 @@ class SavedResult:
         return load_posterior(self.folder / self.record.arrays)
 
     def best_model(self, *, condition: str | None = None) -> Model:
-        """The fitted model of a training. Where its data have several conditions, name saved."""
+        """The fitted model of a training. Where its data have several conditions, name one."""
         from netuq.formats.registry import load
 
         if not self._is_training:
@@ -161,6 +162,8 @@ class StudyResults(Mapping[str, SavedResult]):
 
     def __repr__(self) -> str:
         parts = [f"{self.manifest.title}\n{'=' * len(self.manifest.title)}"]
+        if verdict := verdict_of(self.manifest):
+            parts.append("\n".join(map(_wrapped, verdict.sentences)))
         for section, results in groupby(self.values(), lambda saved: saved.record.section):
             if section:
                 parts.append(f"{section}\n{'-' * len(section)}")
@@ -195,7 +198,7 @@ def _read_table(path: Path, facts: Table, rows: int | None) -> pd.DataFrame:
 
     if not facts.types:
         return pd.DataFrame()
-    # Only an empty cell is missing, so that a species called NA stays saved.
+    # Only an empty cell is missing, so that a species called NA stays a name.
     plainly = {"header": None, "keep_default_na": False, "skip_blank_lines": False}
     # Before pandas 3.1, the default parser may miss a number's last digit.
     exactly = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}

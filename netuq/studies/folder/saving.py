@@ -42,6 +42,7 @@ def save_result(result: Result, record: Record, folder: Path, kept: Kept, format
     facts = record.model_dump() | json.loads(to_json(facts))
     words = {"finding": result.finding(), "summary": result.summary(), "methods": result.methods()}
     record = Record.model_validate(facts | words | {"problems": result.problems()})
+    record.uncertainties = result.uncertainties()
     if record.settings:
         record.finding += f"\nFor this analysis the model was set to {record.settings}."
     for name, table in result.tables().items():

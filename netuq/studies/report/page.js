@@ -33,8 +33,28 @@ for (const link of document.querySelectorAll(".preview")) {
 }
 
 document.addEventListener("click", (event) => {
-  const header = event.target.closest("th");
-  if (header) sortBy(header);
+  const button = event.target.closest("th button");
+  if (button) sortBy(button.parentNode);
+  if (event.target.matches("a.png")) event.target.href = event.target.closest("figure").querySelector("img").src;
+  if (event.target.matches("nav a")) document.querySelector(".contents").open = false;
   if (event.target.matches("figure img")) event.target.classList.toggle("full");
 });
 document.addEventListener("input", (event) => filterBy(event.target));
+
+// A line of A4 holds about this many characters of a table.
+const PRINTED_CHARACTERS = 105;
+
+function prepareForPrint(table) {
+  const headers = Array.from(table.tHead.rows[0].cells, (cell) => cell.textContent);
+  const widths = headers.map(() => 0);
+  for (const row of table.rows) {
+    for (const cell of row.cells) {
+      const longestWord = Math.max(...cell.textContent.split(" ").map((word) => word.length));
+      widths[cell.cellIndex] = Math.max(widths[cell.cellIndex], longestWord + 2);
+      cell.dataset.header = headers[cell.cellIndex];
+    }
+  }
+  table.classList.toggle("too-wide", widths.reduce((sum, width) => sum + width, 0) > PRINTED_CHARACTERS);
+}
+
+addEventListener("beforeprint", () => document.querySelectorAll("details[open] table").forEach(prepareForPrint));

@@ -12,11 +12,14 @@ from typing import Any, NamedTuple
 from netuq.files import flat_table
 from netuq.studies.folder.results import SavedResult, StudyResults, line_kind
 from netuq.studies.report.methods import methods_of
+from netuq.studies.report.verdict import verdict_of
 
 _PAGE = Path(__file__).parent
 # A page holds this much of a table, so that it stays quick to open and to send.
-_MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 1000, 120, 15_000
+_MOST_COLUMNS, _MOST_CELLS = 120, 15_000
 _FIRST_ROWS = 100
+# It holds files of up to this size, and this many bytes of them in all, so that it can still be mailed.
+_LARGEST_FILE, _ALL_FILES = 1_000_000, 8_000_000
 # CSS pixels for each pixel of a figure, which is drawn finer than a screen needs.
 _FIGURE_SCALE = 0.75
 
@@ -38,6 +41,11 @@ class _Table(NamedTuple):
     all_rows: int
     all_columns: int
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the page has every row. A part of a table would sort to a false best value."""
+        return len(self.rows) == self.all_rows
+
 
 def render_report(results: StudyResults) -> str:
     """The page. Every text from a model, a table or the study is escaped."""
@@ -54,6 +62,9 @@ def render_report(results: StudyResults) -> str:
     return environment.from_string(template).render(
         manifest=results.manifest,
         results=list(results.values()),
+        verdict=verdict_of(results.manifest),
+        files=_embedded(results),
+        study_file=_data_address(results.manifest.study.encode()),
         figures_of=_figures,
         tables_of=_tables,
         methods=methods,
@@ -62,6 +73,22 @@ def render_report(results: StudyResults) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _embedded(results: StudyResults) -> dict[str, str]:
+    """The address of each file that the page holds, by its path in the folder. The smallest come first."""
+    files = [result.folder / file for result in results.values() for file in result.record.files]
+    addresses, room = {}, _ALL_FILES
+    # A PNG file is in the page already, as its figure.
+    for size, path in sorted((path.stat().st_size, path) for path in files if path.suffix != ".png"):
+        if size <= min(room, _LARGEST_FILE):
+            addresses[path.relative_to(results.folder).as_posix()] = _data_address(path.read_bytes())
+            room -= size
+    return addresses
+
+
+def _data_address(content: bytes) -> str:
+    return f"data:application/octet-stream;base64,{base64.b64encode(content).decode()}"
 
 
 def _figures(result: SavedResult) -> list[_Figure]:
@@ -77,7 +104,7 @@ def _tables(result: SavedResult) -> list[_Table]:
     tables = []
     for name, facts in result.record.tables.items():
         columns = min(len(facts.types), _MOST_COLUMNS)
-        most = min(_MOST_ROWS, _MOST_CELLS // max(1, columns))
+        most = _MOST_CELLS // max(1, columns)
         table = flat_table(result.table(name, rows=facts.rows if facts.rows <= most else _FIRST_ROWS))
         table = table.iloc[:, :columns]
         numeric = [dtype.kind in "iuf" for dtype in table.dtypes]

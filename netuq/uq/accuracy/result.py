@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from netuq import limits
 from netuq.errors import InputError
 from netuq.model.base import Model
-from netuq.results import Result
+from netuq.model.parameters import Kind, kind_of
+from netuq.results import Result, Uncertainty
 from netuq.sampling.designs import Design, Floats, GivenDesign, batch_error
 from netuq.sampling.draws import Draws
 from netuq.uq.accuracy.scoring import Scores
@@ -103,6 +104,14 @@ class AccuracyStudy(Result):
     def quantile(self, share: float) -> float:
         """The lowest accuracy that at least this share of the samples does not exceed."""
         return int(np.searchsorted(self.frequencies.cumsum(), max(share * self.samples, 1))) / self.total
+
+    def uncertainties(self) -> list[Uncertainty]:
+        is_switch = {kind_of(name) == Kind.SWITCH for name in self.design.names}
+        if len(is_switch) != 1 or self.samples < 2:
+            return []
+        spread = self.mean, self.sd, self.quantile(0.025), self.quantile(0.975)
+        source: Literal["logic", "parameters"] = "logic" if is_switch.pop() else "parameters"
+        return [Uncertainty(source, self.title, self.total, self.nominal_correct / self.total, *spread)]
 
     def draws(self, start: int = 0, stop: int | None = None) -> Draws:
         """The parameters of the samples from `start` to `stop`, made again from the seed."""
