@@ -192,10 +192,14 @@ class _Planner:
 
     def _supplied(self, entry: Section, wanted: Mapping[str, Keyword]) -> dict[str, Any]:
         """The arguments that are inputs, and the earlier results that the entry leaves unsaid."""
-        supplied = {}
+        supplied: dict[str, Any] = {}
+        context = Context(self.folder, self.types)
         for key, keyword in wanted.items():
             roles = [role for role in ROLES if keyword.classes(ROLES[role].type)]
-            if roles and (key in entry or keyword.required):
+            earlier = [name for kind in keyword.classes(Result) for name in context.supplying(kind)]
+            if roles and entry.get(key) in earlier:
+                supplied[key] = Reference(entry[key])
+            elif roles and (key in entry or keyword.required):
                 supplied[key] = self._input(key if key in roles else roles[0], entry, key)
             elif keyword.required and key not in entry and (kinds := keyword.classes(Result)):
                 supplied[key] = Reference(self._latest(kinds[0], entry, key))
