@@ -284,7 +284,8 @@ class ProblemDefinition:
     def _is_idle_switch(self, each: Estimated) -> bool:
         if not (each.switch and isinstance(network := self.model, LogicNetwork)):
             return False
-        return not each.prior.a or network.gate(network.parameter(each.name)).inert
+        parameter = network.parameter(each.name)
+        return not each.prior.a or (parameter.range.binary and network.gate(parameter).inert)
 
     def _is_own(self, name: str) -> bool:
         """Whether a name belongs to the problem, as a scale factor does, and not to the model."""

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from netuq.errors import InputError, located
 from netuq.model.base import Model
-from netuq.model.parameters import Parameter
+from netuq.model.parameters import Kind, Parameter
 from netuq.model.variation import read_distributions
 from netuq.sampling.distributions import Distribution
 
@@ -39,16 +39,19 @@ class Estimated:
     def of(cls, parameter: Parameter, prior: Distribution) -> Estimated:
         """A parameter with an absolute prior that lies within its range."""
         with located(f"The prior of {parameter.name}"):
-            if parameter.range.binary != (prior.family == "bernoulli"):
-                raise InputError("A gate's switch takes a bernoulli(p), and all else a continuous prior.")
-            if parameter.range.binary and prior.a == 1:
+            binary = prior.family == "bernoulli"
+            if parameter.range.binary != binary and parameter.kind != Kind.CLAMP:
+                raise InputError(
+                    "A gate's switch takes a bernoulli(p), a clamp may, and all else a continuous prior."
+                )
+            if binary and prior.a == 1:
                 raise InputError("A certain switch needs no training. Set it in the model.")
         nominal = parameter.value if math.isfinite(parameter.value) else float(prior.quantile(0.5))
         return cls(parameter.name, prior, prior.logarithmic, nominal)
 
     @property
     def switch(self) -> bool:
-        """Whether it is a gate's switch, which is 0 or 1."""
+        """Whether it is 0 or 1, as a gate's switch is."""
         return self.prior.family == "bernoulli"
 
     @property
