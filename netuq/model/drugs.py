@@ -85,14 +85,14 @@ class Drug:
         each = zip(self.actions, self.doses(dose, titrated=titrated), strict=True)
         return tuple(sorted({pair for action, own in each for pair in action.effect(model, own)}))
 
-    @property
-    def description(self) -> str:
+    def description(self, most: int | None = None) -> str:
         """Each target with a plus for an agonist or a minus, and a star if the binding is competitive."""
         signs = {True: "+", False: "\N{MINUS SIGN}"}
-        return " ".join(
+        each = [
             f"{signs[action.agonist]}{action.target}{'*' if action.competitive else ''}"
             for action in self.actions
-        )
+        ]
+        return " ".join(each if most is None or len(each) <= most else [*each[: most - 1], "…"])
 
 
 @dataclass(frozen=True, repr=False)

@@ -69,11 +69,13 @@ def heat_map(
         0.46 if numbered else min(0.25, max(0.11, 9 / count), 30 / count) for count in table.shape
     )
     height = min(height, 0.3 if numbered else 0.15 if len(rows) > 30 else 0.25)
+    if scores is not None and not numbered:
+        height, width = min(height, 0.125), min(width, 0.19)
     font = min(9.0, 60 * min(height, width))
     left, below = (0.5 + 0.008 * font * max(map(len, short(names))) for names in table.axes)
     across, down, beside = width * len(columns), height * len(rows), 0 if scores is None else 1.6
     total = max(5.5, across + left + beside + 1.2)
-    note = textwrap.fill(" ".join([*rows_left_out, *columns_left_out]), int(17 * total))
+    note = textwrap.fill(" ".join(dict.fromkeys([*rows_left_out, *columns_left_out])), int(17 * total))
     title = "\n".join(textwrap.fill(line, int(12 * total)) for line in title.splitlines())
     lines = 0.18 * len(title.splitlines()) + 0.13 * len(note.splitlines())
     figure = new_figure(total, max(1.6, down) + below + lines + 0.4)

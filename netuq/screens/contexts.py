@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from netuq.errors import InputError, counted, listed, located, require_choice
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Kind, Range
+from netuq.model.parameters import Kind, Range, kind_of
 from netuq.validation.conventions import Conventions, Scoring
 
 # The context that adds nothing to the background.
@@ -30,11 +31,13 @@ class Readings:
     """Each context at each time, nested in that order. `backgrounds` has the whole condition of each context.
 
     Tables have a column for the context if the user `named` them, and one for the time if there are several.
+    `about` says what several contexts have in common.
     """
 
     backgrounds: Mapping[str, Condition]
     times: tuple[float, ...]
     named: bool
+    about: str = ""
 
     def __len__(self) -> int:
         return len(self.backgrounds) * len(self.times)
@@ -73,7 +76,7 @@ class Readings:
     def __str__(self) -> str:
         (name, background), *others = self.backgrounds.items()
         if others:
-            where = f"in {counted(len(self.backgrounds), 'context')}"
+            where = f"in {counted(len(self.backgrounds), 'context')}{self.about}"
         elif name != BASELINE:
             where = f"in the context {name}"
         else:
@@ -81,6 +84,34 @@ class Readings:
         if len(self.times) > 1:
             return f"{where}, at {len(self.times)} times from {self.times[0]:g} to {self.times[-1]:g}"
         return f"{where}, at {'the steady state' if self.times[0] == STEADY else f'time {self.times[0]:g}'}"
+
+
+def readings_of(
+    model: Model,
+    background: Condition,
+    contexts: Mapping[str, Condition],
+    times: tuple[float, ...],
+    each_input: float | None,
+) -> Readings:
+    """Each context on top of the background or, if there is none, the background alone."""
+    each = {name: _readable(model, background + added) for name, added in contexts.items()}
+    about = "" if each_input is None else f" (each input in turn at {each_input:g})"
+    about += f" on top of {_readable(model, background)}" if background else ""
+    return Readings(each or {BASELINE: _readable(model, background)}, times, bool(contexts), about)
+
+
+def _readable(model: Model, condition: Condition) -> Condition:
+    """The condition with an input's weight named by its species, as w(Stretch) says more than w(r1)."""
+
+    def spelled(name: str) -> str:
+        if isinstance(model, LogicNetwork) and kind_of(name) == Kind.W:
+            by_species = Kind.W.of(model.species_of(model.parameter(name)))
+            # A species may have no input reaction, or several.
+            with suppress(InputError):
+                return by_species if model.parameter(by_species).name == name else name
+        return name
+
+    return Condition(tuple((spelled(name), value) for name, value in model.resolve(condition)))
 
 
 def parse_contexts(texts: Sequence[str]) -> dict[str, ConditionLike]:

@@ -81,7 +81,7 @@ class DrugScreen(ScreenResult):
             known = np.nan_to_num(self.score.mean)
             columns |= {"best_score": self.score.mean.max(axis=1), "best_in": labels[known.argmax(axis=1)]}
             columns |= {"worst_score": self.score.mean.min(axis=1), "worst_in": labels[known.argmin(axis=1)]}
-        columns["targets"] = [drug.description for drug in self.drugs]
+        columns["targets"] = [drug.description() for drug in self.drugs]
         return pd.DataFrame(columns, self._treatments).iloc[self._order]
 
     def summary(self) -> str:
@@ -94,10 +94,11 @@ class DrugScreen(ScreenResult):
             lines += [f"  {self._group_name(at)}: {self._entry(self.overall, at)}" for at in leaders]
         elif self.aim:
             lines.append(f"No drug helps in {self._aim_text}.")
-        moves = (self.change.sign_probability > 0).any(axis=1)
+        moves = self._by_readout(self.change.sign_probability)[..., self._outputs].any(axis=(1, 2))
         names = {drug.name for drug in self.drugs}
         moving = {drug.name for drug, moved in zip(self.drugs, moves, strict=True) if moved}
-        lines.append(f"{len(moving):,} of {counted(len(names), 'drug')} change a readout {self._noise_text}.")
+        what = "a readout" if len(self._outputs) == len(self.readouts) else "an output"
+        lines.append(f"{len(moving):,} of {counted(len(names), 'drug')} change {what} {self._noise_text}.")
         return "\n".join(lines)
 
     def problems(self) -> list[str]:
@@ -140,7 +141,7 @@ class DrugScreen(ScreenResult):
         from netuq.plots.heat_maps import heat_map
 
         require_count("most", most, least=2)
-        rows = self._order[np.sort(np.unique(self.group[self._order], return_index=True)[1])]
+        rows = self._unlike
         mean, probability = (
             self._by_readout(each)[rows] for each in (self.change.mean, self.change.sign_probability)
         )
@@ -178,8 +179,7 @@ class DrugScreen(ScreenResult):
         from netuq.plots.screens import family_figure
 
         at = self._main_readout if readout is None else self._column(readout)
-        best = {self.drugs[row].description: self.drugs[row].name for row in self._order[::-1]}
-        names = list(dict.fromkeys(best[self.drugs[row].description] for row in self._order))[:_MOST_CURVES]
+        names = list(dict.fromkeys(self.drugs[row].name for row in self._unlike))[:_MOST_CURVES]
         if drugs is not None:
             names = name_list("drugs", drugs)
             for name in names:
@@ -198,7 +198,7 @@ class DrugScreen(ScreenResult):
         return replace(part, overall=Estimate(*(values[:, 0] for values in part.score)))
 
     def _brief(self) -> str:
-        return joined([self._group_name(at) for at in self._leaders(1)] or ["no drug helps"])
+        return next(map(self._group_name, self._leaders(1)), "no drug helps")
 
     @cached_property
     def _order(self) -> NDArray[np.intp]:
@@ -232,19 +232,20 @@ class DrugScreen(ScreenResult):
     def _opening(self) -> str:
         return f"{self._treatments_text}, on {self._scope}."
 
+    @cached_property
+    def _unlike(self) -> NDArray[np.intp]:
+        """The treatments, best first, and of those that act alike only the first."""
+        return self._order[np.sort(np.unique(self.group[self._order], return_index=True)[1])]
+
     def _leaders(self, most: int) -> list[int]:
-        """The best treatments that help at all, and of those that act alike only the first."""
-        helping = self._order[
-            (self.overall.mean[self._order] > 0) & (self.overall.sign_probability[self._order] > 0)
-        ]
-        return list(helping[np.sort(np.unique(self.group[helping], return_index=True)[1])][:most])
+        return [at for at in self._unlike if self.overall.mean[at] > 0][:most]
 
     def _name(self, at: int) -> str:
         return self.drugs[at].name + (f" at {self.doses[at]:g}" if self._titrated else "")
 
     def _group_name(self, at: int) -> str:
         alike = np.count_nonzero(self.group == self.group[at]) - 1
-        return f"{self._name(at)}{f' and {alike} more' if alike else ''} ({self.drugs[at].description})"
+        return f"{self._name(at)}{f' and {alike} more' if alike else ''} ({self.drugs[at].description(3)})"
 
 
 @dataclass

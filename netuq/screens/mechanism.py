@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 # The shares of the effect that a knockdown must remove to abolish it, and must change to matter.
 _ABOLISHED, _CHANGED = 0.9, 0.2
 _LEGEND = {
-    "abolishes": (f"Knockdown removes {_ABOLISHED:.0%} of the effect", "#F08A5D"),
+    "abolishes": (f"Knockdown removes {_ABOLISHED:.0%} or more", "#F08A5D"),
     "weakens": (f"Knockdown removes {_CHANGED:.0%} or more", "#FBD9B5"),
     "strengthens": (f"Knockdown adds {_CHANGED:.0%} or more", "#A9CFE8"),
     "target": ("Target of the drug", "#8FD3B6"),
@@ -40,13 +40,17 @@ _LEGEND = {
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DrugMechanism(ScreenResult):
-    """A drug's `effect` on each readout, and the effect that is `remaining` with each target knocked down."""
+    """A drug's `effect` on each readout, and the effect that is `remaining` with each target knocked down.
+
+    `untreated` is the level of each readout under the knockdown alone.
+    """
 
     drug: Drug
     dose: float
     targets: tuple[str, ...]
     effect: Estimate
     remaining: Estimate
+    untreated: Estimate
 
     @property
     def run_names(self) -> list[str]:
@@ -59,6 +63,7 @@ class DrugMechanism(ScreenResult):
         columns: dict[str, Any] = {"effect": np.tile(self.effect.mean, len(self.targets))}
         columns |= self.remaining.columns("remaining", sampled=self.sampled)
         columns |= {"share_removed": self._shares.ravel(), "role": self._roles.ravel()}
+        columns["untreated"] = self.untreated.mean.ravel()
         return pd.DataFrame(columns, self._index(pd.Index(self.targets, name="knockdown")))
 
     def summary(self) -> str:
@@ -108,7 +113,7 @@ class DrugMechanism(ScreenResult):
         roles |= {name: "readout"} | dict.fromkeys(sources, "target")
         marked = {species: _LEGEND[role][0] for species, role in roles.items() if role in _LEGEND}
         title = (
-            f"{self.drug.name} ({self.drug.description}) changes {self._label(at)} by "
+            f"{self.drug.name} ({self.drug.description(3)}) changes {self._label(at)} by "
             f"{self.effect.mean[at]:+.3g}, {self.readings}"
         )
         return draw_roles(self.model, marked, dict(_LEGEND.values()), sources, name, title)
@@ -200,6 +205,7 @@ def _mechanism(
         dose=dose,
         targets=tuple(chosen),
         effect=Estimate(*control.estimate(levels[0] - control.levels)),
+        untreated=Estimate.joined(control.estimate(level[None]) for level in levels[1:]),
         remaining=Estimate.joined(part["remaining"] for part in parts),
     )
 

@@ -26,7 +26,7 @@ from netuq.options import EngineOption, ReadoutsOption, SeedOption, VaryOption
 from netuq.results import Provenance
 from netuq.runtime.blocks import Arrays, RunOptions, run_blocks, worker_count
 from netuq.sampling.designs import Design
-from netuq.screens.contexts import BASELINE, Readings, contexts_of, parse_contexts, times_of
+from netuq.screens.contexts import contexts_of, parse_contexts, readings_of, times_of
 from netuq.screens.estimates import Estimate, Floats
 from netuq.screens.results import readings_record
 from netuq.screens.runs import VALUES_PER_PART, Part, ScreenRuns, Summarise
@@ -115,9 +115,8 @@ class Screen:
             options = replace(options, vary=training.draws, background=training.condition)
         self.background = model.resolve(options.background)
         contexts = contexts_of(model, options.contexts, options.each_input)
-        backgrounds = {name: model.resolve(self.background + added) for name, added in contexts.items()}
-        self.readings = Readings(backgrounds or {BASELINE: self.background}, times, bool(contexts))
-        self.backgrounds = tuple(self.readings.backgrounds.values())
+        self.readings = readings_of(model, self.background, contexts, times, options.each_input)
+        self.backgrounds = tuple(map(model.resolve, self.readings.backgrounds.values()))
         named = options.readouts
         names = (
             model.species_ids
