@@ -39,18 +39,19 @@ def heat_map(
     title: str,
     quantity: str,
     most: int = 120,
-    fold: bool = True,
+    fold: tuple[bool, bool] = (True, True),
     clustered: tuple[bool, bool] = (True, True),
     own: Mask | None = None,
     absent: Mask | None = None,
     scores: pd.DataFrame | None = None,
-    row_label: str | None = None,
+    key: str = "",
 ) -> Figure:
     """A signed table. An entry that is NaN is grey, unless it is `absent`.
 
     A dot marks a visible entry whose sign has a `probability` below `sure`. A target's effect on itself is
     `own`, and plays no part in the scale. Past `most` rows or columns, the `most` / 2 largest are shown.
     `scores` are drawn as bars beside the rows: their first column, and an interval if two more follow.
+    `fold` and `clustered` are for the rows and the columns, and the `key` explains the labels.
     """
     nowhere = np.zeros(table.shape, dtype=bool)
     own, absent = (nowhere if mask is None else mask for mask in (own, absent))
@@ -59,8 +60,8 @@ def heat_map(
     if not (np.abs(effects) > _LEAST_RANGE).any():
         effects = values
     reach = _reach(effects)
-    rows, rows_left_out = _shown(effects, reach, table.index, most, fold, clustered[0])
-    columns, columns_left_out = _shown(effects[rows].T, reach, table.columns, most, fold, clustered[1])
+    rows, rows_left_out = _shown(effects, reach, table.index, most, fold[0], clustered[0])
+    columns, columns_left_out = _shown(effects[rows].T, reach, table.columns, most, fold[1], clustered[1])
     cells = np.ix_(rows, columns)
     values, own, table = values[cells], own[cells], table.iloc[rows, columns]
 
@@ -75,7 +76,9 @@ def heat_map(
     left, below = (0.5 + 0.008 * font * max(map(len, short(names))) for names in table.axes)
     across, down, beside = width * len(columns), height * len(rows), 0 if scores is None else 1.6
     total = max(5.5, across + left + beside + 1.2)
-    note = textwrap.fill(" ".join(dict.fromkeys([*rows_left_out, *columns_left_out])), int(17 * total))
+    note = textwrap.fill(
+        " ".join(dict.fromkeys([key, *rows_left_out, *columns_left_out])).strip(), int(17 * total)
+    )
     title = "\n".join(textwrap.fill(line, int(12 * total)) for line in title.splitlines())
     lines = 0.18 * len(title.splitlines()) + 0.13 * len(note.splitlines())
     figure = new_figure(total, max(1.6, down) + below + lines + 0.4)
@@ -87,8 +90,6 @@ def heat_map(
     colours = mpl.colormaps[DIVERGING].with_extremes(bad=_UNDETERMINED)
     image = axes.imshow(values, cmap=colours, vmin=-reach, vmax=reach, interpolation="nearest", aspect="auto")
     _label(axes, table, font, step=1 if numbered else 5)
-    if row_label:
-        axes.set_ylabel(textwrap.fill(row_label, int(16 * max(1.6, down))), size=8)
     figure.suptitle(title, size=10)
     beyond = "both" if (np.abs(values) > reach).any() else "neither"
     shrink, pad = min(1.0, 3 / down), 0.15 / max(3.0, across)
@@ -128,7 +129,7 @@ def _shown(
     effects: Floats, reach: float, names: pd.Index, most: int, fold: bool, clustered: bool
 ) -> tuple[NDArray[np.intp], list[str]]:
     """The rows to draw in their order, and sentences about the others."""
-    noun, notes, shown = str(names.name), [], np.arange(len(names))
+    noun, notes, shown = str(names.name).split()[0], [], np.arange(len(names))
     visible = (np.abs(effects) >= _VISIBLE * reach).any(axis=1)
     # A row that is mostly undetermined is not known to be still.
     still = ~visible & (np.isnan(effects).mean(axis=1) < 0.5)
@@ -170,6 +171,7 @@ def _draw_scores(axes: Axes, scores: pd.DataFrame, font: float) -> None:
     axes.barh(range(len(scores)), scores[name], height=0.7, color="#B5B5B5")
     if interval:
         axes.hlines(range(len(scores)), *(scores[end] for end in interval), color="black", linewidth=0.8)
+    axes.locator_params(axis="x", nbins=3)
     axes.axvline(0, color="black", linewidth=0.5)
     axes.spines["left"].set_visible(False)
     axes.tick_params(left=False, labelleft=False, labelsize=font)

@@ -69,10 +69,19 @@ def curves_figure(
 
 @styled
 def family_figure(
-    panels: Mapping[str, Mapping[str, pd.DataFrame]], title: str, x: str, y: str, *, log: bool = False
+    panels: Mapping[str, Mapping[str, pd.DataFrame]],
+    title: str,
+    x: str,
+    y: str,
+    *,
+    log: bool = False,
+    same_scale: bool = False,
 ) -> Figure:
     """Named panels of named curves. A curve's first column is the line, and the next two are its band."""
     figure, grid = panel_grid(len(panels), size=(2.6, 2.1))
+    if same_scale:
+        for axes in grid[1:]:
+            axes.sharey(grid[0])
     styles = list(product(["-", "--", ":"], COLOURS[:-1]))
     for axes, (name, curves) in zip(grid, panels.items(), strict=False):
         for (label, curve), (line, colour) in zip(curves.items(), cycle(styles)):

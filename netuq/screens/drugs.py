@@ -159,16 +159,16 @@ class DrugScreen(ScreenResult):
             f"{score}, mean" if self._several else score, sampled=self.sampled, signed=False
         )
         return heat_map(
-            pd.DataFrame(mean, pd.Index(list(map(self._group_name, rows)), name="row"), columns),
+            pd.DataFrame(mean, pd.Index(list(map(self._group_name, rows)), name="treatment"), columns),
             probability if self.sampled else None,
             sure=SURE,
             title=f"{self._treatments_text} on {self.model.name}\n{self._subtitle}",
             quantity=quantity,
             most=most,
-            fold=fold,
+            fold=(fold, fold and columns.name == "readout"),
             clustered=(False, len(self.readings.times) == 1),
             scores=pd.DataFrame(scores),
-            row_label="Drug and its targets (+ agonist, \N{MINUS SIGN} antagonist, * competitive)",
+            key="Targets: + agonist, \N{MINUS SIGN} antagonist, * competitive.",
         )
 
     def figures(self) -> dict[str, Figure]:
@@ -191,7 +191,7 @@ class DrugScreen(ScreenResult):
             )
             panels[self.readings.label(reading)] = {name: changes.xs(name) for name in names}
         title = f"Drugs on {self.model.name}. {self._subtitle}"
-        return family_figure(panels, title, "Dose", f"Change in {self._label(at)}")
+        return family_figure(panels, title, "Dose", f"Change in {self._label(at)}", same_scale=True)
 
     def _only(self, reading: Reading) -> Self:
         part = super()._only(reading)

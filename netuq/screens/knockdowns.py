@@ -166,7 +166,7 @@ class Knockdowns(ScreenResult):
             title=f"{self._title} screen of {self.model.name}\n{self._subtitle}",
             quantity=quantity,
             most=most,
-            fold=fold,
+            fold=(fold and rows.name == "readout", fold),
             clustered=(len(self.readings.times) == 1, True),
             own=own.T,
         )

@@ -163,7 +163,7 @@ class KnockdownPairs(ScreenResult):
             + self._subtitle,
             quantity=self._quantities[of],
             most=most,
-            fold=fold,
+            fold=(fold, fold),
             absent=np.isnan(self._square(np.ones(len(self.pairs))))[cells],
         )
 
