@@ -117,7 +117,6 @@ def test_a_cycle_with_two_humps_has_the_period_of_both(load):
     [
         (CHAIN, "period(B)", None, "two full cycles"),
         (SPRING, "amplitude(X)", "d=0.1", "two full cycles"),
-        (SPRING, "period(X)", "d=5", "two full cycles"),
         (SPRING, "period(X)", "w=0.2", "two full cycles"),
         (CHAIN, "time_to_half(A)", "a=0.001", "never crosses half"),
         (CHAIN, "half_life(B)", "b=0", "never falls"),

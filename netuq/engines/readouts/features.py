@@ -109,7 +109,7 @@ class Curves:
         # A plateau peaks where it starts. A curve that saturates goes on rising, unseen, up to a break.
         plateau = np.abs(levels[first, self._all] - levels[last, self._all]) <= 1e-7 * self.error
         at_break = (last % len(NODES) == DEGREE) & self.closes[last // len(NODES)]
-        return np.select([plateau & (last - first > 2), at_break], [first, last], highest)
+        return np.asarray(np.select([plateau & (last - first > 2), at_break], [first, last], highest))
 
     def _half_crossed(self, since: Positions) -> Floats:
         half, levels = self.peak / 2, self._outline[1]

@@ -68,15 +68,15 @@ class Panels:
         opens = np.flatnonzero(self.opens[: len(at_nodes)])
         misses = np.abs(_TO_PROBES @ at_nodes[opens] - at_probes) * self._probed[: len(opens), :, None]
         errors[opens] = np.maximum(errors[opens], misses.max(axis=1))
-        return errors
+        return np.asarray(errors)
 
     def split(self, excess: Floats) -> Panels:
         """Finer panels, given each panel's error as a multiple of what is allowed."""
         cuts = [self.edges]
         for at in np.flatnonzero(excess > 1):
             count = 2 if excess[at] < 100 else 4 if excess[at] < 3000 else 8
-            shares = np.arange(1, count) / count
+            shares: Floats = np.arange(1, count) / count
             if self.opens[at] and count > 2:
-                shares = 2.5 ** -np.arange(1, count)
+                shares = np.asarray(2.5 ** -np.arange(1, count))
             cuts.append(self.edges[at] + self.widths[at] * shares)
         return Panels(np.unique(np.concatenate(cuts)), self.breaks)

@@ -182,7 +182,7 @@ class Tracer:
                             if window not in windows:
                                 windows[window] = _within(panels, at_nodes, curve[end], error, *window)
                             by_run = windows[window].feature(feature.kind).reshape(len(group.runs), -1)
-                            found[name][np.ix_(group.runs, columns)] = by_run
+                            found[name][np.array(group.runs)[:, None], columns] = by_run
         for at, failed in enumerate(dense.status != Status.OK):
             for by_run in found.values() if failed.any() else ():
                 by_run[at, columns[failed]] = np.nan

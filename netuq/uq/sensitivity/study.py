@@ -230,7 +230,7 @@ def _sample(
         # The variance behind Sobol indices is that of A and B alone.
         by_pair = values.reshape(len(values), -1, ensemble.design.stride)
         independent = by_pair[..., [0, -1]].reshape(len(values), -1)
-    outputs = response.labels | _statuses(response, independent, failed, np.isnan(values).any(axis=1))
+    outputs = response.labels | _statuses(response, independent, failed, np.isnan(values).sum(axis=1) > 0)
     usable = outputs["status"] == "ok"
     if usable.any():
         indices = estimate(values if usable.all() else values[usable])
