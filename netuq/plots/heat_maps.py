@@ -1,7 +1,7 @@
 """Heat maps of screens: clustered, scaled by the effects that matter, and without what does not move."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -22,6 +22,7 @@ Mask = NDArray[np.bool_]
 
 _UNDETERMINED = "#8C8C8C"
 _MOST_NUMBERED = 16
+_BEST_KEPT = 10
 # The colours span at least this, so that a solver's noise never looks like an effect.
 _LEAST_RANGE = 1e-4
 # An entry below this share of the colours' range looks white.
@@ -60,7 +61,9 @@ def heat_map(
     if not (np.abs(effects) > _LEAST_RANGE).any():
         effects = values
     reach = _reach(effects)
-    rows, rows_left_out = _shown(effects, reach, table.index, most, fold[0], clustered[0])
+    # The best rows stay in view, however much larger the effects of the worst are.
+    best = [] if scores is None else np.flatnonzero(scores.iloc[:_BEST_KEPT, 0] > 0).tolist()
+    rows, rows_left_out = _shown(effects, reach, table.index, most, fold[0], clustered[0], best)
     columns, columns_left_out = _shown(effects[rows].T, reach, table.columns, most, fold[1], clustered[1])
     cells = np.ix_(rows, columns)
     values, own, table = values[cells], own[cells], table.iloc[rows, columns]
@@ -126,13 +129,20 @@ def _reach(effects: Floats) -> float:
 
 
 def _shown(
-    effects: Floats, reach: float, names: pd.Index, most: int, fold: bool, clustered: bool
+    effects: Floats,
+    reach: float,
+    names: pd.Index,
+    most: int,
+    fold: bool,
+    clustered: bool,
+    kept: Sequence[int] = (),
 ) -> tuple[NDArray[np.intp], list[str]]:
     """The rows to draw in their order, and sentences about the others."""
     noun, notes, shown = str(names.name).split()[0], [], np.arange(len(names))
     visible = (np.abs(effects) >= _VISIBLE * reach).any(axis=1)
     # A row that is mostly undetermined is not known to be still.
     still = ~visible & (np.isnan(effects).mean(axis=1) < 0.5)
+    still[list(kept)] = False
     if fold and visible.any() and still.any():
         which = f": {listed(short(names[still]))}" if still.sum() <= 4 else ""
         notes.append(
@@ -142,7 +152,9 @@ def _shown(
     clipped = np.nan_to_num(effects).clip(-reach, reach)
     if len(shown) > most:
         notes.append(f"These are the {most // 2} strongest of {counted(len(shown), noun)}.")
-        shown = np.sort(shown[np.argsort(-np.abs(clipped[shown]).sum(axis=1), kind="stable")[: most // 2]])
+        sizes = np.abs(clipped).sum(axis=1)
+        sizes[list(kept)] = np.inf
+        shown = np.sort(shown[np.argsort(-sizes[shown], kind="stable")[: most // 2]])
     if clustered and len(shown) > 2:
         from scipy.cluster.hierarchy import leaves_list, linkage
         from scipy.spatial.distance import pdist

@@ -201,7 +201,9 @@ class Knockdowns(ScreenResult):
         for at in self._leading(changes)[:most]:
             moves = []
             for verb, sign in (("falls", -1), ("rises", 1)):
-                target = int(np.argmax(sign * changes[:, at]))
+                # Of targets that are equal but for rounding, the first is named.
+                sizes = sign * changes[:, at]
+                target = int(np.argmax(sizes >= 0.99999 * sizes.max()))
                 if sign * changes[target, at] > 0:
                     name = self._labels.get(self.targets[target], self.targets[target])
                     moves.append(f"{verb} most with {name} ({changes[target, at]:+.3g})")
