@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Unpack
@@ -25,7 +25,7 @@ from netuq.model.logic.network import LogicNetwork
 _Line = tuple[str, str, int]
 _ACTIVATING = "1 +1 1.0 + -> --> activate activates activation stimulates stimulation positive up-regulates"
 _INHIBITING = "-1 -1.0 - -| --| inhibit inhibits inhibition represses repression negative down-regulates"
-_SIGNS = dict.fromkeys(_ACTIVATING.split(), 1) | dict.fromkeys(_INHIBITING.split(), -1)
+SIGNS = dict.fromkeys(_ACTIVATING.split(), 1) | dict.fromkeys(_INHIBITING.split(), -1)
 _HEADERS = ("interaction", "relation", "sign", "effect", "type")
 # A weight or a citation.
 _DATUM = re.compile(r"[+-]?[\d.,]+(e[+-]?\d+)?|(pmid|pubmed|doi|https?)[:\s]?[\d/].*", re.IGNORECASE)
@@ -93,12 +93,17 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
     return lost
 
 
-def _parse(path: Path) -> tuple[list[str], list[_Line], set[str]]:
+def numbered_edges(path: Path) -> dict[_Line, int]:
+    """The source, target and sign of each edge, with the number of its first line."""
+    return _parse(path)[1]
+
+
+def _parse(path: Path) -> tuple[list[str], dict[_Line, int], set[str]]:
     """The nodes in order, the edges, and the names that stand alone. With tabs, names may have spaces."""
     problems = Problems()
     nodes: list[str] = []
     declared: set[str] = set()
-    lines: list[_Line] = []
+    lines: dict[_Line, int] = {}
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         fields = _fields(line)
         if not fields or (not nodes and len(fields) == 3 and fields[1].lower() in _HEADERS):
@@ -108,7 +113,7 @@ def _parse(path: Path) -> tuple[list[str], list[_Line], set[str]]:
                 raise InputError(
                     f"'{line.strip()[:60]}' is not 'source sign target', with tabs or spaces between them."
                 )
-            if len(fields) > 2 and fields[1].lower() not in _SIGNS:
+            if len(fields) > 2 and fields[1].lower() not in SIGNS:
                 raise InputError(
                     f"The relation '{fields[1][:40]}' has no sign. Write 1 to activate, or -1 to inhibit."
                 )
@@ -126,9 +131,10 @@ def _parse(path: Path) -> tuple[list[str], list[_Line], set[str]]:
             if len(fields) == 1:
                 declared.add(fields[0])
             nodes += [fields[0], *fields[2:]]
-            lines += [(fields[0], target, _SIGNS[fields[1].lower()]) for target in fields[2:]]
+            for target in fields[2:]:
+                lines.setdefault((fields[0], target, SIGNS[fields[1].lower()]), number)
     problems.raise_if_any(most=20)
-    return list(dict.fromkeys(nodes)), list(dict.fromkeys(lines)), declared
+    return list(dict.fromkeys(nodes)), lines, declared
 
 
 def _fields(line: str) -> list[str]:
@@ -136,13 +142,13 @@ def _fields(line: str) -> list[str]:
     content = re.split(r"(?<!\S)#", line)[0].replace("\N{MINUS SIGN}", "-")
     words = content.split()
     # A name alone may have spaces if a tab follows it, unless it reads as an edge.
-    is_edge = len(words) > 2 and words[1].lower() in _SIGNS
+    is_edge = len(words) > 2 and words[1].lower() in SIGNS
     has_tabs = "\t" in (content.strip() if is_edge else content)
     fields = (field.strip() for field in content.split("\t")) if has_tabs else words
     return [re.sub(r'^"(.+)"$', r"\1", field) for field in fields if field]
 
 
-def _netflux_nodes(lines: Sequence[_Line]) -> set[str]:
+def _netflux_nodes(lines: Collection[_Line]) -> set[str]:
     """Netflux's AND nodes join several inputs and activate one target. Yeast also has a gene rcn1."""
     inputs = Counter(target for _, target, _ in lines)
     signs: dict[str, list[int]] = {}
@@ -152,7 +158,7 @@ def _netflux_nodes(lines: Sequence[_Line]) -> set[str]:
     return {node for node in signs if inputs[node] > 1 and signs[node] == [1]}
 
 
-def _and_gates(lines: Sequence[_Line], names: set[str]) -> dict[str, Expression]:
+def _and_gates(lines: Collection[_Line], names: set[str]) -> dict[str, Expression]:
     """The logic of each AND node."""
     inputs: dict[str, list[Expression]] = {}
     for source, target, sign in lines:

@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from netuq.errors import InputError, listed, located, require_choice, unknown
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
+from netuq.model.logic.editing import renamed, unused_id, with_owners, without_species
 from netuq.model.logic.expression import is_literal, signed_species
 from netuq.model.logic.gates import Gate, find_gate, inner_ands, switched
 from netuq.model.logic.parts import LEVEL_OF, Reaction, Species
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 DIALECTS = ("netflux", "mean-normalised")
 _KINDS = {kind.lower(): kind for kind in LOGIC_RANGES}
+_Part = TypeVar("_Part", Species, Reaction)
 _FAMILY = re.compile(r"\s*(\w+)\s*(?:\[(.*)\]\s*)?")
 
 
@@ -238,6 +240,78 @@ class LogicNetwork(Model):
         """A copy in which these AND gates are OR gates, and these OR gates are AND gates."""
         return self.set({Kind.SWITCH.of(gate): 1 for gate in gates})
 
+    def add_reaction(self, rule: str, *, id: str | None = None, **fields: Any) -> Self:
+        """A copy with a further, last reaction, as in `add_reaction("A & !B => C", w=0.5)`.
+
+        The `fields` are those of a `Reaction`: `w`, `n`, `EC50`, `module` and `notes`.
+        """
+        if id in self._reaction_positions:
+            raise InputError(f"There is a reaction {id} already. Give another ID, or use change_reaction.")
+        id = id or unused_id({*self._reaction_positions, *self.species_ids}, len(self.reactions) + 1)
+        reaction = _changed(Reaction(id, *self._parser.rule(rule)), fields)
+        return replace(self, reactions=(*self.reactions, reaction))
+
+    def change_reaction(self, reaction: str | int, *, rule: str | None = None, **fields: Any) -> Self:
+        """A copy in which a reaction, named by its ID, number or rule, has another rule or other fields."""
+        reactions, at = list(self.reactions), self.reaction_index(reaction)
+        if rule is not None:
+            reactants, product = self._parser.rule(rule)
+            reactions[at] = replace(reactions[at], reactants=reactants, product=product)
+        reactions[at] = _changed(reactions[at], fields)
+        return replace(self, reactions=tuple(reactions))
+
+    def remove_reaction(self, reaction: str | int) -> Self:
+        """A copy without a reaction. The later ones move up, so `w(12)` may then mean another reaction."""
+        at = self.reaction_index(reaction)
+        return replace(self, reactions=self.reactions[:at] + self.reactions[at + 1 :])
+
+    def add_species(self, id: str, **fields: Any) -> Self:
+        """A copy with a further, last species. The `fields` are those of a `Species`, such as `tau`."""
+        return replace(self, species=(*self.species, _changed(Species(_species_id(id)), fields)))
+
+    def change_species(self, species: str, **fields: Any) -> Self:
+        """A copy in which a species has other fields. A new `id` also goes into every rule."""
+        parts, at = list(self.species), self.species_index(species)
+        parts[at] = _changed(parts[at], fields)
+        old, new = self.species_ids[at], _species_id(parts[at].id)
+        return replace(
+            self,
+            species=tuple(parts),
+            reactions=tuple(renamed(reaction, old, new) for reaction in self.reactions),
+            named_conditions=self._named_conditions_with({old: new}),
+        )
+
+    def remove_species(self, species: str) -> Self:
+        """A copy without a species, and without the reactions that produce it or that read nothing else."""
+        at = self.species_index(species)
+        return replace(
+            self,
+            species=self.species[:at] + self.species[at + 1 :],
+            reactions=tuple(without_species(self.reactions, self.species_ids[at])),
+            named_conditions=self._named_conditions_with({self.species_ids[at]: None}),
+        )
+
+    def reaction_index(self, reaction: str | int) -> int:
+        """The position, from 0, of the reaction with this ID, this number counted from 1, or this rule."""
+        text = str(reaction).strip()
+        if text in self._reaction_positions or ">" not in text:
+            return self._reaction_index(text)
+        reactants, product = self._parser.rule(text)
+        found = [at for at in self.producers[product] if {*self.reactions[at].reactants} == {*reactants}]
+        if not found:
+            raise unknown("rule", text, [self.reactions[at].rule for at in self.producers[product]])
+        if len(found) > 1:
+            numbers = listed(at + 1 for at in found)
+            raise InputError(f"Several reactions have the rule '{text}'. Use the number of one: {numbers}.")
+        return found[0]
+
+    @cached_property
+    def _parser(self) -> RuleParser:
+        return RuleParser(self.species_ids)
+
+    def _named_conditions_with(self, owners: dict[str, str | None]) -> tuple[tuple[str, Condition], ...]:
+        return tuple((name, with_owners(condition, owners)) for name, condition in self.named_conditions)
+
     def parameter(self, name: str) -> Parameter:
         parts = split_name(name)
         if parts is None:
@@ -368,6 +442,19 @@ class LogicNetwork(Model):
             choices = listed(f"{at + 1} ({self.reactions[at].rule[:60]})" for at in positions)
             raise InputError(f"'{owner}' names several reactions. Use the position of one: {choices}.")
         return positions[0]
+
+
+def _changed(part: _Part, fields: dict[str, Any]) -> _Part:
+    known = [name for name in vars(part) if name not in ("reactants", "product")]
+    for name in fields:
+        require_choice(f"field of a {type(part).__name__.lower()}", name, known)
+    return replace(part, **fields)
+
+
+def _species_id(id_: str) -> str:
+    if not isinstance(id_, str) or not id_ or id_ != id_.strip():
+        raise InputError(f"The ID of a species is a text with no space at either end, not {id_!r}.")
+    return id_
 
 
 def _position(what: str, number: str, count: int) -> int:
