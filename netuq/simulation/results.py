@@ -150,7 +150,9 @@ class TimeCourse(_Simulation):
         table = pd.DataFrame(self.values, index=self.times, columns=self._labels())
         curves = [name for name in self.readouts if name not in self.features]
         if readouts is None and self.features and not curves:
-            return levels(pd.Series(self.features), self.model.name, activities=False)
+            labels = [f"{name}: {text}" for name, text in self._feature_texts().items()]
+            bars = pd.Series(list(self.features.values()), index=labels)
+            return levels(bars, self.model.name, activities=False)
         shown = curves if readouts is None else readout_names(readouts)
         table = table.iloc[:, [self._column(name) for name in shown]]
         first, last = self.times[[0, -1]]

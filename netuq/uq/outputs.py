@@ -84,7 +84,7 @@ class OutputStudy(Result):
 
     def summary(self) -> str:
         run = self.response.run
-        last = self.table.tail(len(run.readouts)).nlargest(5, "sd")
+        last = self.table.tail(len(run.readouts)).dropna(subset="mean").nlargest(5, "sd")
         when = f"time {run.times[-1]:g}" if "time" in last else "the steady state"
         labels = species_labels(self.response.job.model)
         spreads = listed(
@@ -93,7 +93,7 @@ class OutputStudy(Result):
         )
         lines = [
             f"{self.title}: {self.samples:,} samples of {len(run.readouts)} readouts.",
-            f"The means at {when}, the most uncertain first: {spreads}.",
+            f"The means at {when}, the most uncertain first: {spreads or 'none'}.",
         ]
         if "share_high" in self.table:
             groups = listed(

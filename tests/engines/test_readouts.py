@@ -167,6 +167,11 @@ def test_features_of_a_network(load, engine):
     assert found == pytest.approx([2 * math.log(2), 2, 1], rel=1e-4)
 
 
+def test_a_name_that_looks_like_a_formula_wins(load):
+    network = load("Nkx2-5\t1\tB\n", "sif").set({"w(Nkx2-5)": 0, "y0(Nkx2-5)": 1})
+    assert features(network, ["area(Nkx2-5)", "peak(2 * Nkx2-5 - 1)"], 50) == pytest.approx([1, 1], rel=1e-5)
+
+
 def test_a_network_under_a_pulse_and_a_dose(load):
     network = load("A\t1\tB\n", "sif").set("w(A)=0; y0(A)=0")
     names = ["time_of_peak(A)", "peak(A)", "area(A)"]
