@@ -110,7 +110,7 @@ def heat_map(
         label, aside = f"Sign holds in under {sure:.0%} of samples", 0.36 if numbered else 0
         keys.append(_mark(axes, doubtful, aside, label, marker=".", color="black", markersize=3))
     if keys or note:
-        look = {"title_fontsize": 7, "fontsize": 8, "loc": "outside lower center", "ncols": 3}
+        look: dict[str, Any] = {"title_fontsize": 7, "fontsize": 8, "loc": "outside lower center", "ncols": 3}
         figure.legend(handles=keys or [Patch(visible=False, label=" ")], title=note or None, **look)
     return figure
 

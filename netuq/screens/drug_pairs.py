@@ -124,8 +124,8 @@ class DrugPairAnalysis(ScreenOptions, LongAnalysis[DrugPairs]):
         pairs = pairs_of(screen, firsts, seconds, "drug")
         effects, group = distinct(drug.effect(model, self.dose) for drug in library)
         # Each pair of effects is run once.
-        unlike, place = np.unique(np.sort(group[pairs]) @ [len(effects), 1], return_inverse=True)
-        unlike = np.column_stack(np.divmod(unlike, len(effects)))
+        codes, place = np.unique(np.sort(group[pairs]) @ [len(effects), 1], return_inverse=True)
+        unlike = np.column_stack(np.divmod(codes, len(effects))).astype(np.intp)
         alone = [treatment(screen, effect) for effect in effects]
         both = [treatment(screen, together([effects[a], effects[b]])) for a, b in unlike.tolist()]
         screen.prepare([Perturbation(), *alone, *both])
@@ -162,7 +162,9 @@ def _drug_pairs(
     singles = screen.levels(alone)
     singles -= control.levels
     parts = list(screen.summaries(both, partial(_summarise, control, stimulus, singles, unlike)))
-    estimates = {name: Estimate.joined(part[name] for part in parts).at(place) for name in parts[0]}
+    estimates: dict[str, Any] = {
+        name: Estimate.joined(part[name] for part in parts).at(place) for name in parts[0]
+    }
     estimates["alone"] = Estimate.joined(control.estimate(single[None]) for single in singles).at(
         known["group"]
     )

@@ -94,7 +94,7 @@ class DrugScreen(ScreenResult):
             lines += [f"  {self._group_name(at)}: {self._entry(self.overall, at)}" for at in leaders]
         elif self.aim:
             lines.append(f"No drug helps in {self._aim_text}.")
-        moves = self._by_readout(self.change.sign_probability)[..., self._outputs].any(axis=(1, 2))
+        moves = self._by_readout(self.change.sign_probability)[..., self._outputs].any(axis=(1, 2)).ravel()
         names = {drug.name for drug in self.drugs}
         moving = {drug.name for drug, moved in zip(self.drugs, moves, strict=True) if moved}
         what = "a readout" if len(self._outputs) == len(self.readouts) else "an output"
@@ -334,7 +334,9 @@ def _drugs(
     scored = list(map(screen.readouts.index, aim)) or output_positions(screen.model, screen.readouts)
     summarise = partial(_summarise, control, len(screen.readouts), scored, np.array(list(aim.values())))
     parts = list(screen.summaries(perturbations, summarise))
-    estimates = {name: Estimate.joined(part[name] for part in parts).at(group) for name in parts[0]}
+    estimates: dict[str, Any] = {
+        name: Estimate.joined(part[name] for part in parts).at(group) for name in parts[0]
+    }
     record = screen.record()
     record["tallies"] = record["tallies"][np.append(0, group + 1)]
     record["cautions"] += cautions

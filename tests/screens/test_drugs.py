@@ -15,7 +15,7 @@ ROWS = [
     "twin,B,Inhibitor,Noncompetitive,",
     "blockC,C,antagonist,competitive,0.1",
     "both,B,agonist,non-competitive,",
-    "both,D,antagonist,non-competitive,",
+    "Both,D,antagonist,non-competitive,",
 ]
 NETWORK = nq.LogicNetwork.from_rules(["=> A", "A => B", "B => C", "=> D", "D => E"]).set("w(A)=0.2; w(D)=0.5")
 STIMULUS = "w(A)=0.7"

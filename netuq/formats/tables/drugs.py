@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -31,10 +32,13 @@ def load_drugs(source: TableSource) -> DrugLibrary:
         if "dose" not in table and folded(header).startswith("dos"):
             raise InputError(f"{table.place}: no column is headed 'dose', but one is '{header}'. Rename it.")
     problems, actions = Problems(), dict[str, list[Action]]()
+    spellings: dict[str, str] = {}
     for row in table:
         with problems.at(row.place):
             found = list(_published_actions(row) if published > own else _actions(row))
-            actions.setdefault(row.name("drug"), []).extend(found)
+            # The rows of one drug are not always typed alike.
+            key = unicodedata.normalize("NFKC", name := row.name("drug")).casefold().rstrip(".")
+            actions.setdefault(spellings.setdefault(key, name), []).extend(found)
     problems.raise_if_any()
     if not actions:
         raise InputError(f"{table.place} has no drug below its header.")
