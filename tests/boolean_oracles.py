@@ -3,13 +3,26 @@
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import biodivine_aeon
 import libsbml
 import numpy as np
-from support import hill
+from support import CORPUS, hill
 
+import netuq as nq
+from netuq.model.logic.boolean import boolean_function
 from netuq.model.logic.expression import fold
+
+# GINsim's files, and the SBML-qual files that other tools made of them.
+GINSIM_TWINS = {
+    "Bladder_Model": "ginsim_multivalued/ginsim_Bladder_Model",
+    "SeaUrchin_model_ginsim": "ginsim_multivalued/ginsim_Flochlay_SeaUrchin_DV_model",
+    "Traynard_MultiLevel_MamCC_Apr2016": "ginsim_multivalued/ginsim_Traynard_MultiLevel_MamCC_Apr2016",
+    "full_network": "ginsim_multivalued/ginsim_full_network",
+    "reduced_network": "ginsim_multivalued/ginsim_reduced_network",
+    "gapC": "ginsim_multivalued/bbm171_DROSOPHILA-GAP-C_multivalued",
+}
 
 
 def drive(network, states):
@@ -121,3 +134,19 @@ def reference(path, network, count):
     if (values := aeon_values(path, states)) is not None:
         return "biodivine-aeon", states, values
     return "libSBML", *level_values(path, count)
+
+
+def differences_from_twin(name):
+    """The species whose function in a GINsim file differs from its twin's, in some of 2,000 random states."""
+    ours = nq.load(CORPUS / "boolean" / "ginsim" / f"{name}.zginml")
+    twin = nq.load(CORPUS / "qual" / f"{GINSIM_TWINS[name]}.sbml")
+    if unshared := set(ours.species_ids) ^ set(twin.species_ids):
+        return sorted(unshared)
+    states = random_states(ours.species_ids, 2000)
+    # A level is on only if the one below it is.
+    for gene in {id_.rpartition("_")[0] for id_ in ours.species_ids}:
+        for below, above in pairwise(ours.levels_of(gene)):
+            states[above] *= states[below]
+    found, expected = drive(ours, states), drive(twin, states)
+    regulated = [id_ for id_ in ours.species_ids if boolean_function(ours, id_) is not None]
+    return [id_ for id_ in regulated if not np.allclose(found[id_], expected[id_])]

@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import attractors
+import other_tools
 from boolean_files import STATES, TOLERANCE, TOO_LARGE, UNTIL, examine
 
 import sbml
@@ -93,7 +94,7 @@ def page(results: dict[str, dict]) -> str:
     tools = ", ".join(
         f"{name} {version(name)}" for name in ("libroadrunner", "python-libsbml", "biodivine-aeon")
     )
-    claims = [*rows(results), *sbml.rows(), *attractors.rows()]
+    claims = [*rows(results), *sbml.rows(), *attractors.rows(), *other_tools.rows()]
     lines = ["# Conformance", "", f"Made by `python scripts/conformance/table.py`, with {tools}.", ""]
     lines += ["| Claim | Files |", "|---|---|", *(f"| {claim} | {count} |" for claim, count in claims)]
     if waiting := [f"`{name}`" for name in corpus_files() if name not in results]:

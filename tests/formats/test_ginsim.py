@@ -2,15 +2,12 @@
 
 import itertools
 import random
-import warnings
 import zipfile
 
 import pytest
-from boolean_oracles import drive, is_on, random_states
-from support import CORPUS
+from boolean_oracles import GINSIM_TWINS, differences_from_twin, is_on
 
 import netuq as nq
-from netuq.model.logic.boolean import boolean_function
 
 SWITCH = """<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE gxl SYSTEM "GINML_2_2.dtd">
@@ -147,30 +144,8 @@ def test_it_is_not_written(tmp_path):
         load(tmp_path, SWITCH).save(tmp_path / "copy.zginml")
 
 
-TWINS = {
-    "Bladder_Model": "ginsim_multivalued/ginsim_Bladder_Model",
-    "SeaUrchin_model_ginsim": "ginsim_multivalued/ginsim_Flochlay_SeaUrchin_DV_model",
-    "Traynard_MultiLevel_MamCC_Apr2016": "ginsim_multivalued/ginsim_Traynard_MultiLevel_MamCC_Apr2016",
-    "full_network": "ginsim_multivalued/ginsim_full_network",
-    "reduced_network": "ginsim_multivalued/ginsim_reduced_network",
-    "gapC": "ginsim_multivalued/bbm171_DROSOPHILA-GAP-C_multivalued",
-}
-
-
 @pytest.mark.corpus
-@pytest.mark.parametrize("name", TWINS)
+@pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
+@pytest.mark.parametrize("name", GINSIM_TWINS)
 def test_a_published_model_has_the_functions_of_its_sbml_twin(name):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", nq.NetuqWarning)
-        ours = nq.load(CORPUS / "boolean" / "ginsim" / f"{name}.zginml")
-        twin = nq.load(CORPUS / "qual" / f"{TWINS[name]}.sbml")
-    assert set(ours.species_ids) == set(twin.species_ids)
-    states = random_states(ours.species_ids, 2000)
-    # A level is on only if the one below it is.
-    for id_ in ours.species_ids:
-        if id_[-2:] in ("_2", "_3") and (below := f"{id_[:-1]}{int(id_[-1]) - 1}") in states:
-            states[id_] *= states[below]
-    found, expected = drive(ours, states), drive(twin, states)
-    for id_ in ours.species_ids:
-        if boolean_function(ours, id_) is not None:
-            assert found[id_] == pytest.approx(expected[id_]), id_
+    assert differences_from_twin(name) == []

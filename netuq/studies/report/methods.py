@@ -42,7 +42,8 @@ def _analyses(done: list[Record]) -> Iterator[str]:
             settings = f" The model was set to {record.settings}." if record.settings else ""
             titles.setdefault(record.methods + settings, []).append(record.title)
     for text, shared in titles.items():
-        yield f"{'; '.join(dict.fromkeys(shared))}. {text}"
+        heading = "; ".join(dict.fromkeys(shared))
+        yield f"{heading} {text}" if heading.endswith(("?", "!", ".")) else f"{heading}. {text}"
 
 
 def _tools(manifest: Manifest, done: list[Record]) -> Iterator[str]:
