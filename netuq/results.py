@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import json
 import math
 from abc import ABC, abstractmethod
@@ -12,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from netuq.display import notebook_html
 from netuq.errors import InputError, unknown
 from netuq.files import PathLike, buffered, flat_table, replacing, write_table, write_text
 from netuq.overwriting import record_result, require_room_for_result
@@ -170,8 +170,7 @@ class Result(ABC):
         return "\n".join([self.summary(), *problems, *made])
 
     def _repr_html_(self) -> str:
-        table = self._main_table().to_html(max_rows=12, max_cols=16)
-        return f"<pre>{html.escape(repr(self))}</pre>{table}"
+        return notebook_html(self.summary(), self.problems(), self.tables(), str(self.provenance))
 
 
 def result_suffix(path: PathLike) -> str:

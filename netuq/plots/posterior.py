@@ -1,6 +1,7 @@
 """Figures of a posterior's draws: marginals, traces and pairs."""
 
 from collections.abc import Mapping, Sequence
+from textwrap import wrap
 from typing import NamedTuple
 
 import numpy as np
@@ -19,20 +20,23 @@ _PRIOR = "#d9d9d9"
 
 
 class Marginal(NamedTuple):
-    """A parameter's prior, whether its axis is logarithmic, and its values under each posterior."""
+    """A parameter's prior, whether its axis is logarithmic, its values under each posterior, and its rule."""
 
     prior: Distribution
     log: bool
     draws: dict[str, NDArray[np.float64]]
+    rule: str = ""
 
 
 @styled
 def marginals_figure(panels: Mapping[str, Marginal], titles: Sequence[str]) -> Figure:
     """A histogram of each parameter under each posterior, over the density of its prior."""
-    figure, grid = panel_grid(len(panels), size=(2.2, 1.45))
+    rules = {name: wrap(panel.rule, 26, max_lines=2, placeholder=" …") for name, panel in panels.items()}
+    height = 1.45 + 0.15 * max(map(len, rules.values()), default=0)
+    figure, grid = panel_grid(len(panels), size=(2.2, height))
     for axes, (name, marginal) in zip(grid, panels.items(), strict=False):
         _marginal(axes, marginal, titles)
-        axes.set(title=name, yticks=[], ylim=(0, None))
+        axes.set(title="\n".join([name, *rules[name]]), yticks=[], ylim=(0, None))
         axes.spines["left"].set_visible(False)
     lines = [Line2D([], [], color=colour(at)) for at in range(len(titles))]
     legend_below(figure, [Patch(color=_PRIOR), *lines], ["prior", *titles])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import html
-import re
 import shutil
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -14,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from netuq.display import line_kind, notebook_html
 from netuq.errors import InputError, unknown, warn
 from netuq.files import PathLike, unguard_cell
 from netuq.results import Provenance, to_json
@@ -125,6 +124,9 @@ class SavedResult:
         cautions = [f"Caution: {problem}" for problem in self.problems()]
         return "\n".join(filter(None, [self.summary(), *cautions]))
 
+    def _repr_html_(self) -> str:
+        return notebook_html(self.summary(), self.problems(), self.tables(), str(self.provenance))
+
 
 class StudyResults(Mapping[str, SavedResult]):
     """The analyses of a study by name, in its order, with the `manifest` of their `folder`."""
@@ -170,19 +172,22 @@ class StudyResults(Mapping[str, SavedResult]):
             for saved in results:
                 lines = [*saved.finding().splitlines(), *(f"Caution: {text}" for text in saved.problems())]
                 parts.append("\n".join([saved.record.title, *map(_wrapped, lines)]))
-        return "\n\n".join(
-            [*parts, f"The figures and tables are in {self.report} (seed {self.manifest.seed})."]
-        )
+        return "\n\n".join([*parts, self._where])
+
+    @property
+    def _where(self) -> str:
+        return f"The figures and tables are in {self.report} (seed {self.manifest.seed})."
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        import pandas as pd
 
-
-def line_kind(line: str) -> str:
-    """Whether a line of a finding or a summary is text, one of some items, or columns aligned by spaces."""
-    if re.search(r"\S {2,}", line):
-        return "columns"
-    return "items" if line.startswith(" ") else "text"
+        rows = [
+            (name, saved.record.title, saved.record.status, saved.finding().partition("\n")[0])
+            for name, saved in self.items()
+        ]
+        table = pd.DataFrame(rows, columns=["name", "title", "status", "finding"]).set_index("name")
+        problems = [f"{name}: {problem}" for name, saved in self.items() for problem in saved.problems()]
+        return notebook_html(self.manifest.title, problems, {"analyses": table}, self._where)
 
 
 def _wrapped(line: str) -> str:

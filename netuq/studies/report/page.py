@@ -9,8 +9,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from netuq.display import line_kind, shown_number
 from netuq.files import flat_table
-from netuq.studies.folder.results import SavedResult, StudyResults, line_kind
+from netuq.studies.folder.results import SavedResult, StudyResults
 from netuq.studies.report.methods import methods_of
 from netuq.studies.report.verdict import verdict_of
 
@@ -118,7 +119,7 @@ def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+        return shown_number(value)
     return str(value)
 
 

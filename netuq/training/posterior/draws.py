@@ -73,10 +73,11 @@ class PosteriorDraws(Estimates):
         rest = {"best": self.values[self.best], **logs, "ess": self.ess, "rhat": self.rhat}
         index = pd.Index(self.problem.names, name="parameter")
         table = pd.DataFrame({**columns, **dict(quantiles), **rest}, index=index)
-        rules = [self._rule(name) for name in self.problem.names]
+        rules = [self.rule_of(name) for name in self.problem.names]
         return table.assign(rule=rules) if any(rules) else table
 
-    def _rule(self, name: str) -> str:
+    def rule_of(self, name: str) -> str:
+        """The rule of the reaction that an estimated parameter belongs to, or an empty text."""
         network, parameter = self.problem.model, self.problem.model_parameter(name)
         if isinstance(network, LogicNetwork) and parameter and parameter.kind in REACTION_KINDS:
             return network.reactions[parameter.index].rule

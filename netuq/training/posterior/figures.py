@@ -23,9 +23,8 @@ def marginals(posteriors: Mapping[str, PosteriorDraws]) -> Figure:
     panels: dict[str, Marginal] = {}
     for title, posterior in posteriors.items():
         for parameter, values in zip(posterior.problem.estimated, posterior.values.T, strict=True):
-            panels.setdefault(parameter.name, Marginal(parameter.prior, parameter.log, {})).draws[title] = (
-                values
-            )
+            panel = Marginal(parameter.prior, parameter.log, {}, posterior.rule_of(parameter.name))
+            panels.setdefault(parameter.name, panel).draws[title] = values
     return marginals_figure(panels, list(posteriors))
 
 
