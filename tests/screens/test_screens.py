@@ -291,7 +291,7 @@ def test_the_methods_give_the_background_the_protocol_the_level_and_the_samples(
     for screen in (nq.knockdowns, nq.knockdown_pairs):
         methods = screen(_chain(), scale=0.25, **options, **sampled).methods()
         for fact in (
-            "w(r1)=0.7",
+            "w(A)=0.7",
             "background alone ended",
             "time 5",
             "by 0.25",
