@@ -20,6 +20,7 @@ from netuq.engines.logic.integrator import (
     Readings,
     advance,
 )
+from netuq.engines.logic.protocols import Protocols
 from netuq.engines.logic.system import System
 
 # Values with a row per case, and a status per case.
@@ -41,12 +42,19 @@ _FIRST_VERDICT = 256
 
 
 class Start(NamedTuple):
-    """For each case: the system's inputs, the initial values, and the smallest and largest tau."""
+    """For each case: the system's inputs, initial values, the smallest and largest tau, and any signals."""
 
     inputs: Floats
     state: Floats
     fastest: Floats
     slowest: Floats
+    protocols: Protocols | None = None
+
+    def part(self, cases: NDArray[np.intp]) -> "Start":
+        protocols = None if self.protocols is None else self.protocols.part(cases)
+        return Start(
+            self.inputs[cases], self.state[cases], self.fastest[cases], self.slowest[cases], protocols
+        )
 
     def flight(self) -> Flight:
         return Flight.of(self.inputs, self.state.copy(), 0.05 * self.fastest)
@@ -62,10 +70,12 @@ def time_courses(
         readings = Readings(times, species, np.zeros((count, len(times), len(species))))
         # A course that ends at time 0 takes no step.
         readings.out[:, 0] = start.state[:, species]
-        advance(system, flight, np.arange(count), times[-1:], tolerance=tolerance, readings=readings)
-        return readings.out, np.where(flight.track[:, TIME] < times[-1], Status.FAILED, Status.OK).astype(
-            np.int8
-        )
+        if start.protocols is None:
+            advance(system, flight, np.arange(count), times[-1:], tolerance=tolerance, readings=readings)
+            failed = flight.track[:, TIME] < times[-1]
+        else:
+            failed = start.protocols.follow(system, flight, tolerance, readings)
+        return readings.out, np.where(failed, Status.FAILED, Status.OK).astype(np.int8)
 
     return _minding_saddles(
         start, solve, _FINE_TOLERANCE if fine or len(start.state) <= _FEW_CASES else _COURSE_TOLERANCE
@@ -96,7 +106,7 @@ def _minding_saddles(
     values, status = solve(start, flight, tolerance)
     again = np.flatnonzero(flight.track[:, REBOUND] > _SADDLE_REBOUND)
     if len(again):
-        start = Start(*(array[again] for array in start))
+        start = start.part(again)
         values[again], status[again] = solve(start, start.flight(), _SADDLE_TOLERANCE)
     return values, status
 
@@ -104,7 +114,10 @@ def _minding_saddles(
 def _settle(system: System, start: Start, flight: Flight, tolerance: float) -> Solved:
     state, track = flight.state, flight.track
     status = np.zeros(len(state), dtype=np.int8)
-    pending = np.arange(len(state))
+    if start.protocols is not None:
+        status[start.protocols.follow(system, flight, min(tolerance, _COURSE_TOLERANCE))] = Status.FAILED
+        track[:, TIME] = 0.0
+    pending = np.flatnonzero(status == Status.OK)
     for earlier, pause in zip((0, *_PAUSES), _PAUSES, strict=False):
         pending = pending[~enclose(system, flight.inputs, state, pending)]
         if not len(pending):

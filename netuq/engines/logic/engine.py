@@ -12,9 +12,14 @@ from netuq.engines.logic.sources import Source
 from netuq.engines.logic.stages import CourseStage, Request, Setting, SteadyStage
 from netuq.engines.logic.structure import Structure
 from netuq.engines.logic.tape import Key
+from netuq.engines.logic.waveforms import Waveform, waveform
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Kind
+from netuq.model.parameters import DRUG_KINDS, Kind
+from netuq.model.signals import Dosing, Signal
 from netuq.sampling.designs import PAGE
+
+# The kernel takes n, EC50 and tau to be the same throughout a step.
+_MAY_FOLLOW_SIGNALS = (Kind.W, Kind.YMAX, Kind.CLAMP, *DRUG_KINDS)
 
 
 class _Piece(NamedTuple):
@@ -34,7 +39,8 @@ class _Step(NamedTuple):
 class CompiledLogicEngine(Engine):
     """Table-driven, so it compiles once per installation, whatever the network.
 
-    The bank has a row for each varied parameter, and then the last state of each run that another continues.
+    The bank has a row for each varied parameter, then for the last value of each signal, and then the last
+    state of each run that another continues.
     """
 
     name = "compiled"
@@ -45,9 +51,10 @@ class CompiledLogicEngine(Engine):
         network = job.model
         if not isinstance(network, LogicNetwork):
             raise UnsupportedError("This engine runs logic networks only.")
-        if any(run.condition.signals for run in job.runs):
-            raise UnsupportedError("The compiled engine does not run a logic network under signals.")
-        names = sorted({*job.varied, *(name for run in job.runs for name, _ in run.condition)})
+        self._waveforms = _waveforms(job, network)
+        self._first_kept = len(job.varied) + len(self._waveforms)
+        own = {name for signal, _ in self._waveforms for name in signal.parameters}
+        names = sorted({*job.varied, *(name for run in job.runs for name, _ in run.condition)} - own)
         keys = {one.name: (one.kind, one.index) for one in map(network.parameter, names)}
         continued = sorted({run.after for run in job.runs if run.after is not None})
         count = len(network.species)
@@ -55,8 +62,8 @@ class CompiledLogicEngine(Engine):
         self._kept_rows = len(continued) * count
         free = [*keys.values(), *((Kind.Y0, index) for index in range(count if continued else 0))]
         base: dict[Key, Source] = {key: network.value_at(*key) for key in free}
-        base |= {keys[name]: row for row, name in enumerate(job.varied)}
-        setting = Setting(network, Structure.of(network), base, len(job.varied) + self._kept_rows, fine)
+        base |= {keys[name]: row for row, name in enumerate(job.varied) if name in keys}
+        setting = Setting(network, Structure.of(network), base, self._first_kept + self._kept_rows, fine)
 
         groups: dict[tuple[int, tuple[float, ...]], list[_Piece]] = {}
         for depth, times, piece in self._pieces(network, keys):
@@ -71,8 +78,10 @@ class CompiledLogicEngine(Engine):
 
     def run(self, samples: Floats) -> Batch:
         bank = np.ascontiguousarray(samples, dtype=float)
+        ends = [signal.last(bank.T) for signal in self._waveforms.values()]
+        extended = np.vstack([bank, *ends]) if ends else bank
         alone = len(self._steps) == 1 and not self._kept
-        values, status = self._steps[0].stage.run(bank) if alone else self._run_steps(bank)
+        values, status = self._steps[0].stage.run(extended) if alone else self._run_steps(extended)
         self._steepness.mark(bank, status)
         if status.any():
             values[np.repeat(status != 0, np.diff(self.job.offsets), axis=0)] = np.nan
@@ -86,25 +95,30 @@ class CompiledLogicEngine(Engine):
         indices = {
             names: list(map(network.species_index, names)) for names in {run.readouts for run in job.runs}
         }
+        last_rows = {key: len(job.varied) + at for at, key in enumerate(self._waveforms)}
         depths: list[int] = []
         for position, run in enumerate(job.runs):
             depths.append(0 if run.after is None else depths[run.after] + 1)
             carried = range(0) if run.after is None else self._kept[run.after]
             overrides: dict[Key, Source] = {
-                (Kind.Y0, index): len(job.varied) + row for index, row in enumerate(carried)
+                (Kind.Y0, index): self._first_kept + row for index, row in enumerate(carried)
             }
             overrides |= {keys[name]: float(value) for name, value in run.condition.constants.items()}
+            signals = {}
+            for name, signal in run.condition.signals.items():
+                overrides[keys[name]] = last_rows[signal, run.times[-1]]
+                signals[keys[name]] = self._waveforms[signal, run.times[-1]]
             rows = np.arange(job.offsets[position], job.offsets[position + 1]).reshape(
                 len(run.times), len(run.readouts)
             )
             finite = len(run.times) - (run.times[-1] == STEADY)
-            request = Request(overrides, indices[run.readouts])
+            request = Request(overrides, indices[run.readouts], signals)
             parts = [
                 (run.times[:finite], request, rows[:finite]),
                 (run.times[finite:], request, rows[finite:]),
             ]
             if position in self._kept:
-                everyone = Request(overrides, range(len(network.species)))
+                everyone = Request(overrides, range(len(network.species)), signals)
                 parts.append((run.times[-1:], everyone, job.offsets[-1] + np.array(self._kept[position])))
             for times, request, places in parts:
                 if times:
@@ -121,6 +135,19 @@ class CompiledLogicEngine(Engine):
             if run.after is not None:
                 status[position] = np.where(status[run.after], status[run.after], status[position])
         return Batch(values[:outputs], status)
+
+
+def _waveforms(job: Job, network: LogicNetwork) -> dict[tuple[Signal, float], Waveform]:
+    """For each signal, and each time up to which a run follows it."""
+    uses: dict[tuple[Signal, float], None] = {}
+    for run in job.runs:
+        for name, signal in run.condition.signals.items():
+            if isinstance(signal, Dosing):
+                raise UnsupportedError("The compiled engine gives a logic network no bolus or infusion.")
+            if network.parameter(name).kind not in _MAY_FOLLOW_SIGNALS:
+                raise UnsupportedError(f"In the compiled engine, {name} cannot follow a signal.")
+            uses[signal, run.times[-1]] = None
+    return {(signal, until): waveform(signal, until, job.varied) for signal, until in uses}
 
 
 def _step(setting: Setting, times: tuple[float, ...], pieces: list[_Piece]) -> _Step:
@@ -144,8 +171,9 @@ class _Steepness:
         ]
         self._n = max((value for kind, value in assigned if kind == Kind.N), default=1.0)
         self._ec50 = min((value for kind, value in assigned if kind == Kind.EC50), default=0.5)
+        kinds = [keys[name][0] if name in keys else None for name in job.varied]
         self._n_rows, self._ec50_rows = (
-            np.array([keys[name][0] == kind for name in job.varied], bool) for kind in (Kind.N, Kind.EC50)
+            np.array([found == kind for found in kinds], bool) for kind in (Kind.N, Kind.EC50)
         )
 
     def mark(self, samples: Floats, status: NDArray[np.int8]) -> None:

@@ -1,6 +1,6 @@
 """A logic network's equations, written onto a tape. The SBML writer and the referee have their own."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from netuq.engines.logic.instructions import Code
@@ -8,6 +8,14 @@ from netuq.engines.logic.tape import Key, Tape
 from netuq.model.logic.expression import Connective, Expression, fold, signed_species
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import DRUG_KINDS, REACTION_KINDS, Kind
+
+# A parameter that moves is a polynomial of (CLOCK + SHIFT) * SCALE, which runs from -1 to 1 over a piece.
+CLOCK, SHIFT, SCALE = ("clock", 0), ("shift", 0), ("scale", 0)
+
+
+def coefficient(key: Key, power: int) -> Key:
+    """The input that holds a coefficient of a parameter's polynomial. The first is the parameter's own."""
+    return (f"{key[0]}^{power}", key[1]) if power else key
 
 
 class _Kinetics(NamedTuple):
@@ -29,16 +37,21 @@ class _Drugs(NamedTuple):
 class Equations:
     """Writes species' equations on request. The `free` parameters are inputs, and all others constants.
 
-    `levels` holds the row of each species' present value; the caller fills it in.
+    `levels` holds the row of each species' present value; the caller fills it in. `degrees` has the degree of
+    each free parameter that moves with time.
     """
 
-    def __init__(self, network: LogicNetwork, free: Collection[Key]) -> None:
-        self.network, self.free = network, free
+    def __init__(
+        self, network: LogicNetwork, free: Collection[Key], degrees: Mapping[Key, int] | None = None
+    ) -> None:
+        self.network, self.free, self._degrees = network, free, degrees or {}
         self.tape = Tape()
         self.levels: dict[str, int] = {}
 
     def parameter(self, kind: str, index: int) -> int:
         """The row of a parameter."""
+        if self._degrees.get((kind, index)):
+            return self._polynomial(self._coefficients((kind, index)))
         if (kind, index) in self.free:
             return self.tape.input((kind, index))
         return self.tape.constant(self.network.value_at(kind, index))
@@ -47,8 +60,29 @@ class Equations:
         """The value toward which a species moves: `ymax * drive`, or its clamp."""
         row = self.tape.apply(Code.MULTIPLY, self.parameter(Kind.YMAX, index), self._drive(index))
         if (Kind.CLAMP, index) in self.free:
-            return self.tape.apply(Code.HOLD, self.parameter(Kind.CLAMP, index), row)
+            return self.tape.apply(Code.HOLD, self._clamped_target(index), row)
         return row if self.network.species[index].clamp is None else self.parameter(Kind.CLAMP, index)
+
+    def _clamped_target(self, index: int) -> int:
+        """A species that starts on a moving clamp stays on it if its target leads by tau times the slope."""
+        tape, clamp = self.tape, self.parameter(Kind.CLAMP, index)
+        if not self._degrees.get((Kind.CLAMP, index)):
+            return clamp
+        rows = enumerate(self._coefficients((Kind.CLAMP, index))[1:], start=1)
+        slope = self._polynomial([tape.apply(Code.MULTIPLY, tape.constant(float(k)), row) for k, row in rows])
+        lead = tape.combine(Code.MULTIPLY, [self.parameter(Kind.TAU, index), tape.input(SCALE), slope])
+        return tape.apply(Code.ADD, clamp, lead)
+
+    def _coefficients(self, key: Key) -> list[int]:
+        return [self.tape.input(coefficient(key, power)) for power in range(self._degrees[key] + 1)]
+
+    def _polynomial(self, coefficients: list[int]) -> int:
+        tape = self.tape
+        since = tape.apply(Code.ADD, tape.input(CLOCK), tape.input(SHIFT))
+        position, value = tape.apply(Code.MULTIPLY, since, tape.input(SCALE)), coefficients[-1]
+        for row in reversed(coefficients[:-1]):
+            value = tape.apply(Code.ADD, tape.apply(Code.MULTIPLY, value, position), row)
+        return value
 
     def _drive(self, index: int) -> int:
         tape, reactions, species = self.tape, self.network.reactions, self.network.species_ids[index]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from netuq.engines.logic.instructions import LANES, TIMES, Floats, execute, fill, load, splat, store
 from netuq.engines.logic.radau import KNOT_SCALES, KNOTS, NODES
-from netuq.engines.logic.step import Lanes, accept, attempt
+from netuq.engines.logic.step import Lanes, accept, attempt, set_clock
 from netuq.engines.logic.system import AFTER, BEFORE, END, LEVEL, TARGET, System, load_parameters
 from netuq.jit.compiling import inlined, kernel
 from netuq.jit.simd import Mask, Vector, aligned_rows, any_lane, exp2, log2, maximum, minimum, where
@@ -44,7 +44,7 @@ class Readings(NamedTuple):
     out: Floats
 
 
-_NO_READINGS = Readings(np.empty(0), np.empty(0, dtype=np.intp), np.empty((0, 0, 0)))
+NO_READINGS = Readings(np.empty(0), np.empty(0, dtype=np.intp), np.empty((0, 0, 0)))
 
 
 def advance(
@@ -55,7 +55,7 @@ def advance(
     *,
     tolerance: float,
     rest: float = 0.0,
-    readings: Readings = _NO_READINGS,
+    readings: Readings = NO_READINGS,
 ) -> None:
     """Carry these cases to their time in `until`, or until their residual is below `rest`.
 
@@ -102,7 +102,7 @@ def _advance(
                     waiting = min(waiting + 1, len(cases))
             if waiting == arrivals:
                 return
-            store(track, RESIDUAL, _prepare(system, flight.inputs, aboard, lanes))
+            store(track, RESIDUAL, _prepare(system, flight.inputs, aboard, lanes, load(track, TIME)))
             continue
         time, wanted, until, residual = (
             load(track, TIME),
@@ -114,6 +114,7 @@ def _advance(
         step = where(busy, where(last, until - time, wanted), 0.0)
         # On the way to rest, a long step must not damp a small oscillation that is in truth growing.
         allowed = minimum(maximum(0.03 * residual, 1e-9), tolerance) if rest else splat(tolerance)
+        set_clock(system, lanes, time, step)
         error = attempt(system, lanes, step, allowed, residual)
         accepted = busy & (error <= 1.0)
         reached = where(accepted, where(last, until, time + step), time)
@@ -146,10 +147,11 @@ def _exchange(flight: Flight, lanes: Lanes, track: Floats, lane: int, leaving: i
 
 
 @inlined
-def _prepare(system: System, inputs: Floats, aboard: NDArray[np.intp], lanes: Lanes) -> Vector:
+def _prepare(system: System, inputs: Floats, aboard: NDArray[np.intp], lanes: Lanes, time: Vector) -> Vector:
     """Load the parameters of the cases aboard, and find their targets. Returns their residual."""
     species, rows = system.species, lanes.rows
     load_parameters(system, inputs, aboard, rows, NODES, NODES)
+    set_clock(system, lanes, time, splat(0.0))
     for index in range(len(species)):
         fill(rows, NODES, species[index, LEVEL], load(lanes.levels, index))
         execute(system.program, species[index, AFTER], species[index, END], rows, NODES, TIMES)

@@ -8,15 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.engines.job import Batch
+from netuq.engines.job import STEADY, Batch
 from netuq.engines.logic.dynamics import Solved, Start, attractors, time_courses
 from netuq.engines.logic.equations import Equations
 from netuq.engines.logic.instructions import LANES, Floats
+from netuq.engines.logic.protocols import Protocol, Protocols, Signals, degrees_of
 from netuq.engines.logic.sources import Cases, Source
 from netuq.engines.logic.structure import Structure
 from netuq.engines.logic.sweep import Sweep, Variant
 from netuq.engines.logic.system import System, build_system
 from netuq.engines.logic.tape import Key
+from netuq.engines.logic.waveforms import Waveform
 from netuq.jit.compiling import kernel
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Kind
@@ -26,10 +28,14 @@ _VALUES_AT_ONCE, _FEWEST_CASES, _MOST_CASES = 2**19, 256, 2048
 
 
 class Request(NamedTuple):
-    """One run: the parameters that it takes from elsewhere than the base, and the species that it reads."""
+    """One run: the parameters that it takes from elsewhere than the base, and the species that it reads.
+
+    The override of a parameter that follows one of the `signals` is the value at which that ends.
+    """
 
     overrides: Mapping[Key, Source]
     readouts: Sequence[int]
+    signals: Mapping[Key, Waveform]
 
 
 class Setting(NamedTuple):
@@ -48,9 +54,14 @@ class Setting(NamedTuple):
 class _Integrated:
     """Some species and all that they depend on, solved once for each condition that differs on them."""
 
-    def __init__(self, setting: Setting, species: set[int], requests: Sequence[Request]) -> None:
+    def __init__(
+        self, setting: Setting, species: set[int], requests: Sequence[Request], until: float
+    ) -> None:
         members = setting.structure.upstream(species)
-        self.system, order, keys = build_system(setting.network, setting.structure, members, setting.base)
+        degrees = degrees_of(request.signals for request in requests)
+        self.system, order, keys = build_system(
+            setting.network, setting.structure, members, setting.base, degrees
+        )
         self.place = {index: at for at, index in enumerate(order)}
         network = setting.network
         # A tau that nothing changes matters here only if it is the shortest or the longest.
@@ -61,16 +72,23 @@ class _Integrated:
         taus = [key for key in taus if key in setting.base] + list(dict.fromkeys(fixed[:1] + fixed[-1:]))
         parts = keys, [(Kind.Y0, index) for index in order], [(Kind.CLAMP, index) for index in order], taus
         relevant = {key for part in parts for key in part}
-        distinct: dict[str, int] = {}
+        distinct: dict[tuple[str, Signals], int] = {}
         conditions: list[dict[Key, Source]] = []
         self.condition_of = []
         for request in requests:
             own = {key: source for key, source in request.overrides.items() if key in relevant}
+            signals = tuple(pair for pair in request.signals.items() if pair[0] in relevant)
             # As text, because the row 1 and the value 1.0 are equal as numbers.
-            self.condition_of.append(distinct.setdefault(repr(own), len(distinct)))
+            self.condition_of.append(distinct.setdefault((repr(own), signals), len(distinct)))
             if len(distinct) > len(conditions):
                 conditions.append(own)
-        base = {key: network.value_at(*key) for key in relevant} | {**setting.base}
+        # The inputs that only signals set are otherwise 0.
+        base: dict[Key, Source] = dict.fromkeys(keys, 0.0)
+        base |= {key: network.value_at(*key) for part in parts[1:] for key in part} | {**setting.base}
+        numbers = {signals: at for at, signals in enumerate(dict.fromkeys(key[1] for key in distinct))}
+        self._protocol_of = np.array([numbers[signals] for _, signals in distinct])
+        columns = {key: at for at, key in enumerate(keys)}
+        self._protocols = [Protocol(signals, columns, self.place, until) for signals in numbers]
         self._parts = [Cases(part, base, conditions) for part in parts]
         self._conditions, self._fine = len(conditions), setting.fine
         self._at_once = min(max(_VALUES_AT_ONCE // len(relevant), _FEWEST_CASES), _MOST_CASES)
@@ -83,10 +101,16 @@ class _Integrated:
             some = cases[first : first + self._at_once]
             inputs, y0, clamp, taus = (part.table(samples, some) for part in self._parts)
             state = np.where(np.isnan(clamp), y0, clamp)
-            start = Start(inputs, state, taus.min(axis=1), taus.max(axis=1))
+            start = Start(inputs, state, taus.min(axis=1), taus.max(axis=1), self._signals(samples, some))
             solved.append(solver(self.system, start, self._fine))
         values, status = map(np.concatenate, zip(*solved, strict=True)) if len(solved) > 1 else solved[0]
         return values.reshape(*shape, -1), status.reshape(shape)[self.condition_of]
+
+    def _signals(self, samples: Floats, cases: range) -> Protocols | None:
+        if not any(protocol.signals for protocol in self._protocols):
+            return None
+        conditions, rows = np.divmod(np.arange(cases.start, cases.stop), len(samples))
+        return Protocols(self._protocols, self._protocol_of[conditions], samples, rows)
 
 
 class CourseStage:
@@ -95,7 +119,7 @@ class CourseStage:
     def __init__(self, setting: Setting, requests: Sequence[Request], times: Sequence[float]) -> None:
         read = sorted({index for request in requests for index in request.readouts}) or [0]
         column = {index: at for at, index in enumerate(read)}
-        self._part = _Integrated(setting, set(read), requests)
+        self._part = _Integrated(setting, set(read), requests, times[-1])
         self._times = np.array(times, dtype=float)
         self._read = np.array([self._part.place[index] for index in read], dtype=np.intp)
         starts = len(read) * np.arange(len(times))[:, None]
@@ -130,7 +154,9 @@ class SteadyStage:
     def __init__(self, setting: Setting, requests: Sequence[Request]) -> None:
         network, structure = setting.network, setting.structure
         self._count = len(requests)
-        self._loops = _Integrated(setting, structure.in_loops, requests) if structure.in_loops else None
+        self._loops = (
+            _Integrated(setting, structure.in_loops, requests, STEADY) if structure.in_loops else None
+        )
         equations = Equations(network, setting.base)
         tape = equations.tape
         rows: dict[int, int] = {}

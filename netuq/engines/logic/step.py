@@ -46,6 +46,15 @@ class Lanes(NamedTuple):
 
 
 @inlined
+def set_clock(system: System, lanes: Lanes, time: Vector, step: Vector) -> None:
+    """Work out the parameters that move with time, at the nodes of a step."""
+    if system.clock >= 0:
+        for node in range(NODES):
+            store(lanes.rows, system.clock * NODES + node, time + step * FRACTIONS[node])
+        execute(system.program, system.timed, system.setup, lanes.rows, NODES, TIMES)
+
+
+@inlined
 def attempt(system: System, lanes: Lanes, step: Vector, tolerance: Vector, residual: Vector) -> Vector:
     """Solve for the levels at the nodes. Returns the step's error, as a multiple of the tolerance."""
     _prepare_responses(system, lanes, step)

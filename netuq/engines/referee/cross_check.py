@@ -226,10 +226,16 @@ def _answers(make: Callable[[Job], Engine], job: Job, samples: Floats, cases: Se
             needed.add(run)
             run = job.runs[run].after
     place: dict[int | None, int] = {run: at for at, run in enumerate(sorted(needed))}
-    runs = (replace(job.runs[run], after=place.get(job.runs[run].after)) for run in sorted(needed))
-    part = job if len(needed) == len(job.runs) else replace(job, runs=tuple(runs))
+    runs = tuple(replace(job.runs[run], after=place.get(job.runs[run].after)) for run in sorted(needed))
+    # A parameter of a signal exists only while some run has that signal.
+    everywhere, here = (
+        {name for run in some for name in run.condition.signal_parameters} for some in (job.runs, runs)
+    )
+    rows = [row for row, name in enumerate(job.varied) if name in here or name not in everywhere]
+    varied = tuple(job.varied[row] for row in rows)
+    part = job if len(needed) == len(job.runs) else replace(job, runs=runs, varied=varied)
     columns = {sample: at for at, sample in enumerate(dict.fromkeys(sample for _, sample in cases))}
-    values, status = make(part).run(samples[:, list(columns)])
+    values, status = make(part).run(samples[:, list(columns)][rows])
     return [
         Answer(status[place[run], columns[sample]], part.values_of(place[run], values)[:, :, columns[sample]])
         for run, sample in cases

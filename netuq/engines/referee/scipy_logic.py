@@ -26,10 +26,13 @@ from netuq.model.logic.expression import Connective, fold, signed_species
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction
 from netuq.model.parameters import DRUG_KINDS, REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind, kind_of
+from netuq.model.signals import Dosing, Signal, pieces
 
 Statuses = NDArray[np.int8]
 _ROUNDS = 400
 _MOST_STEPS = 20_000
+# The kind and position of a parameter, and the signal that it follows in each run.
+Drives = Mapping[tuple[str, int], Sequence[Signal]]
 
 
 class _Equations:
@@ -39,7 +42,7 @@ class _Equations:
         self._network, self._table = network, Table(0)
         table = self._table
         self._levels = {species: table.spare() for species in network.species_ids}
-        rows = {kind: [table.spare() for _ in network.reactions] for kind in REACTION_KINDS}
+        self._rows = rows = {kind: [table.spare() for _ in network.reactions] for kind in REACTION_KINDS}
         dosed = np.flatnonzero(np.any([numbers[kind] for kind in DRUG_KINDS], axis=(0, 2)))
         self._doses = {network.species_ids[at]: [table.spare() for _ in DRUG_KINDS] for at in dosed}
         rates = list(map(self._rate, network.reactions, rows[Kind.W], rows[Kind.N], rows[Kind.EC50]))
@@ -51,7 +54,7 @@ class _Equations:
             self._cells[rows[kind]] = numbers[kind]
         for at, doses in zip(dosed, self._doses.values(), strict=True):
             self._cells[doses] = [numbers[kind][at] for kind in DRUG_KINDS]
-        clamped = ~np.isnan(numbers[Kind.CLAMP])
+        self._clamped = clamped = ~np.isnan(numbers[Kind.CLAMP])
         self._ymax, self._clamps = (
             np.where(clamped, 0, numbers[Kind.YMAX]),
             np.nan_to_num(numbers[Kind.CLAMP]),
@@ -64,6 +67,22 @@ class _Equations:
         """How far each species is from the level toward which it moves."""
         self._cells[: len(levels)] = levels
         return np.asarray(self._ymax * self._table.fill(self._cells)[self._drives] + self._clamps - levels)
+
+    def driven(self, drives: Drives, time: float, levels: Floats) -> Floats:
+        """Give parameters the values of their signals at a time. Returns the levels under their clamps."""
+        levels = levels.copy()
+        for (kind, index), signals in drives.items():
+            known = {signal: float(signal(time)) for signal in set(signals)}
+            values = [known[signal] for signal in signals]
+            if kind == Kind.CLAMP:
+                levels[index] = self._clamps[index] = values
+            elif kind == Kind.YMAX:
+                self._ymax[index] = np.where(self._clamped[index], 0, values)
+            elif kind in REACTION_KINDS:
+                self._cells[self._rows[kind][index]] = values
+            else:
+                self._cells[self._doses[self._network.species_ids[index]][DRUG_KINDS.index(kind)]] = values
+        return levels
 
     def _not(self, row: int) -> int:
         return self._table.apply("-", self._table.number(1.0), row)
@@ -126,8 +145,13 @@ class LogicReference(Engine):
     def __init__(self, job: Job, nudge: float = 0.0) -> None:
         super().__init__(job)
         assert isinstance(job.model, LogicNetwork)
-        if any(run.condition.signals for run in job.runs):
-            raise UnsupportedError("The SciPy solver does not run a logic network under signals.")
+        for run in (run for run in job.runs if run.condition.signals):
+            kinds = set(map(kind_of, (*job.varied, *run.condition.constants)))
+            if Kind.SWITCH in kinds or {Dosing.KIND, Kind.TAU} & set(map(kind_of, run.condition.signals)):
+                raise UnsupportedError(
+                    "The SciPy solver runs no doses, and no signal with switches or for tau."
+                )
+        self._own = {name for run in job.runs for name in run.condition.signal_parameters}
         self._network, self._nudge = job.model, nudge
 
     def run(self, samples: Floats) -> Batch:
@@ -145,8 +169,10 @@ class LogicReference(Engine):
                 # A run with switched gates has a wiring of its own.
                 switched = any(value for name, value in settings if kind_of(name) == Kind.SWITCH)
                 alone = (at, sample) if switched else ()
-                alike[depths[at], run.times, alone].append((at, sample))
-        for (_, times, alone), cases in sorted(alike.items()):
+                signals = self._signals(at, samples[:, sample])
+                stops = tuple((key, signal.stops(run.times[-1])) for key, signal in signals.items())
+                alike[depths[at], run.times, alone, stops].append((at, sample))
+        for (_, times, alone, _), cases in sorted(alike.items()):
             runs, columns = np.array(cases).T
             wiring, numbers = network, {kind: array[:, runs, columns] for kind, array in given.items()}
             if alone:
@@ -159,8 +185,16 @@ class LogicReference(Engine):
                     carried = np.ones(len(network.species), dtype=bool)
                     carried[[parameter.index for parameter in assigned if parameter.kind == Kind.Y0]] = False
                     numbers[Kind.Y0][carried, column] = ends[after, sample, carried]
+            each = [self._signals(at, samples[:, sample]) for at, sample in cases]
+            drives = {key: [signals[key] for signals in each] for key in each[0]}
+            for kind, index in drives:
+                # Any value will do that makes room for a clamp or a drug.
+                numbers[kind][index] = 1.0
             with np.errstate(all="ignore"):
-                levels, outcomes = self._solve(_Equations(wiring, numbers), times)
+                equations = _Equations(wiring, numbers)
+                levels, outcomes = (
+                    self._follow(equations, drives, times) if drives else self._solve(equations, times)
+                )
             for column, (at, sample) in enumerate(cases):
                 run = job.runs[at]
                 earlier = Status.OK if run.after is None else status[run.after, sample]
@@ -179,7 +213,9 @@ class LogicReference(Engine):
             for kind in (*REACTION_KINDS, *SPECIES_KINDS_AND_CLAMP, *DRUG_KINDS)
         }
         settings: list[tuple[str, int | slice, Floats | float]] = [
-            (name, slice(None), row) for name, row in zip(job.varied, samples, strict=True)
+            (name, slice(None), row)
+            for name, row in zip(job.varied, samples, strict=True)
+            if name not in self._own
         ]
         for at, run in enumerate(job.runs):
             settings += [(name, at, value) for name, value in run.condition.constants.items()]
@@ -192,9 +228,69 @@ class LogicReference(Engine):
         return numbers
 
     def _settings(self, run: int, sample: Floats) -> dict[str, float]:
-        return (
-            dict(zip(self.job.varied, sample.tolist(), strict=True)) | self.job.runs[run].condition.constants
+        varied = zip(self.job.varied, sample.tolist(), strict=True)
+        settings = {name: value for name, value in varied if name not in self._own}
+        return settings | self.job.runs[run].condition.constants
+
+    def _signals(self, run: int, sample: Floats) -> dict[tuple[str, int], Signal]:
+        found = {}
+        for name, signal in self.job.runs[run].condition.signals.items():
+            parameter = self._network.parameter(name)
+            found[parameter.kind, parameter.index] = signal.given(
+                dict(zip(self.job.varied, sample.tolist(), strict=True))
+            )
+        return found
+
+    def _follow(
+        self, equations: _Equations, drives: Drives, times: Sequence[float]
+    ) -> tuple[Floats, Statuses]:
+        """As `_solve`, under signals. The solver starts afresh at each of their stops."""
+        from scipy.integrate import solve_ivp
+
+        state, speeds, wanted = equations.start, equations.speeds.ravel(), np.array(times)
+        signals = [signal for some in drives.values() for signal in some]
+        until = max(
+            time
+            for time in (0.0, *times, *(s.constant_from for s in signals if STEADY in times))
+            if time < STEADY
         )
+        levels = np.full((len(times), *state.shape), np.nan)
+        status = np.zeros(state.shape[1], dtype=np.int8)
+
+        def rates(elapsed: float, flat: Floats, start: float, stop: float) -> Floats:
+            time = min(start + elapsed, math.nextafter(stop, start))
+            return np.asarray(
+                speeds * equations.gaps(equations.driven(drives, time, flat.reshape(state.shape))).ravel()
+            )
+
+        for start, stop, _ in pieces(signals, until):
+            if stop == start:
+                continue
+            inside = np.flatnonzero((start <= wanted) & (wanted < stop))
+            path = solve_ivp(
+                rates,
+                (0, stop - start),
+                state.ravel(),
+                "LSODA",
+                dense_output=len(inside) > 0,
+                args=(start, stop),
+                rtol=self._tolerance,
+                atol=self._tolerance / 100,
+                jac=lambda *_: -speeds[None],
+                lband=0,
+                uband=0,
+            )
+            if not (path.success and np.isfinite(path.y).all()):
+                return levels, np.full_like(status, Status.FAILED)
+            for at in inside:
+                levels[at] = equations.driven(
+                    drives, times[at], path.sol(times[at] - start).reshape(state.shape)
+                )
+            state = path.y[:, -1].reshape(state.shape)
+        equations.start = levels[wanted == until] = equations.driven(drives, until, state)
+        if times[-1] == STEADY:
+            levels[-1:], status = self._solve(equations, (STEADY,))
+        return levels, status
 
     def _solve(self, equations: _Equations, times: Sequence[float]) -> tuple[Floats, Statuses]:
         """The levels by time, species and run, and each run's status."""

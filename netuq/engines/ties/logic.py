@@ -14,6 +14,7 @@ from netuq.engines.job import Job
 from netuq.engines.ties.loops import Loops, Screen, shares
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import EQUATION_KINDS, REACTION_KINDS, Kind
+from netuq.model.signals import Dosing
 
 _ALIKE = 1e-8
 # The Hill function maps these to themselves, at any n. It maps 0 to itself too, but what is absent stays so.
@@ -44,16 +45,16 @@ class LogicLoops(Loops):
         return replace(self.network, species=tuple(species)), factors
 
     def screen(self, job: Job) -> Screen:
-        if job.needs_equations:
-            return partial(_may_tie, [], [])
         network = self.network
         species = [network.species_index(id_) for id_ in self.states]
         producing = (at for id_ in self.states for at in network.producers[id_])
         reactions = [at for at in producing if not network.reactions[at].is_input]
-        rows = {
-            (found.kind, found.index): row for row, found in enumerate(map(network.parameter, job.varied))
-        }
         pairs = {pair for run in job.runs for pair in run.condition}
+        if any(isinstance(value, Dosing) for _, value in pairs):
+            return partial(_may_tie, [], [])
+        own = {name for run in job.runs for name in run.condition.signal_parameters}
+        varied = {row: network.parameter(name) for row, name in enumerate(job.varied) if name not in own}
+        rows = {(found.kind, found.index): row for row, found in varied.items()}
         assigned = [(network.parameter(name), value) for name, value in pairs]
         starts = [rows[Kind.Y0, at] for at in species if (Kind.Y0, at) in rows]
         levels = [network.species[at].y0 for at in species] + [
