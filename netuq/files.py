@@ -101,7 +101,10 @@ def write_table(path: PathLike, table: pd.DataFrame) -> None:
     flat = flat_table(table).rename(columns=guard_cell)
     for position, dtype in enumerate(flat.dtypes):
         if dtype.kind not in "biuf":
-            flat.isetitem(position, flat.iloc[:, position].map(guard_cell))
+            column = flat.iloc[:, position]
+            # A long table repeats a few names, and hardly ever has one to guard.
+            if any(map(_FORMULA.match, {cell for cell in column.tolist() if isinstance(cell, str)})):
+                flat.isetitem(position, column.map(guard_cell))
     rows_at_once = 1 + 2**18 // max(1, flat.shape[1])
     # The csv module writes numbers several times faster than pandas does.
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
