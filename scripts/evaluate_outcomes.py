@@ -1,9 +1,10 @@
 """The held-out and the calibration figures of docs/outcomes.md.
 
-python scripts/evaluate_outcomes.py mechano|hypertrophy|calibration [--steps N]
+python scripts/evaluate_outcomes.py mechano|hypertrophy|calibration [--steps N] [--edges E] [--seeds 1 2 3]
 """
 
 import argparse
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,43 +20,57 @@ PRIORS = {"vary": {"w": "uniform(0.8, 1)"}, "gates": 0.1}
 FOLDS, SEEDS = 5, (1, 2, 3)
 
 
-def held_out(network, experiments, steps: int | None, **options) -> None:
-    """Print the scores of each seed, and the accuracy on each observed outcome."""
-    for seed in SEEDS:
-        posterior = nq.train(network, experiments, **PRIORS, folds=FOLDS, seed=seed, steps=steps, **options)
+def table_score(experiments, rows: pd.DataFrame, calls: pd.Series, keys: list[str]) -> float:
+    """The held-out log score of a table of reports by the untrained call, counted with 1 added to each cell."""
+    every, logs = experiments.to_frame().assign(call=calls), []
+    for at, fold in rows["fold"].items():
+        others = every.drop(rows.index[rows["fold"] == fold])
+        alike = others.loc[(others[keys] == every.loc[at, keys]).all(axis=1), "observed"]
+        logs.append(np.log(((alike == every.at[at, "observed"]).sum() + 1) / (len(alike) + 3)))
+    return np.mean(logs)
+
+
+def held_out(network, experiments, seeds, scoring, **options) -> None:
+    """Print the scores of each seed, beside those of the tables on the same folds."""
+    calls = nq.validate(network, experiments, **scoring).table["predicted"]
+    for seed in seeds:
+        start = time.process_time()
+        posterior = nq.train(network, experiments, **PRIORS, folds=FOLDS, seed=seed, **scoring, **options)
         rows = posterior.held_out.table
-        right = rows[["predicted", "untrained"]].eq(rows["observed"], axis=0)
-        print(f"\nSeed {seed}\n{posterior.summary()}")
+        print(f"\nSeed {seed}, {time.process_time() - start:.0f} s of CPU\n{posterior.summary()}")
         print(f"Largest R-hat of a fold: {rows['fold_rhat'].max():.3f}")
-        print(right.assign(rows=1).groupby(rows["observed"]).sum(), flush=True)
+        for keys in (["call"], ["call", "group"]):
+            print(f"A table by {' and '.join(keys)}: {table_score(experiments, rows, calls, keys):.3f}")
+        print(posterior.reliability.round(3), flush=True)
 
 
-def mechano(steps: int | None) -> None:
-    held_out(nq.load("mechano"), nq.load_experiments("mechano"), steps, hold_out="inhibition")
+def mechano(seeds, **options) -> None:
+    held_out(nq.load("mechano"), nq.load_experiments("mechano"), seeds, {}, hold_out="inhibition", **options)
 
 
-def hypertrophy(steps: int | None) -> None:
+def hypertrophy(seeds, **options) -> None:
     network = nq.load(CORPUS / "netflux" / "logirx_hypertrophy.xlsx")
     experiments = nq.load_experiments(CORPUS / "validation" / "logirx_gold_standard.xlsx", control="first")
-    held_out(network, experiments, steps, rule="relative", threshold=0.001, until=40)
+    held_out(network, experiments, seeds, {"rule": "relative", "threshold": 0.001, "until": 40}, **options)
 
 
-def calibration(steps: int | None, trials: int = 30) -> None:
-    """Draw weights and switches of mechano from the prior, simulate its experiments' reports, and train."""
+def calibration(seeds, trials: int = 30, **options) -> None:
+    """Draw the weights, switches and error rates of mechano from the prior, simulate reports, and train."""
     network, experiments = nq.load("mechano"), nq.load_experiments("mechano")
     priors = PRIORS["vary"] | {"switch": f"bernoulli({PRIORS['gates']})"}
     problem, found = nq.Problem(network, outcomes=experiments, priors=priors), []
     for trial in range(trials):
-        generator = np.random.default_rng(trial)
-        point = problem.prior.quantile(generator.random(len(problem.names)))
-        truth = dict(zip(problem.names, point, strict=True))
+        generator = np.random.default_rng([seeds[0], trial])
+        point = problem.prior.natural(problem.prior.quantile(generator.random(len(problem.names))))
+        truth = {each.name: value for each, value in zip(problem.stated, point, strict=False)}
         levels = nq.validate(network.set(truth), experiments)
-        chances = problem.outcomes.probabilities(levels.control, levels.treatment).T
+        control, treatment = levels.control[:, None], levels.treatment[:, None]
+        chances = problem.reports.probabilities(control, treatment, point[len(truth) :])[..., 0].T
         rows = [
             replace(row, observed=generator.choice(OUTCOMES, p=p))
             for row, p in zip(experiments, chances, strict=True)
         ]
-        posterior = nq.train(problem.replace(outcomes=nq.Experiments(rows)), seed=trial, steps=steps)
+        posterior = nq.train(problem.replace(outcomes=nq.Experiments(rows)), seed=trial, **options)
         gates = posterior.gates.assign(trial=trial)
         found.append(gates.assign(switched=[truth[f"switch({gate})"] for gate in gates.index]))
         print(f"Trial {trial + 1}: largest R-hat of a gate {gates['rhat'].max():.3f}", flush=True)
@@ -76,5 +91,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--steps", type=int, help="Of each chain. Default: until training converges.")
-    arguments = parser.parse_args()
-    studies[arguments.study](arguments.steps)
+    parser.add_argument("--edges", type=float, help="Also search all pairs, for about so many missing edges.")
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
+    parser.add_argument("--workers", type=int)
+    arguments = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
+    studies[arguments.pop("study")](**arguments)

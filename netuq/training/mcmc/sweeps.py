@@ -27,9 +27,9 @@ from netuq.training.mcmc.random_walk import ACCEPTED, EVALUATED, FAILED, REFUSED
 from netuq.training.problem.problem import Problem
 
 # Gates mix slowest, so on a tape a step sweeps them this often before and after its sweep of everything.
-_GATE_SWEEPS = 3
+_GATE_SWEEPS = 1
 # Likewise the likelihood's own parameters, whose moves cost little.
-_REPORT_SWEEPS = 3
+_REPORT_SWEEPS = 5
 # The default budget: instructions of a tape, with what a move costs beside its slice; or else runs.
 _INSTRUCTIONS, _INSTRUCTIONS_PER_MOVE = 3 * 10**11, 200
 _RUNS = {"compiled": 10_000_000, "roadrunner": 1_000_000}
