@@ -21,7 +21,7 @@ FOLDS, SEEDS = 5, (1, 2, 3)
 
 
 def table_score(experiments, rows: pd.DataFrame, calls: pd.Series, keys: list[str]) -> float:
-    """The held-out log score of a table of reports by the untrained call, counted with 1 added to each cell."""
+    """The held-out log score of a table of reports by the untrained call, with 1 added to each cell."""
     every, logs = experiments.to_frame().assign(call=calls), []
     for at, fold in rows["fold"].items():
         others = every.drop(rows.index[rows["fold"] == fold])

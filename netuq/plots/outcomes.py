@@ -13,11 +13,12 @@ _MOST_GATES = 20
 
 @styled
 def outcomes_figure(
-    scores: pd.DataFrame | None, reliability: pd.DataFrame | None, gates: pd.DataFrame
+    scores: pd.DataFrame | None, reliability: pd.DataFrame | None, gates: pd.DataFrame, edges: pd.DataFrame
 ) -> Figure:
-    """Accuracies, the reliability of the forecasts and the likeliest switches, as far as there are any."""
+    """Accuracies, the reliability of forecasts, and the likeliest edges and switches, if there are any."""
     panels = [(_scores, scores, 2.1)] if scores is not None else []
     panels += [(_reliability, reliability, 2.8)] if reliability is not None else []
+    panels += [(_edges, edges, 0.9 + 0.18 * min(len(edges), _MOST_GATES))] if len(edges) else []
     panels += [(_gates, gates, 0.9 + 0.18 * min(len(gates), _MOST_GATES))] if len(gates) else []
     heights = [height for _, _, height in panels]
     figure = new_figure(6.5, sum(heights) + 0.3)
@@ -56,9 +57,20 @@ def _reliability(axes: Axes, bins: pd.DataFrame) -> None:
 
 def _gates(axes: Axes, gates: pd.DataFrame) -> None:
     shown = gates.head(_MOST_GATES)
-    rows = range(len(shown))
-    axes.barh(rows, shown["probability"], 0.7, color=BLUE, label="Posterior")
-    axes.plot(shown["prior"], rows, "|", color=RED, markersize=9, markeredgewidth=1.5, label="Prior")
-    name_rows(axes, [f"{row.Index}: {SWITCHES[row.kind]}" for row in shown.itertuples()], 8)
+    _probabilities(axes, shown, [f"{row.Index}: {SWITCHES[row.kind]}" for row in shown.itertuples()])
     title = f"The likeliest {len(shown)} of {len(gates)} switches" if len(shown) < len(gates) else "Switches"
-    axes.set(xlim=(0, 1), xlabel="Probability of the switch", title=title)
+    axes.set(xlabel="Probability of the switch", title=title)
+
+
+def _edges(axes: Axes, edges: pd.DataFrame) -> None:
+    shown = edges.head(_MOST_GATES)
+    _probabilities(axes, shown, list(shown.index))
+    axes.set(xlabel="Probability of the edge", title="Candidate edges")
+
+
+def _probabilities(axes: Axes, table: pd.DataFrame, names: list[str]) -> None:
+    rows = range(len(table))
+    axes.barh(rows, table["probability"], 0.7, color=BLUE, label="Posterior")
+    axes.plot(table["prior"], rows, "|", color=RED, markersize=9, markeredgewidth=1.5, label="Prior")
+    name_rows(axes, names, 8)
+    axes.set_xlim(0, 1)

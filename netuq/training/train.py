@@ -10,19 +10,26 @@ from pathlib import Path
 from typing import Annotated, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from netuq.analysis import Export, Option, analysis
 from netuq.errors import InputError, listed
+from netuq.files import PathLike
+from netuq.formats.tables.candidates import load_candidates
 from netuq.model.base import Model
 from netuq.model.experiments import Experiments
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.revisions import Revision
 from netuq.model.parameters import Kind
 from netuq.model.variation import distributions_of
 from netuq.options import ExperimentsInput, LongAnalysis, ModelInput
 from netuq.runtime.blocks import block_generator, choose_seed
 from netuq.sampling.distributions import Distribution
+from netuq.training.candidates import candidate_revisions, searched
+from netuq.training.mcmc.convergence import ESS_WANTED
 from netuq.training.mcmc.settings import Sampling
 from netuq.training.mcmc.trainer import sample_posterior
+from netuq.training.outcomes.edges import with_edges
 from netuq.training.outcomes.folds import Split, splits
 from netuq.training.outcomes.forecasts import HeldOut, forecast
 from netuq.training.outcomes.outcomes import Outcomes
@@ -37,6 +44,8 @@ from netuq.training.problem.problem import Problem
 from netuq.validation.conventions import Scoring
 
 _OF_OUTCOMES = [field.name for field in fields(Outcomes)[1:]]
+# A fold yields only means of probabilities, for which this suffices (Vehtari et al. 2021).
+_FOLD_ESS = 400
 
 
 def _require_ensemble_folder(training: Training, path: Path, condition: str | None = None) -> None:
@@ -54,6 +63,18 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
     ] = None
     gates: Annotated[
         float | None, Option("With a model: the prior probability that each gate is switched.", metavar="P")
+    ] = None
+    edges: Annotated[
+        float | None,
+        Option(
+            "With a model: also look for missing edges, of which you expect about so many. "
+            "Default with candidates: 1.",
+            metavar="N",
+        ),
+    ] = None
+    candidates: Annotated[
+        PathLike | pd.DataFrame | None,
+        Option("The edges that may be missing, as SIF or a table. Default: any.", metavar="FILE"),
     ] = None
     alpha: Annotated[
         float | None, Option("Fix how often no change is reported as one. Default: learnt.", metavar="A")
@@ -73,11 +94,15 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
         Option("The groups to score. Without folds, the posterior is trained without them.", metavar="GROUP"),
     ] = None
 
+    @property
+    def _searches(self) -> bool:
+        return self.edges is not None or self.candidates is not None
+
     def _problem_of(self, model: Model, experiments: Experiments) -> Problem:
-        if not (self.vary or self.gates):
+        if not (self.vary or self.gates or self._searches):
             raise InputError(
                 "Say what to train: vary={'w': 'uniform(0.8, 1)'} (--vary 'w=uniform(0.8,1)'), "
-                "gates=0.1 (--gates 0.1), or both."
+                "gates=0.1 (--gates 0.1), edges=1 (--edges 1), or several of these."
             )
         if self.vary and not isinstance(self.vary, Mapping):
             raise InputError("The priors in `vary` must be distributions. For more data, use train_again().")
@@ -95,32 +120,45 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
         return Problem(model, outcomes=Outcomes(experiments, **likelihood), priors=priors)
 
     def _work_on(self, problem: Problem) -> Callable[[], Posterior]:
-        self.check_sampling(problem)
+        revisions = []
+        if self._searches:
+            listed_edges = None if self.candidates is None else load_candidates(self.candidates)
+            revisions = candidate_revisions(problem, listed_edges, 1 if self.edges is None else self.edges)
+        self.check_sampling(with_edges(problem, revisions[:1]) if revisions else problem)
         seed = choose_seed(self.seed)
         if self.folds is None and not self.hold_out:
-            return lambda: sample_posterior(problem, self, seed, self.running).assessed()
+            return lambda: self._sampled(problem, revisions, seed).assessed()
         if not problem.outcomes:
             raise InputError(
                 "Only experiments with qualitative outcomes can be held out, and there are none."
             )
         groups = [self.hold_out] if isinstance(self.hold_out, str) else self.hold_out or ()
-        return partial(self._with_held_out, problem, splits(problem.assay, self.folds, groups, seed), seed)
+        parts = splits(problem.assay, self.folds, groups, seed)
+        return partial(self._with_held_out, problem, revisions, parts, seed)
 
-    def _with_held_out(self, problem: Problem, parts: list[Split], seed: int) -> Posterior:
-        import pandas as pd
+    def _sampled(
+        self, problem: Problem, revisions: list[Revision], seed: int, whole: bool = False
+    ) -> Posterior:
+        problem, cautions = searched(problem, revisions, self.engine, self.running)
+        posterior = sample_posterior(problem, self, seed, self.running, whole=whole)
+        return replace(posterior, cautions=(*posterior.cautions, *cautions))
 
+    def _with_held_out(
+        self, problem: Problem, revisions: list[Revision], parts: list[Split], seed: int
+    ) -> Posterior:
         assert problem.outcomes
         tables, cautions = [], []
+        training = replace(self, ess=_FOLD_ESS) if self.folds and self.ess == ESS_WANTED else self
         problems = [_training_part(problem, split, self.folds) for split in parts]
         for fold, (split, part) in enumerate(zip(parts, problems, strict=True), start=1):
             own_seed = int(block_generator(seed, fold).integers(2**32)) if self.folds else seed
-            posterior = sample_posterior(part, self, own_seed, self.running, whole=True)
-            table = forecast(part, posterior.values, problem.outcomes, self.engine, self.running)
+            posterior = training._sampled(part, revisions, own_seed, whole=True)
+            table = forecast(posterior.problem, posterior.values, problem.outcomes, self.engine, self.running)
             tables.append(table.assign(fold=fold, fold_rhat=posterior.rhat.max())[split.held_out])
             if self.folds:
                 cautions += [f"Fold {fold}: {sentence}" for sentence in posterior.cautions]
         if self.folds:
-            posterior = sample_posterior(problem, self, seed, self.running)
+            posterior = self._sampled(problem, revisions, seed)
         if dropped := np.any([~(split.training | split.held_out) for split in parts], axis=0).sum():
             cautions.append(
                 f"{dropped} rows of other groups share a knockdown with held-out rows, and were left out of "
@@ -168,8 +206,9 @@ class ProblemTraining(Training):
                 "train needs a problem from netuq.load_problem(), or a model and then its experiments from "
                 "netuq.load_experiments()."
             )
-        of_a_model = ("experiments", "vary", "gates", *_OF_OUTCOMES)
-        if given := [name for name in of_a_model if getattr(self, name) != getattr(type(self), name)]:
+        of_a_model = ("experiments", "vary", "gates", "edges", *_OF_OUTCOMES)
+        given = [name for name in of_a_model if getattr(self, name) != getattr(type(self), name)]
+        if given := given + ([] if self.candidates is None else ["candidates"]):
             raise InputError(
                 f"A problem has its own data and priors, so it takes no {listed(given)}. Give them with a "
                 "model and its experiments (netuq train MODEL --experiments EXPERIMENTS)."

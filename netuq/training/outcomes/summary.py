@@ -9,6 +9,8 @@ import numpy as np
 from netuq.engines.job import NOT_OK
 from netuq.errors import listed
 from netuq.model.logic.gates import SWITCHES
+from netuq.model.parameters import Kind
+from netuq.training.outcomes.edges import indicators
 from netuq.training.outcomes.forecasts import FORECASTS
 from netuq.training.outcomes.outcomes import contradictions
 
@@ -23,12 +25,19 @@ def summary(posterior: PosteriorDraws) -> list[str]:
     """The scores, held-out ones first, and the gates that are probably switched."""
     lines = _score_lines(posterior) if posterior.problem.outcomes else []
     lines += _learnt_lines(posterior) if _learns(posterior) else []
+    if len(edges := posterior.edges):
+        lines.append(f"The likeliest of the {len(edges)} candidate edges that were sampled:")
+        lines += [f"  {chance:.2f} {edge}" for edge, chance in edges["probability"].head(6).items()]
     if len(gates := posterior.gates):
         likely = gates[gates["probability"] > 0.5]
         names = [f"{row.Index} ({SWITCHES[row.kind]}) {row.probability:.2f}" for row in likely.itertuples()]
         lines.append(f"Probably switched, of {len(gates)} gates: {listed(names, 12) or 'none'}.")
         known = getattr(posterior.problem.model, "all_gates", {})
-        if inner := [name for name, gate in known.items() if gate.label and name not in gates.index]:
+        if inner := [
+            name
+            for name, gate in known.items()
+            if gate.label and name not in gates.index and gate.species not in edges.target.values
+        ]:
             lines.append(
                 f"Left out: {len(inner)} of the ANDs, which stand beside other reactions "
                 f"({listed(inner, 4)}). To train such an AND, give switch({inner[0]}) a prior."
@@ -37,17 +46,21 @@ def summary(posterior: PosteriorDraws) -> list[str]:
 
 
 def methods(posterior: PosteriorDraws) -> str:
-    """Sentences on a learnt likelihood, to follow those on the sampler."""
+    """Sentences on candidate edges and on a learnt likelihood, to follow those on the sampler."""
+    edges = [
+        f"{Kind.CLAMP.of(name)}, {each.name}" for name, each in indicators(posterior.problem.model).items()
+    ]
+    of_edges = f" These parameters stood for candidate edges: {'; '.join(edges)}." if edges else ""
     if not _learns(posterior):
-        return ""
+        return of_edges
     reports = posterior.problem.reports
     priors = "; ".join(f"{each.name} {each.prior}" for each in reports.estimated if "shift" not in each.name)
     shifts = [
         f", and each other kind's shifts {each.prior}" for each in reports.estimated if "shift" in each.name
     ]
     return (
-        " A report either repeated the model's call or was drawn from base rates, with probabilities that "
-        f"were sampled too, by kind of experiment ({', '.join(map(str, reports.kinds))}). Their priors, "
+        f"{of_edges} A report repeated the model's call or was drawn from base rates, at probabilities "
+        f"sampled for each kind of experiment ({', '.join(map(str, reports.kinds))}). Their priors, "
         f"with rates as logits, were: {priors}{''.join(shifts[:1])}."
     )
 
@@ -62,6 +75,8 @@ def headline(posterior: PosteriorDraws) -> dict[str, Any]:
             [row.id for row in rows] for rows in contradictions(posterior.problem.assay)
         ]
         found["experiments"] = posterior.experiments[["id", "predicted", "p_correct"]].to_dict("records")
+    if len(posterior.edges):
+        found["edges"] = posterior.edges["probability"].to_dict()
     return found | ({"gates": posterior.gates["probability"].to_dict()} if len(posterior.gates) else {})
 
 
@@ -70,6 +85,8 @@ def tables(posterior: PosteriorDraws) -> dict[str, pd.DataFrame]:
     found = {"held_out": posterior.held_out.table.reset_index(drop=True)} if posterior.held_out else {}
     if posterior.problem.outcomes:
         found |= {"experiments": posterior.experiments, "scores": posterior.scores}
+    if len(posterior.edges):
+        found["edges"] = posterior.edges
     if _has_forecasts(posterior):
         found["reliability"] = posterior.reliability
     if _learns(posterior):
@@ -97,13 +114,12 @@ def problems(posterior: PosteriorDraws) -> list[str]:
 
 
 def figure(posterior: PosteriorDraws) -> Figure:
-    """The scores, the reliability of the forecasts and the gates, as far as there are any."""
+    """The scores, the reliability of the forecasts, the gates and the edges, as far as there are any."""
     from netuq.plots.outcomes import outcomes_figure
 
     scores = posterior.scores if posterior.problem.outcomes else None
-    return outcomes_figure(
-        scores, posterior.reliability if _has_forecasts(posterior) else None, posterior.gates
-    )
+    reliability = posterior.reliability if _has_forecasts(posterior) else None
+    return outcomes_figure(scores, reliability, posterior.gates, posterior.edges)
 
 
 def _learns(posterior: PosteriorDraws) -> bool:

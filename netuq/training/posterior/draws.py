@@ -14,6 +14,7 @@ from netuq.errors import InputError
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import REACTION_KINDS, Kind, kind_of
 from netuq.training.mcmc.convergence import RHAT_BELOW
+from netuq.training.outcomes.edges import edge_of, indicators
 from netuq.training.outcomes.forecasts import HeldOut, forecast, reliability, scores
 from netuq.training.posterior.estimates import Estimates
 
@@ -112,6 +113,21 @@ class PosteriorDraws(Estimates):
             rows.append((gate.name, gate.kind, switch.prior.a, *figures, rules))
         table = pd.DataFrame(rows, columns=["gate", "kind", "prior", "probability", "ess", "rhat", "rules"])
         return table.set_index("gate").sort_values("probability", ascending=False, kind="stable")
+
+    @cached_property
+    def edges(self) -> pd.DataFrame:
+        """A row per candidate edge that was sampled, with the `probability` that it is there. Best first."""
+        import pandas as pd
+
+        problem, rows = self.problem, []
+        for name, indicator in indicators(network := problem.model).items():
+            assert isinstance(network, LogicNetwork)
+            at = problem.names.index(Kind.CLAMP.of(name))
+            figures = problem.estimated[at].prior.a, self.values[:, at].mean(), self.ess[at], self.rhat[at]
+            rows.append((indicator.name, *edge_of(network, name), *figures))
+        columns = ["edge", "source", "target", "sign", "prior", "probability", "ess", "rhat"]
+        table = pd.DataFrame(rows, columns=columns).set_index("edge")
+        return table.sort_values("probability", ascending=False, kind="stable")
 
     @cached_property
     def experiments(self) -> pd.DataFrame:

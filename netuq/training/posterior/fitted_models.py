@@ -20,6 +20,7 @@ from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Kind
 from netuq.model.signals import Dosing
 from netuq.simulation.simulate import steady_state
+from netuq.training.outcomes.edges import settled
 from netuq.training.posterior.protocols import as_measured
 from netuq.training.problem.definition import Setting
 from netuq.training.problem.links import model_under
@@ -58,7 +59,7 @@ def fitted_model(
                 f"A logic network holds no signals. Simulate it under '{signals}', or give that to its "
                 "with_inputs() for an SBML model that holds them."
             )
-        return replace(model, notes=tuple(note))
+        return replace(settled(model), notes=tuple(note))
     assert isinstance(model, KineticModel)
     until = max((row.time for row in problem.data if math.isfinite(row.time)), default=0.0)
     model = with_inputs(model, signals, until)

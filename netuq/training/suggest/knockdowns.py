@@ -24,6 +24,7 @@ from netuq.runtime.blocks import Arrays
 from netuq.sampling.designs import Floats
 from netuq.screens.screen import Screen, ScreenOptions
 from netuq.screens.targets import Targeting
+from netuq.training.outcomes.edges import indicators
 from netuq.training.outcomes.forecasts import fitted_to_model
 from netuq.training.outcomes.outcomes import Outcomes
 from netuq.training.outcomes.reports import INHIBITION, STIMULATION, Reports
@@ -80,7 +81,9 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
         done = [] if outcomes.experiments is _NO_DATA else outcomes.assay(model).resolved
         if model.resolve(self.narrow_under) and not self.narrow:
             raise InputError("narrow_under is the condition of a prediction. Name its readout with narrow.")
-        named = name_list("readouts", model.species_ids if self.readouts is None else self.readouts)
+        candidate_edges = indicators(model)
+        species = [name for name in model.species_ids if name not in candidate_edges]
+        named = name_list("readouts", species if self.readouts is None else self.readouts)
         readouts = list(dict.fromkeys(map(model.readout, named)))
         options = ScreenOptions(
             readouts=[*readouts, self.narrow] if self.narrow else readouts,
@@ -93,7 +96,7 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
             engine=self.engine,
         )
         screen = Screen(model, options, self.running)
-        chosen = screen.intervention(self).on(self.targets)
+        chosen = screen.intervention(self).on(species if self.targets is None else self.targets)
         screen.require_room(len(chosen))
         screen.prepare([Perturbation(), *chosen.values()])
         return partial(self._rank, screen, chosen, readouts, outcomes, done)
