@@ -44,33 +44,38 @@ def held_out(network, experiments, seeds, scoring, **options) -> None:
         print(posterior.reliability.round(3), flush=True)
 
 
-def mechano(seeds, **options) -> None:
+def mechano(seeds=SEEDS, **options) -> None:
     held_out(nq.load("mechano"), nq.load_experiments("mechano"), seeds, {}, hold_out="inhibition", **options)
 
 
-def hypertrophy(seeds, **options) -> None:
+def hypertrophy(seeds=SEEDS, **options) -> None:
     network = nq.load(CORPUS / "netflux" / "logirx_hypertrophy.xlsx")
     experiments = nq.load_experiments(CORPUS / "validation" / "logirx_gold_standard.xlsx", control="first")
     held_out(network, experiments, seeds, {"rule": "relative", "threshold": 0.001, "until": 40}, **options)
 
 
-def calibration(seeds, trials: int = 30, **options) -> None:
-    """Draw the weights, switches and error rates of mechano from the prior, simulate reports, and train."""
+def calibration(trials: int = 30, **options) -> None:
+    """Draw weights and switches of mechano from the prior, simulate its experiments' reports, and train."""
     network, experiments = nq.load("mechano"), nq.load_experiments("mechano")
     priors = PRIORS["vary"] | {"switch": f"bernoulli({PRIORS['gates']})"}
-    problem, found = nq.Problem(network, outcomes=experiments, priors=priors), []
+    problem, found = (
+        nq.Problem(network, outcomes=nq.Outcomes(experiments, alpha=0.05, beta=0.4), priors=priors),
+        [],
+    )
     for trial in range(trials):
-        generator = np.random.default_rng([seeds[0], trial])
+        generator = np.random.default_rng(trial)
         point = problem.prior.natural(problem.prior.quantile(generator.random(len(problem.names))))
-        truth = {each.name: value for each, value in zip(problem.stated, point, strict=False)}
+        truth = dict(zip(problem.names, point, strict=True))
         levels = nq.validate(network.set(truth), experiments)
         control, treatment = levels.control[:, None], levels.treatment[:, None]
-        chances = problem.reports.probabilities(control, treatment, point[len(truth) :])[..., 0].T
+        chances = problem.reports.probabilities(control, treatment, problem.reports.nominal)[..., 0].T
         rows = [
             replace(row, observed=generator.choice(OUTCOMES, p=p))
             for row, p in zip(experiments, chances, strict=True)
         ]
-        posterior = nq.train(problem.replace(outcomes=nq.Experiments(rows)), seed=trial, **options)
+        posterior = nq.train(
+            problem.replace(outcomes=problem.outcomes.with_rows(rows)), seed=trial, **options
+        )
         gates = posterior.gates.assign(trial=trial)
         found.append(gates.assign(switched=[truth[f"switch({gate})"] for gate in gates.index]))
         print(f"Trial {trial + 1}: largest R-hat of a gate {gates['rhat'].max():.3f}", flush=True)
@@ -92,7 +97,7 @@ if __name__ == "__main__":
     parser.add_argument("study", choices=studies)
     parser.add_argument("--steps", type=int, help="Of each chain. Default: until training converges.")
     parser.add_argument("--edges", type=float, help="Also search all pairs, for about so many missing edges.")
-    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
+    parser.add_argument("--seeds", type=int, nargs="+")
     parser.add_argument("--workers", type=int)
     arguments = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
     studies[arguments.pop("study")](**arguments)

@@ -1,6 +1,5 @@
 """Candidate edges in training: against enumeration, in folds, and as a revised network."""
 
-import json
 from dataclasses import replace
 from itertools import product
 
@@ -77,7 +76,7 @@ def test_the_command_reads_candidates_and_names_a_bad_row(cli, tmp_path):
     command = "train", tmp_path / "network.xml", "--experiments", tmp_path / "rows.csv", "--steps", 30
     (tmp_path / "edges.csv").write_text("source,target,sign\nD,E,1\n")
     found = cli(*command, "--candidates", tmp_path / "edges.csv", "--workers", 1, "--json")
-    assert "add D => E" in json.loads(found.out)["edges"]
+    assert "add D => E" in found.json["edges"]
     (tmp_path / "edges.csv").write_text("source,target,sign\nD,E,1\nD,Nobody,1\n")
     with pytest.raises(nq.InputError, match=r"row 3.*Nobody"):
         nq.train(NETWORK, screen(NETWORK), candidates=tmp_path / "edges.csv")
@@ -94,3 +93,21 @@ def test_the_command_reads_candidates_and_names_a_bad_row(cli, tmp_path):
 def test_what_cannot_be_searched_is_refused(network, options, message):
     with pytest.raises(nq.InputError, match=message):
         nq.train(network, screen(NETWORK), **options)
+
+
+def test_each_fold_searches_all_pairs_on_its_own_rows(monkeypatch):
+    from netuq.training.revising import evidence
+
+    searched, weigh = [], evidence.weigh
+
+    def watched(network, outcomes, *more, **options):
+        searched.append({str(row.treatment) for row in outcomes.experiments})
+        return weigh(network, outcomes, *more, **options)
+
+    monkeypatch.setattr(evidence, "weigh", watched)
+    experiments = screen(NETWORK.add_reaction("D => E", w=0.5), copies=6)
+    posterior = nq.train(NETWORK, experiments, edges=1, threshold=0.01, folds=4, steps=40, **QUICK)
+    for fold, rows in posterior.held_out.table.groupby("fold"):
+        assert searched[fold - 1] == searched[-1] - set(rows["treatment"])
+    assert posterior.edges.query("source == 'D' and target == 'E'")["probability"].sum() > 0.8
+    assert posterior.scores.at["held out", "log_score"] > posterior.scores.at["untrained", "log_score"]
