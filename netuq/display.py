@@ -36,6 +36,8 @@ def notebook_html(text: str, problems: Iterable[str], tables: Mapping[str, pd.Da
 
 def _sentences(text: str) -> Iterator[str]:
     """Aligned columns are left out, since the real tables follow."""
+    # The header of a single column is only indented, and would pass for an item.
+    text = re.sub(r"^ +\S+\n(?=.*\S {2,})", "", text, flags=re.MULTILINE)
     for kind, lines in groupby(filter(str.strip, text.splitlines()), line_kind):
         escaped = [html.escape(line.strip()) for line in lines]
         if kind == "items":
