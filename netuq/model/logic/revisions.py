@@ -120,7 +120,7 @@ def deletions(network: LogicNetwork) -> list[Revision]:
     """The deletion of each reaction that has an effect."""
     found = []
     for at, reaction in enumerate(network.reactions):
-        if reaction.w or runs_without_weight(network, at):
+        if reaction.w or runs_without_weight(network, reaction):
             mentions = list(signed_species(reaction.left_side))
             source, sign = mentions[0] if len(mentions) == 1 else ("", 0)
             found.append(Revision(DELETION, reaction.product, source, sign, at))
@@ -134,10 +134,16 @@ def switches(gates: Iterable[Gate]) -> list[Revision]:
     ]
 
 
-def runs_without_weight(network: LogicNetwork, position: int) -> bool:
+def runs_without_weight(network: LogicNetwork, reaction: Reaction) -> bool:
     """In the mean-normalised dialect a lone inhibitor gives 1 - w f, so a weight of 0 turns it fully on."""
-    reactants = network.reactions[position].reactants
+    reactants = reaction.reactants
     return network.dialect == "mean-normalised" and len(reactants) == 1 and len(reactants[0]) > 1
+
+
+def replacements(gate: Gate, reactions: Sequence[Reaction]) -> tuple[Reaction, ...]:
+    """The reactions that a switch puts in place of the gate's own."""
+    old = [reactions[at] for at in gate.regulated]
+    return switched(old, [replace(gate, regulated=tuple(range(len(old))))])
 
 
 def usual_kinetics(network: LogicNetwork) -> tuple[float, float]:
@@ -171,8 +177,10 @@ def revised(network: LogicNetwork, revisions: Iterable[Revision], *, marked: boo
         at = revision.reaction
         if revision.kind == SWITCH:
             gate = network.gate(revision.parameter(network))
+            if gate.inert:
+                continue
             old = [reactions[at] for at in gate.regulated]
-            first, *others = switched(old, [replace(gate, regulated=tuple(range(len(old))))])
+            first, *others = replacements(gate, reactions)
             note = f"switched from {'; '.join(each.rule for each in old)}"
             put(gate.regulated[0], first, note)
             for at in gate.regulated[1:]:
@@ -194,7 +202,7 @@ def revised(network: LogicNetwork, revisions: Iterable[Revision], *, marked: boo
 
 
 def _silenced(network: LogicNetwork, reaction: Reaction) -> Reaction:
-    if network.dialect == "mean-normalised" and len(reaction.reactants) == 1:
+    if runs_without_weight(network, reaction):
         reaction = replace(reaction, reactants=(reaction.reactants[0][:1],))
     return replace(reaction, w=0.0)
 

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netuq.analysis import Option, analysis
 from netuq.engines.ensemble import Ensemble
 from netuq.errors import InputError, listed, require_choice
 from netuq.model.logic.gates import SWITCHES
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.revisions import DELETION, Revision, deletions, revised, switches
 from netuq.model.parameters import Kind, Parameter, owner_of
 from netuq.results import Result
-from netuq.uq.accuracy.scoring import Scorer, score
+from netuq.runtime.blocks import Arrays
+from netuq.sampling.designs import Floats
 from netuq.uq.gates.switches import (
     AmongOption,
     ands_left_out,
@@ -24,11 +27,11 @@ from netuq.uq.gates.switches import (
     left_out_lines,
     logic_network,
 )
-from netuq.uq.layouts import OneAtATimeDesign
 from netuq.uq.options import ScoredNetwork
 from netuq.validation.assay import Assay
 from netuq.validation.cautions import undetermined_problems
-from netuq.validation.validate import ValidationAnalysis, validate
+from netuq.validation.conventions import UNDETERMINED, Conventions
+from netuq.validation.trials import Rows, Trials, assigned_parameters, revised_calls
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +58,9 @@ class EditRanking(Result):
         target = self.table.loc[edit, "target"]
         if self.table.loc[edit, "kind"] != "deletion":
             return self.network.switch(target)
-        return _deleted(self.network, self.network.parameter(Kind.W.of(target)).index)
+        position = self.network.parameter(Kind.W.of(target)).index
+        deletion = Revision(DELETION, self.network.reactions[position].product, reaction=position)
+        return revised(self.network, [deletion], marked=False)
 
     def summary(self) -> str:
         change = self.table["change"]
@@ -89,10 +94,10 @@ class EditRanking(Result):
         return "\n".join(lines)
 
     def methods(self) -> str:
-        switches = len(self._switches)
+        count = len(self._switches)
         return (
-            f"Validation was repeated after each single edit of the network: {switches} switches of a gate "
-            f"between AND and OR, and {len(self.table) - switches} deletions of a reaction. What the "
+            f"Validation was repeated after each single edit of the network: {count} switches of a gate "
+            f"between AND and OR, and {len(self.table) - count} deletions of a reaction. What the "
             f"experiments set themselves was not edited. {self.assay.methods()}"
         )
 
@@ -138,39 +143,34 @@ class EditAnalysis(ScoredNetwork[EditRanking]):
     def prepare(self) -> Callable[[], EditRanking]:
         require_choice("kind of edit", self.kind, ("switch", "deletion", "all"))
         network = logic_network(self.network)
-        resolved = Assay(network, self.experiments, self).resolved
-        assigned = {name for control, treatment, _ in resolved for name, _ in (*control, *treatment)}
-        switches = [network.parameter(Kind.SWITCH.of(gate.name)) for gate in gates_among(network, self.among)]
-        weights = [network.parameter_at(Kind.W, at) for at in range(len(network.reactions))]
-        deletions = [w for w in weights if w.value or _runs_without_weight(network, w.index)]
-        wanted = {"switch": switches, "deletion": deletions, "all": switches + deletions}[self.kind]
-        if not (chosen := [parameter for parameter in wanted if parameter.name not in assigned]):
+        assay = Assay(network, self.experiments, self)
+        assigned = {parameter.name for parameter in assigned_parameters(assay)}
+        offered = [*switches(gates_among(network, self.among)), *deletions(network)]
+        chosen = [
+            edit
+            for edit in offered
+            if self.kind in (edit.kind, "all") and edit.parameter(network).name not in assigned
+        ]
+        if not chosen:
             raise InputError(f"The network offers no edit of the kind '{self.kind}'.")
-        names = tuple(parameter.name for parameter in chosen)
-        changed = np.array([parameter.kind == Kind.SWITCH for parameter in chosen], dtype=float)
-        design = OneAtATimeDesign(names, np.array([parameter.value for parameter in chosen]), changed)
-        assay = Assay(network, self.experiments, self, names)
-        return partial(self._rank, network, chosen, assay, Ensemble(assay.job, design, self.engine))
+        return partial(self._rank, network, chosen, assay, Ensemble(assay.job, engine=self.engine))
 
     def _rank(
-        self, network: LogicNetwork, chosen: list[Parameter], assay: Assay, ensemble: Ensemble
+        self, network: LogicNetwork, chosen: list[Revision], assay: Assay, ensemble: Ensemble
     ) -> EditRanking:
         import pandas as pd
 
-        scores = score(ensemble, Scorer(assay), self.running, batch_size=1)
-        right, nominal = scores.right[:, :-1] > 0, scores.right[:, -1:] > 0
-        undetermined, scoring = scores.undetermined[:-1], self.options_for(ValidationAnalysis)
-        for at, parameter in enumerate(chosen):
-            if parameter.kind == Kind.W and _runs_without_weight(network, parameter.index):
-                alone = validate(_deleted(network, parameter.index), self.experiments, **scoring)
-                right[:, at], undetermined[at] = alone.matches, alone.undetermined
-        table = pd.DataFrame([_described(network, parameter) for parameter in chosen]).assign(
+        base = assay.calls(ensemble.samples(0, 1), ensemble.run())[:, 0]
+        reduce = partial(_calls, assay.conventions, base)
+        calls = Trials(assay, self.engine).reduced(chosen, reduce, self.running)["calls"].T
+        right, nominal = calls == assay.observed[:, None], (base == assay.observed)[:, None]
+        table = pd.DataFrame([_described(network, edit.parameter(network)) for edit in chosen]).assign(
             correct=right.sum(axis=0),
             accuracy=right.mean(axis=0),
             change=right.sum(axis=0) - nominal.sum(),
             gained=(right & ~nominal).sum(axis=0),
             lost=(~right & nominal).sum(axis=0),
-            undetermined=undetermined.astype(int),
+            undetermined=(calls == UNDETERMINED).sum(axis=0),
         )
         return EditRanking(
             provenance=assay.provenance(ensemble.engine.name),
@@ -202,19 +202,7 @@ def _described(network: LogicNetwork, parameter: Parameter) -> dict[str, object]
     }
 
 
-def _runs_without_weight(network: LogicNetwork, position: int) -> bool:
-    """In the mean-normalised dialect a lone inhibitor gives 1 - w f, so a weight of 0 turns it fully on."""
-    reactants = network.reactions[position].reactants
-    if network.dialect != "mean-normalised" or len(reactants) != 1:
-        return False
-    return len(reactants[0]) > 1
-
-
-def _deleted(network: LogicNetwork, position: int) -> LogicNetwork:
-    """The reaction keeps its place, because conditions may name later ones by their positions."""
-    reactions = list(network.reactions)
-    reaction = replace(reactions[position], w=0.0)
-    if _runs_without_weight(network, position):
-        reaction = replace(reaction, reactants=(reaction.reactants[0][:1],))
-    reactions[position] = reaction
-    return replace(network, reactions=tuple(reactions))
+def _calls(
+    conventions: Conventions, base: NDArray[np.int8], rows: Rows, control: Floats, treatment: Floats
+) -> Arrays:
+    return {"calls": revised_calls(conventions, base, rows, control, treatment)}

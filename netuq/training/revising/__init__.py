@@ -1,0 +1,1 @@
+"""Revisions of a network: the evidence for each, and their ranking."""
