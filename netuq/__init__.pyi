@@ -84,6 +84,8 @@ from .training.problem.loading import load_problem as load_problem
 from .training.problem.problem import Problem as Problem
 from .training.profiles import Profiles as Profiles
 from .training.profiles import profile as profile
+from .training.revise import revise as revise
+from .training.revising.ranking import RevisionRanking as RevisionRanking
 from .training.suggest.ranking import Suggestions as Suggestions
 from .training.suggest.suggest import suggest as suggest
 from .training.train import train as train

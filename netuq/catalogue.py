@@ -39,6 +39,7 @@ ANALYSES = {
     "attractors": Entry(_LOOK, "netuq:attractors", "Stable states and cycles"),
     "validate": Entry(_SCORE, "netuq:validate", "Validation"),
     "pathways": Entry(_SCORE, "netuq:pathways", "Pathways"),
+    "revise": Entry(_SCORE, "netuq:revise", "Revisions"),
     "knockdowns": Entry(_SCREEN, "netuq:knockdowns", "Knockdown screen"),
     "knockdown_pairs": Entry(_SCREEN, "netuq:knockdown_pairs", "Pairs of knockdowns"),
     "dose_response": Entry(_SCREEN, "netuq:dose_response", "Dose response"),

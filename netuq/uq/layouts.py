@@ -79,19 +79,3 @@ class GridDesign(Design):
     def block(self, start: int, stop: int) -> Floats:
         point, sample = np.divmod(np.arange(start, stop), self.inner.shape[1])
         return np.concatenate([self.points[:, point], self.inner[:, sample]])[self.rows]
-
-
-@dataclass(frozen=True, eq=False)
-class OneAtATimeDesign(Design):
-    """In sample k only parameter k is `changed` from its `nominal` value. The last sample changes none."""
-
-    names: tuple[str, ...]
-    nominal: Floats
-    changed: Floats
-
-    def __len__(self) -> int:
-        return len(self.names) + 1
-
-    def block(self, start: int, stop: int) -> Floats:
-        own = np.arange(len(self.names))[:, None] == np.arange(start, stop)
-        return np.where(own, self.changed[:, None], self.nominal[:, None])

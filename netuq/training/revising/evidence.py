@@ -21,7 +21,7 @@ from netuq.validation.conventions import UNDETERMINED
 from netuq.validation.trials import Rows, Trials, revised_calls
 
 # So many of the best revisions are run again as networks of their own, which finds the runs that are tied.
-CONFIRMED = 20
+CONFIRMED = 10
 # A control, and a treatment for a clear decrease, no change and a clear increase under any rule.
 _CLEAR = 1e3, (0.0, 1e3, 1e9)
 

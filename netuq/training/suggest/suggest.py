@@ -10,9 +10,11 @@ from netuq.model.base import Model
 from netuq.model.logic.network import LogicNetwork
 from netuq.options import LongAnalysis
 from netuq.training.posterior.posterior import Posterior
+from netuq.training.revising.ranking import RevisionRanking
 from netuq.training.suggest.knockdowns import KnockdownOptions, KnockdownRanking
 from netuq.training.suggest.measurements import MeasurementRanking, ReadingOptions
 from netuq.training.suggest.ranking import RankingOptions, Suggestions
+from netuq.training.suggest.rivals import between_rivals
 
 
 @dataclass
@@ -25,7 +27,8 @@ class SuggestionAnalysis(KnockdownOptions, ReadingOptions, RankingOptions, LongA
     """
 
     source: Annotated[
-        Posterior | Model, Option("A posterior, or a model with `vary`.", metavar="POSTERIOR|MODEL")
+        Posterior | Model | RevisionRanking,
+        Option("A posterior, a model with `vary`, or what `revise` returns.", metavar="POSTERIOR|MODEL"),
     ]
 
     def prepare(self) -> Callable[[], Suggestions]:
@@ -36,6 +39,8 @@ class SuggestionAnalysis(KnockdownOptions, ReadingOptions, RankingOptions, LongA
                 f"Give options for knockdowns ({listed(sorted(pairs))}) or for readings "
                 f"({listed(sorted(readings))}), not both."
             )
+        if isinstance(source, RevisionRanking) and not readings:
+            return between_rivals(source, pairs | shared).prepare()
         if isinstance(source, Model) and not readings:
             return KnockdownRanking(source, **pairs, **shared).prepare()
         if not isinstance(source, Posterior):
