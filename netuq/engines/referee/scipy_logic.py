@@ -30,7 +30,7 @@ from netuq.model.signals import Dosing, Signal, pieces
 
 Statuses = NDArray[np.int8]
 _ROUNDS = 400
-_MOST_STEPS = 20_000
+_MOST_STEPS, _MOST_PIECES = 20_000, 300
 # The kind and position of a parameter, and the signal that it follows in each run.
 Drives = Mapping[tuple[str, int], Sequence[Signal]]
 
@@ -245,7 +245,7 @@ class LogicReference(Engine):
         self, equations: _Equations, drives: Drives, times: Sequence[float]
     ) -> tuple[Floats, Statuses]:
         """As `_solve`, under signals. The solver starts afresh at each of their stops."""
-        from scipy.integrate import solve_ivp
+        from scipy.integrate import odeint
 
         state, speeds, wanted = equations.start, equations.speeds.ravel(), np.array(times)
         signals = [signal for some in drives.values() for signal in some]
@@ -263,30 +263,33 @@ class LogicReference(Engine):
                 speeds * equations.gaps(equations.driven(drives, time, flat.reshape(state.shape))).ravel()
             )
 
-        for start, stop, _ in pieces(signals, until):
-            if stop == start:
-                continue
+        spans = [(start, stop) for start, stop, _ in pieces(signals, until) if stop > start]
+        if len(spans) > _MOST_PIECES:
+            raise UnsupportedError("The signals have too many stops for the SciPy solver.")
+        for start, stop in spans:
             inside = np.flatnonzero((start <= wanted) & (wanted < stop))
-            path = solve_ivp(
-                rates,
-                (0, stop - start),
-                state.ravel(),
-                "LSODA",
-                dense_output=len(inside) > 0,
-                args=(start, stop),
-                rtol=self._tolerance,
-                atol=self._tolerance / 100,
-                jac=lambda *_: -speeds[None],
-                lband=0,
-                uband=0,
-            )
-            if not (path.success and np.isfinite(path.y).all()):
-                return levels, np.full_like(status, Status.FAILED)
-            for at in inside:
-                levels[at] = equations.driven(
-                    drives, times[at], path.sol(times[at] - start).reshape(state.shape)
+            elapsed = np.array([start, *wanted[inside], stop]) - start
+            with warnings.catch_warnings(action="ignore"):
+                path, report = odeint(
+                    rates,
+                    state.ravel(),
+                    elapsed,
+                    (start, stop),
+                    lambda *_: -speeds[None],
+                    ml=0,
+                    mu=0,
+                    rtol=self._tolerance,
+                    atol=self._tolerance / 100,
+                    tcrit=elapsed[-1:],
+                    mxstep=_MOST_STEPS,
+                    full_output=True,
+                    tfirst=True,
                 )
-            state = path.y[:, -1].reshape(state.shape)
+            if "successful" not in report["message"] or not np.isfinite(path).all():
+                return levels, np.full_like(status, Status.FAILED)
+            for at, flat in zip(inside, path[1:-1], strict=True):
+                levels[at] = equations.driven(drives, times[at], flat.reshape(state.shape))
+            state = path[-1].reshape(state.shape)
         equations.start = levels[wanted == until] = equations.driven(drives, until, state)
         if times[-1] == STEADY:
             levels[-1:], status = self._solve(equations, (STEADY,))
