@@ -4,6 +4,7 @@ import pickle
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.integrate import solve_ivp
 from support import hill, random_network
@@ -193,3 +194,21 @@ def test_other_inputs_go_to_roadrunner(condition):
     assert choose_engine(job, samples=100).name == "roadrunner"
     with pytest.raises(InputError, match="compiled engine"):
         choose_engine(job, "compiled")
+
+
+def test_screens_at_several_times_follow_a_signal_as_on_roadrunner():
+    options = {"background": "w(S)=interpolated(0: 0, 2: 1, 4: 0)", "until": [1, 3, 9], "workers": 1}
+    ours, theirs = (nq.knockdowns(LATCH, engine=engine, **options) for engine in ("auto", "roadrunner"))
+    assert ours.provenance.engine == "compiled"
+    pd.testing.assert_frame_equal(ours.table, theirs.table, rtol=0, atol=1e-6)
+
+
+def test_a_fit_finds_the_height_of_a_signal_and_predicts_under_another():
+    times = np.array([1.0, 2.0, 3.0, 4.0])
+    data = pd.DataFrame({"time": times, "A": 0.6 / 4 * (times + np.expm1(-times))})
+    signals = {"w(A)": "interpolated(0: 0, 4: h)"}
+    problem = nq.Problem(SOURCE, data, signals=signals, noise=0.002, priors={"h": "uniform(0, 1)"})
+    fit = nq.fit(problem, starts=4, seed=1, workers=1)
+    assert fit.provenance.engine == "compiled"
+    bands = fit.predict([2.0], signals={"w(A)": "pulse(1, 2, h)"}).table
+    assert bands["median"].iloc[0] == pytest.approx(0.6 * -np.expm1(-1), abs=0.002)

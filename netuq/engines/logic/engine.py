@@ -39,8 +39,8 @@ class _Step(NamedTuple):
 class CompiledLogicEngine(Engine):
     """Table-driven, so it compiles once per installation, whatever the network.
 
-    The bank has a row for each varied parameter, then for the last value of each signal, and then the last
-    state of each run that another continues.
+    The bank has a row for each varied parameter, then for the last value of each signal that leads to a
+    steady state, and then the last state of each run that another continues.
     """
 
     name = "compiled"
@@ -52,7 +52,8 @@ class CompiledLogicEngine(Engine):
         if not isinstance(network, LogicNetwork):
             raise UnsupportedError("This engine runs logic networks only.")
         self._waveforms = _waveforms(job, network)
-        self._first_kept = len(job.varied) + len(self._waveforms)
+        self._settling = [use for use in self._waveforms if use[1] == STEADY]
+        self._first_kept = len(job.varied) + len(self._settling)
         own = {name for signal, _ in self._waveforms for name in signal.parameters}
         names = sorted({*job.varied, *(name for run in job.runs for name, _ in run.condition)} - own)
         keys = {one.name: (one.kind, one.index) for one in map(network.parameter, names)}
@@ -78,7 +79,7 @@ class CompiledLogicEngine(Engine):
 
     def run(self, samples: Floats) -> Batch:
         bank = np.ascontiguousarray(samples, dtype=float)
-        ends = [signal.last(bank.T) for signal in self._waveforms.values()]
+        ends = [self._waveforms[use].last(bank.T) for use in self._settling]
         extended = np.vstack([bank, *ends]) if ends else bank
         alone = len(self._steps) == 1 and not self._kept
         values, status = self._steps[0].stage.run(extended) if alone else self._run_steps(extended)
@@ -95,7 +96,7 @@ class CompiledLogicEngine(Engine):
         indices = {
             names: list(map(network.species_index, names)) for names in {run.readouts for run in job.runs}
         }
-        last_rows = {key: len(job.varied) + at for at, key in enumerate(self._waveforms)}
+        last_rows = {key: len(job.varied) + at for at, key in enumerate(self._settling)}
         depths: list[int] = []
         for position, run in enumerate(job.runs):
             depths.append(0 if run.after is None else depths[run.after] + 1)
@@ -106,7 +107,7 @@ class CompiledLogicEngine(Engine):
             overrides |= {keys[name]: float(value) for name, value in run.condition.constants.items()}
             signals = {}
             for name, signal in run.condition.signals.items():
-                overrides[keys[name]] = last_rows[signal, run.times[-1]]
+                overrides[keys[name]] = last_rows.get((signal, run.times[-1]), 0.0)
                 signals[keys[name]] = self._waveforms[signal, run.times[-1]]
             rows = np.arange(job.offsets[position], job.offsets[position + 1]).reshape(
                 len(run.times), len(run.readouts)

@@ -38,9 +38,10 @@ class Protocol:
         self, signals: Signals, columns: Mapping[Key, int], places: Mapping[int, int], until: float
     ) -> None:
         self.signals, self._columns, self._places, self._until = signals, columns, places, until
+        self._needs_end = math.isinf(until) or any(kind == Kind.CLAMP for (kind, _), _ in signals)
 
     def edges(self, samples: Floats) -> Floats:
-        """Where pieces start and stop, by sample. The last piece is empty, and has the values at the end."""
+        """Where pieces start and stop, by sample."""
         cuts = [np.zeros((1, 1)), *(signal.cuts(samples) for _, signal in self.signals)]
         if math.isfinite(self._until):
             cuts.append(np.full((1, 1), self._until))
@@ -48,7 +49,8 @@ class Protocol:
         edges = np.hstack([np.broadcast_to(part, (rows, part.shape[1])) for part in cuts])
         edges = np.sort(np.clip(edges, 0, self._until), axis=1)
         edges = edges[:, np.append(True, (edges[:, 1:] != edges[:, :-1]).any(axis=0))]
-        return np.hstack([edges, edges[:, -1:]])
+        # An empty piece gives the inputs their values at the very end.
+        return np.hstack([edges, edges[:, -1:]]) if self._needs_end else edges
 
     def enter(
         self, flight: Flight, cases: Cases, samples: Floats, start: Floats, stop: Floats

@@ -30,7 +30,7 @@ _VALUES_AT_ONCE, _FEWEST_CASES, _MOST_CASES = 2**19, 256, 2048
 class Request(NamedTuple):
     """One run: the parameters that it takes from elsewhere than the base, and the species that it reads.
 
-    The override of a parameter that follows one of the `signals` is the value at which that ends.
+    For a steady state, the override of a parameter that follows one of the `signals` is its last value.
     """
 
     overrides: Mapping[Key, Source]

@@ -108,10 +108,10 @@ class _Table(Waveform):
             # A sample may put the times out of order. Then the first that lies ahead counts.
             passed = (np.maximum.accumulate(knots, axis=1)[:, None] <= times[..., None]).sum(axis=2)
         before, after = np.maximum(passed - 1, 0), np.minimum(passed, knots.shape[1] - 1)
-        level = self._level(samples, before)
         if not self.degree:
-            return np.where(passed > 0, level, 0.0)
-        early, late = (np.take_along_axis(knots, knot, axis=1) for knot in (before, after))
+            return np.where(passed > 0, self._level(samples, before), 0.0)
+        level = self._level(samples, before)
+        early, late = (knots[np.arange(len(knots))[:, None], knot] for knot in (before, after))
         with np.errstate(all="ignore"):
             share = np.where(after > before, (times - early) / (late - early), 0.0)
         return np.asarray(level + share * (self._level(samples, after) - level))
@@ -120,7 +120,7 @@ class _Table(Waveform):
         if self._fixed_levels is not None:
             return np.asarray(self._fixed_levels[0, knots])
         levels = np.zeros((len(samples), knots.shape[1]))
-        for knot in np.unique(knots).tolist():
+        for knot in range(knots.min(), knots.max() + 1):
             levels = np.where(knots == knot, self._evaluate(self._levels[knot], samples), levels)
         return levels
 
@@ -194,6 +194,7 @@ def _terms_of_time(formula: maths.Formula) -> Iterator[maths.Formula]:
         yield from _terms_of_time(maths.apply("!=", argument, 0.0) if is_condition else argument)
 
 
+@cache
 def _nodes(degree: int) -> Floats:
     """Chebyshev's extreme points. They include the ends of a piece, where a narrow peak would lie."""
     return np.asarray(-np.cos(np.linspace(0, np.pi, degree + 1)))
