@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.engines.job import TIE_REMEDY
-from netuq.errors import listed, require_choice
+from netuq.errors import counted, listed, require_choice
 from netuq.files import guard_cell
 from netuq.model.base import Model, readout_names
 from netuq.model.conditions import Condition
@@ -110,8 +110,8 @@ class TimeCourse(_Simulation):
         labels = self._labels()
         ends = listed(f"{labels[at]} {self.values[-1, at]:.4g}" for at in moved)
         lines = [
-            f"{self.model.name}: {len(self.readouts)} readouts at {len(self.times)} times "
-            f"from {self.times[0]:g} to {self.times[-1]:g}."
+            f"{self.model.name}: {counted(len(self.readouts), 'readout')} "
+            f"at {counted(len(self.times), 'time')} from {self.times[0]:g} to {self.times[-1]:g}."
         ]
         if moved or not self.features:
             lines.append(f"At the end, of those that move most: {ends or 'none'}.")
