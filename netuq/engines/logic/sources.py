@@ -25,26 +25,40 @@ class Cases:
         base: Mapping[Key, Source],
         conditions: Sequence[Mapping[Key, Source]],
     ) -> None:
-        self._values = np.tile([float(base[key]) for key in keys], (len(conditions), 1))
-        rows = [-1 if isinstance(base[key], float) else base[key] for key in keys]
-        self._rows = np.tile(np.array(rows, dtype=np.intp), (len(conditions), 1))
         columns = {key: column for column, key in enumerate(keys)}
-        for at, sources in enumerate(conditions):
-            for key in sources.keys() & columns.keys():
-                self._values[at, columns[key]] = source = sources[key]
-                self._rows[at, columns[key]] = -1 if isinstance(source, float) else source
+        # The base comes first. A condition holds only what it changes, however large the network.
+        entries = [
+            [(columns[key], source) for key, source in sources.items() if key in columns]
+            for sources in ({key: base[key] for key in keys}, *conditions)
+        ]
+        pairs = [pair for own in entries for pair in own]
+        self._width = len(keys)
+        self._ends = np.cumsum([0, *map(len, entries)], dtype=np.intp)
+        self._columns = np.array([column for column, _ in pairs], dtype=np.intp)
+        self._values = np.array([source for _, source in pairs], dtype=float)
+        rows = [-1 if isinstance(source, float) else source for _, source in pairs]
+        self._rows = np.array(rows, dtype=np.intp)
 
     def table(self, samples: Floats, cases: range) -> Floats:
         """Some cases. `samples` is the bank turned over, with a row per sample."""
-        table = np.empty((len(cases), self._rows.shape[1]))
-        _fill(self._values, self._rows, samples, cases.start, table)
+        table = np.empty((len(cases), self._width))
+        _fill(self._ends, self._columns, self._values, self._rows, samples, cases.start, table)
         return table
 
 
 @kernel
-def _fill(values: Floats, rows: NDArray[np.intp], samples: Floats, first: int, table: Floats) -> None:
+def _fill(
+    ends: NDArray[np.intp],
+    columns: NDArray[np.intp],
+    values: Floats,
+    rows: NDArray[np.intp],
+    samples: Floats,
+    first: int,
+    table: Floats,
+) -> None:
     for case in range(len(table)):
         condition, sample = divmod(first + case, len(samples))
-        for column in range(table.shape[1]):
-            row = rows[condition, column]
-            table[case, column] = values[condition, column] if row < 0 else samples[sample, row]
+        for at in range(ends[1]):
+            table[case, at] = values[at] if rows[at] < 0 else samples[sample, rows[at]]
+        for at in range(ends[condition + 1], ends[condition + 2]):
+            table[case, columns[at]] = values[at] if rows[at] < 0 else samples[sample, rows[at]]
