@@ -134,8 +134,9 @@ def resolved_rows(model: Model, experiments: Experiments) -> list[tuple[Conditio
     known: dict[Condition, Condition] = {}
     for row in experiments:
         with problems.at(row.place):
-            for condition in {row.control, row.treatment} - known.keys():
-                known[condition] = model.resolve(condition)
+            for condition in (row.control, row.treatment):
+                if condition not in known:
+                    known[condition] = model.resolve(condition)
             row.require_stimuli(model)
             resolved.append((known[row.control], known[row.treatment], readout_name(model, row.readout)))
     problems.raise_if_any(most=20)

@@ -270,3 +270,15 @@ def test_a_large_network_is_simulated_and_checked_without_loading_all_of_it():
 def test_the_compiled_engine_reports_a_saddle(n, stable):
     toggle = nq.LogicNetwork.from_rules(TOGGLE).set({"n": n, "w": 0.9})
     assert nq.steady_state(toggle, engine="compiled").stable is stable
+
+
+@pytest.mark.parametrize("feedback", [[], ["!C & D => B"]])
+def test_a_job_that_is_planned_in_parts_gives_the_same_values(feedback, monkeypatch):
+    network = nq.LogicNetwork.from_rules(
+        ["=> A", "A => B", "B => C", "A => D", "C & D => E", "!E => F", *feedback]
+    )
+    runs = (Run(nq.Condition.of(f"ymax({id_})=0.4"), network.species_ids[1:]) for id_ in network.species_ids)
+    job, samples = Job(network, tuple(runs), ("w(A)",)), np.array([[0.3, 0.6, 0.9]])
+    whole = CompiledLogicEngine(job).run(samples)
+    monkeypatch.setattr("netuq.engines.logic.sweep._LINES_PER_PLAN", 1)
+    np.testing.assert_array_equal(assert_engines_agree(job, samples).values, whole.values)

@@ -104,7 +104,7 @@ class _Integrated:
             start = Start(inputs, state, taus.min(axis=1), taus.max(axis=1), self._signals(samples, some))
             solved.append(solver(self.system, start, self._fine))
         values, status = map(np.concatenate, zip(*solved, strict=True)) if len(solved) > 1 else solved[0]
-        return values.reshape(*shape, -1), status.reshape(shape)[self.condition_of]
+        return values.reshape(*shape, math.prod(values.shape[1:])), status.reshape(shape)[self.condition_of]
 
     def _signals(self, samples: Floats, cases: range) -> Protocols | None:
         if not any(protocol.signals for protocol in self._protocols):
@@ -172,26 +172,24 @@ class SteadyStage:
             )
             equations.levels[network.species_ids[index]] = rows[index]
 
-        def levels(condition: int) -> dict[Key, Source]:
-            first = setting.bank_rows + condition * len(solved)
-            return {("level", index): first + at for at, index in enumerate(solved)}
-
+        levels = {("level", index): setting.bank_rows + at for at, index in enumerate(solved)}
         conditions = self._loops.condition_of if self._loops else [0] * len(requests)
         self._solved = [self._loops.place[index] for index in solved] if self._loops else []
         variants = [
-            Variant(
-                {**request.overrides, **(levels(at) if at else {})},
-                [rows[index] for index in request.readouts],
-            )
+            Variant(request.overrides, [rows[index] for index in request.readouts], at * len(solved))
             for request, at in zip(requests, conditions, strict=True)
         ]
-        self._sweep = Sweep(tape, {**setting.base, **levels(0)}, variants)
+        self._sweep = Sweep(tape, {**setting.base, **levels}, variants, levels)
 
     def run(self, bank: Floats) -> Batch:
         """Each request's readouts and its status."""
         loops = self._loops
         if loops is None:
             return Batch(self._sweep.run(bank), np.zeros((self._count, bank.shape[1]), dtype=np.int8))
-        levels, status = loops.solve(bank, attractors)
-        bank = np.concatenate([bank, levels[..., self._solved].swapaxes(1, 2).reshape(-1, bank.shape[1])])
+        levels, status = loops.solve(bank, self._loop_levels)
+        bank = np.concatenate([bank, levels.swapaxes(1, 2).reshape(-1, bank.shape[1])])
         return Batch(self._sweep.run(bank), status)
+
+    def _loop_levels(self, system: System, start: Start, fine: bool) -> Solved:
+        levels, status = attractors(system, start, fine)
+        return levels[:, self._solved], status
