@@ -170,9 +170,9 @@ def _seeded(size: int, seeds: Sequence[Sequence[int]]) -> list[int]:
 def _unpacked(marks: list[int], count: int) -> NDArray[np.bool_]:
     length = (count + 7) // 8
     packed = np.frombuffer(b"".join(mark.to_bytes(length, "little") for mark in marks), dtype=np.uint8)
-    return np.unpackbits(packed.reshape(-1, length).T, axis=0, count=count, bitorder="little").astype(
-        bool, order="C"
-    )
+    # Turning the bytes over before they are unpacked is faster than np.unpackbits along an axis.
+    by_byte, bits = np.ascontiguousarray(packed.reshape(-1, length).T), 1 << np.arange(8, dtype=np.uint8)
+    return np.asarray((by_byte[:, None] & bits[:, None]) != 0).reshape(-1, len(marks))[:count]
 
 
 def _joined(parts: Sequence[_Segment]) -> _Segments:
