@@ -1,5 +1,7 @@
 """The `netuq` command."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -86,6 +88,10 @@ def _show_warning(message: Warning | str, *_place: object, **_more: object) -> N
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits with 2, and a failed simulation with 1."""
+    if arguments is None:
+        # The process is ours. Imports make so many objects that looking for garbage would take a sixth of it.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # As in netuq's files. On Windows a pipe would take a code page that lacks Greek letters.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)

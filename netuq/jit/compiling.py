@@ -1,5 +1,6 @@
 """Numba's decorators as netuq uses them, with a disk cache that follows every file a kernel is made from."""
 
+import gc
 import hashlib
 import re
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler import Compiler
 
 from netuq.caches import cache_folder
 
@@ -16,6 +18,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (netuq[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 _HELPER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    """Compiles without collecting garbage, which would walk Numba's many objects again and again."""
+
+    def compile_extra(self, function: Any) -> Any:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 def kernel(function: Function) -> Function:
@@ -42,7 +57,7 @@ def _cached(function: Function, **options: bool) -> Function:
     # Numba watches only a kernel's own file, so after an upgrade it would run old helpers from its cache.
     # It names the cache's files after the function.
     function.__qualname__ += f"_{_sources_hash(Path(function.__code__.co_filename))}"
-    jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy", pipeline_class=_Compiler, **options)
     # Files beside the package would outlive it, and Python would then take their folder for netuq.
     chosen = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = chosen or str(cache_folder() / "solvers")
