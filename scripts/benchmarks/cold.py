@@ -8,6 +8,9 @@ COMMANDS = {
     "Steady states without loops": ("validate", "mechano", "mechano"),
     "Steady states with loops": ("knockdowns", SHARED / "corpus" / "netflux" / "zeigler2016_fibroblast.xls"),
     "Training a kinetic model": ("train", "cascade-k4", "--steps", 30),
+    "Fitting a kinetic model": ("fit", "cascade-all", "--starts", 10, "--seed", 1),
+    "A profile likelihood": ("profile", "cascade-all", "--parameter", "a3", "--starts", 10, "--seed", 1),
+    "Attractors": ("attractors", "mechano", "--samples", 200, "--seed", 1),
     "Training on outcomes": ("train", "mechano", "--experiments", "mechano", "--gates", 0.1, "--steps", 15),
     "One simulation, on libRoadRunner": ("simulate", "mechano", "--until", 20),
 }

@@ -4,16 +4,20 @@ The networks are random, so nothing was tuned to them. Each has some short feedb
 """
 
 import shlex
+import sys
 import tempfile
 import warnings
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from harness import duration, process, seconds
 
 import netuq as nq
 
 SIZES = 100, 1000
+LARGEST = 10_000
 VARY = {"w": "uniform(0.8, 1)"}
 VARIED = "--vary w=uniform(0.8,1) --seed 1"
 SCORED = "MODEL EXPERIMENTS"
@@ -26,6 +30,11 @@ ANALYSES = {
     f"pathways {SCORED}": lambda n, e: nq.pathways(nq.validate(n, e)),
     "knockdowns MODEL": lambda n, e: nq.knockdowns(n),
     "knockdown-pairs MODEL --partner S10": lambda n, e: nq.knockdown_pairs(n, partners=["S10"]),
+    "attractors MODEL --samples 200 --seed 1": lambda n, e: nq.attractors(n, samples=200, seed=1),
+    "fates MODEL --phenotype S50 --mutant S10 --samples 200 --seed 1": lambda n, e: nq.fates(
+        n, phenotypes={"S50": "S50"}, mutants=["S10"], samples=200, seed=1
+    ),
+    "drugs MODEL DRUGS": lambda n, e: nq.drugs(n, drugs_of(n)),
     f"dose-response MODEL S0 {VARIED} --samples 100": lambda n, e: nq.dose_response(
         n, "S0", vary=VARY, samples=100, seed=1
     ),
@@ -50,15 +59,17 @@ ANALYSES = {
 }
 
 
-def network_of(size: int) -> nq.LogicNetwork:
+def network_of(size: int, loops: bool = True) -> nq.LogicNetwork:
     """One or two reactions a species, from regulators a little upstream. One in 25 also feeds back."""
     rng, inputs = np.random.default_rng(size), size // 20
     rules = [f"=> S{at}" for at in range(inputs)]
     for at in range(inputs, size):
         for _ in range(rng.integers(1, 3)):
-            sources = rng.choice(range(max(0, at - size // 5), at), 1 + (rng.random() < 0.25), replace=False)
+            sources = rng.choice(
+                np.arange(max(0, at - size // 5), at), 1 + (rng.random() < 0.25), replace=False
+            )
             rules.append(" & ".join(f"{'!' * int(rng.random() < 0.15)}S{s}" for s in sources) + f" => S{at}")
-        if at % 25 == 0:
+        if loops and at % 25 == 0:
             rules.append(f"!S{at} & S{at % inputs} => S{sources[0]}")
     network = nq.LogicNetwork.from_rules(rules)
     return network.set({f"w(S{at})": 0.3 for at in range(inputs)})
@@ -74,9 +85,18 @@ def experiments_of(network: nq.LogicNetwork) -> nq.Experiments:
     )
 
 
+def drugs_of(network: nq.LogicNetwork) -> pd.DataFrame:
+    """A drug for every fourth species, of each kind in turn."""
+    kinds = cycle(product(("agonist", "antagonist"), ("competitive", "non-competitive")))
+    rows = [(f"Drug {id_}", id_, *next(kinds)) for id_ in network.species_ids[::4]]
+    return pd.DataFrame(rows, columns=["drug", "target", "action", "binding"])
+
+
 def cells(command: str, network: nq.LogicNetwork, experiments: nq.Experiments, folder: Path) -> list[str]:
     """The time of a first call in a running Python, and that of the command."""
     files = {"MODEL": folder / "model.xlsx", "EXPERIMENTS": folder / "experiments.csv"}
+    files["DRUGS"] = folder / "drugs.csv"
+    drugs_of(network).to_csv(files["DRUGS"], index=False)
     network.save(files["MODEL"])
     nq.save_experiments(experiments, files["EXPERIMENTS"])
     in_python = seconds(lambda: str(ANALYSES[command](network, experiments)), 1)
@@ -86,16 +106,40 @@ def cells(command: str, network: nq.LogicNetwork, experiments: nq.Experiments, f
 
 def main() -> None:
     warnings.simplefilter("ignore", nq.NetuqWarning)
-    warm_up, *subjects = ((one, experiments_of(one)) for one in map(network_of, (60, *SIZES)))
+    warm_up, *subjects = ((network, experiments_of(network)) for network in map(network_of, (60, *SIZES)))
     headers = [f"{size:,} species, {way}" for size in SIZES for way in ("Python", "command")]
     print(f"\n## Scale\n\n| Analysis | {' | '.join(headers)} |\n|---|{'---|' * len(headers)}")
     with tempfile.TemporaryDirectory() as folder:
         for command, analysis in ANALYSES.items():
             analysis(*warm_up)
             found = [cell for subject in subjects for cell in cells(command, *subject, Path(folder))]
-            shown = command.replace(VARIED, "--vary w").replace(f" {SCORED}", "").replace(" MODEL", "")
+            shown = (
+                command.replace(VARIED, "--vary w")
+                .replace(f" {SCORED}", "")
+                .replace(" MODEL", "")
+                .replace(" DRUGS", "")
+            )
             print(f"| `{shown}` | {' | '.join(found)} |", flush=True)
+    taken, megabytes = process(__file__, "--largest")
+    print(
+        f"\n{LARGEST:,} experiments on {LARGEST:,} species without loops: {duration(taken)}, {megabytes:,.0f} MB"
+    )
+
+
+def validate_largest() -> None:
+    """Each experiment knocks down another species."""
+    network, rng = network_of(LARGEST, loops=False), np.random.default_rng(0)
+    nq.validate(
+        network,
+        nq.Experiments(
+            nq.Experiment(f"e{at}", "all", "", f"ymax(S{at})=0", f"S{rng.integers(at, LARGEST)}", "decrease")
+            for at in range(LARGEST)
+        ),
+    )
 
 
 if __name__ == "__main__":
-    main()
+    if "--largest" in sys.argv:
+        validate_largest()
+    else:
+        main()
