@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import io
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -39,8 +40,6 @@ class _Figure(Figure):
     """A figure that shows in a notebook without pyplot and its global state."""
 
     def _repr_png_(self) -> bytes:
-        import io
-
         buffer = io.BytesIO()
         self.savefig(buffer, format="png", dpi=110)
         return buffer.getvalue()
@@ -64,6 +63,13 @@ def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
 
 def save_figure(figure: Figure, path: PathLike) -> None:
     """Write a figure in the format of the path's suffix."""
-    kind = Path(path).suffix[1:].lower()
-    with buffered(path) as buffer, mpl.rc_context(_STYLE):
+    with buffered(path) as buffer:
+        buffer.write(figure_bytes(figure, Path(path).suffix))
+
+
+def figure_bytes(figure: Figure, suffix: str) -> bytes:
+    """The content of a figure's file with that suffix."""
+    kind, buffer = suffix[1:].lower(), io.BytesIO()
+    with mpl.rc_context(_STYLE):
         figure.savefig(buffer, format=kind, dpi=160, metadata=_UNDATED.get(kind))
+    return buffer.getvalue()

@@ -217,7 +217,7 @@ def _in_order(pool: _Threads, blocks: Sequence[Any]) -> Generator[Arrays]:
         pool.abandon([future for future, _ in waiting])
 
 
-def _follow_parent() -> None:
+def follow_parent() -> None:
     """Runs on a new worker, which leaves Ctrl-C to its parent, and ends if that is killed."""
 
     def watch() -> None:
@@ -236,7 +236,7 @@ def _on_own_processes(task: Task, blocks: Sequence[Any], workers: int) -> Genera
 
     done = restarts = 0
     while done < len(blocks):
-        executor = get_reusable_executor(max_workers=workers, initializer=_follow_parent)
+        executor = get_reusable_executor(max_workers=workers, initializer=follow_parent)
         try:
             for result in _in_order(_OwnProcesses(executor, task, False, workers), blocks[done:]):
                 done, restarts = done + 1, 0

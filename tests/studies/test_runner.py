@@ -287,3 +287,12 @@ def test_killed_at_random_moments_twenty_times_it_resumes_to_the_same_results(tm
         while run(folder, generator.uniform(0, seconds / 2) if kills < 20 else None) is None:
             kills += 1
         assert contents(folder) == contents(tmp_path / "whole")
+
+
+def test_figures_drawn_beside_the_next_analysis_are_the_same_files(write, tmp_path, monkeypatch):
+    monkeypatch.setattr("netuq.studies.folder.runner._FEWEST_TO_DRAW_ASIDE", 2)
+    file = write("- validate\n- {run: uq.data, alpha: 0.1, samples: 100}\nfigure_formats: [svg]")
+    for workers in (1, 2):
+        nq.run_study(file, tmp_path / str(workers), workers=workers)
+    assert contents(tmp_path / "1") == contents(tmp_path / "2")
+    assert contents(tmp_path / "2")["uq-data/figure.png"].startswith(b"\x89PNG")

@@ -23,11 +23,15 @@ from netuq.runtime.workers import WorkersLostError, connected
 from netuq.sampling.draws import HasDraws
 from netuq.studies.file.forms import Reference, supplies
 from netuq.studies.file.plan import Step, Study, leaves, load_study, options_of
+from netuq.studies.folder.drawing import Drawer, drawing
 from netuq.studies.folder.manifest import Manifest, Record
 from netuq.studies.folder.results import StudyResults
 from netuq.studies.folder.saving import save_result
 from netuq.studies.folder.workspace import Workspace, former_manifest
 from netuq.studies.report.page import render_report
+
+# A process for the figures takes a second to start, which fewer analyses would not repay.
+_FEWEST_TO_DRAW_ASIDE = 6
 
 
 def run_study(
@@ -121,37 +125,43 @@ class _Run:
     def complete(self) -> StudyResults:
         manifest = self.space.manifest
         self.space.begin(list(self.reused.values()))
-        for at, step in enumerate(self.to_run):
-            self._announce(f"[{at + 1}/{len(self.to_run)}] {step.title}")
-            self._do(step)
-            needed = {name for later in self.to_run[at + 1 :] for name in (later.name, *later.needs)}
-            self.results = {name: result for name, result in self.results.items() if name in needed}
+        aside = worker_count(self.options) > 1 and len(self.to_run) >= _FEWEST_TO_DRAW_ASIDE
+        with drawing(self.space, aside) as drawer:
+            for at, step in enumerate(self.to_run):
+                self._announce(f"[{at + 1}/{len(self.to_run)}] {step.title}")
+                self._do(step, drawer)
+                needed = {name for later in self.to_run[at + 1 :] for name in (later.name, *later.needs)}
+                self.results = {name: result for name, result in self.results.items() if name in needed}
+                # Blocks stay until their result is in the folder, so that a kill loses no work.
+                kept = self._kept_keys() | {record.key for record in drawer.uncommitted()}
+                self.space.drop_checkpoints({self.keys[done.name] for done in self.to_run[: at + 1]} - kept)
         manifest.analyses.sort(key=lambda record: list(self.keys).index(record.name))
         saved = StudyResults(self.space.folder, manifest)
         self.space.finish(render_report(saved), self._kept_keys())
         return saved
 
-    def _do(self, step: Step) -> None:
+    def _do(self, step: Step, drawer: Drawer) -> None:
         record = Record(name=step.name, key=self.keys[step.name], **_labels(step))
         try:
-            with checkpointed(self.space.checkpoint(record.key), keep=record.key in self._kept_keys()):
+            with checkpointed(self.space.checkpoint(record.key), keep=True):
                 if step.name not in self.results:
                     with self._within(step):
                         self.results[step.name] = self._analysis(step).run()
                 if step.name not in self.reused:
-                    self._save(step, record)
+                    self._save(step, record, drawer)
         except _NoResultError as error:
             if step.name not in self.reused:
                 self.space.commit(
                     record.model_copy(update={"status": error.status, "problems": [str(error)]})
                 )
 
-    def _save(self, step: Step, record: Record) -> None:
+    def _save(self, step: Step, record: Record, drawer: Drawer) -> None:
         result, formats = self.results[step.name], self.plan.heading.figure_formats
         with self._within(step):
-            record = save_result(result, record, self.space.stage(), step.kept, formats)
-        record.problems += [text for text in self.cautions[step.name] if text not in record.problems]
-        self.space.commit(record)
+            draft = save_result(result, record, self.space.stage(step.name), step.kept, formats)
+        problems = draft.record.problems
+        problems += [text for text in self.cautions[step.name] if text not in problems]
+        drawer.add(draft)
 
     @contextmanager
     def _within(self, step: Step) -> Iterator[None]:

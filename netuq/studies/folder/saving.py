@@ -34,10 +34,29 @@ class Kept(NamedTuple):
     arrays: bool
 
 
-def save_result(result: Result, record: Record, folder: Path, kept: Kept, formats: Sequence[str]) -> Record:
-    """Write a result into an empty folder, and return its record with the findings and files."""
-    from netuq.plots.style import save_figure
+class Draft(NamedTuple):
+    """A result in its folder, but for the figures, each under the path that is meant for it."""
 
+    record: Record
+    folder: Path
+    figures: dict[Path, Figure]
+
+    def drawn(self) -> Record:
+        """Write the figures, and give the complete record."""
+        from netuq.plots.style import save_figure
+
+        for path, figure in self.figures.items():
+            save_figure(figure, path)
+        return self.with_files()
+
+    def with_files(self) -> Record:
+        """The record, with the hash of each file in the folder."""
+        files = {path.name: file_hash(path) for path in sorted(self.folder.iterdir())}
+        return self.record.model_copy(update={"files": files})
+
+
+def save_result(result: Result, record: Record, folder: Path, kept: Kept, formats: Sequence[str]) -> Draft:
+    """Write a result into an empty folder, and add its findings to the record."""
     facts = {"headline": result.headline(), **asdict(result.provenance)}
     facts = record.model_dump() | json.loads(to_json(facts))
     words = {"finding": result.finding(), "summary": result.summary(), "methods": result.methods()}
@@ -47,10 +66,11 @@ def save_result(result: Result, record: Record, folder: Path, kept: Kept, format
         record.finding += f"\nFor this analysis the model was set to {record.settings}."
     for name, table in result.tables().items():
         record.tables[name] = _save_table(table, _free_path(folder, name, ".csv"))
+    figures = {}
     for name, figure in _figures(result, kept.figures, record.problems).items():
         path = _free_path(folder, name, ".png")
-        for suffix in {"png", *formats}:
-            save_figure(figure, path.with_suffix(f".{suffix}"))
+        path.touch()
+        figures |= {path.with_suffix(f".{suffix}"): figure for suffix in ("png", *formats)}
         record.figures[name] = path.name
     if kept.arrays and result.arrays() is not None:
         record.arrays = "arrays.nc"
@@ -58,8 +78,7 @@ def save_result(result: Result, record: Record, folder: Path, kept: Kept, format
     if hasattr(result, "best_model") and getattr(result, "has_one_protocol", True):
         record.model = "fitted.xml"
         result.best_model().save(folder / record.model)
-    record.files = {path.name: file_hash(path) for path in sorted(folder.iterdir())}
-    return record
+    return Draft(record, folder, figures)
 
 
 def _figures(result: Result, wanted: Sequence[str] | None, problems: list[str]) -> dict[str, Figure]:

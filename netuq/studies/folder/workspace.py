@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import shutil
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
@@ -36,6 +37,7 @@ class Workspace:
     def __init__(self, folder: Path, manifest: Manifest, former: Manifest | None) -> None:
         self.folder, self.manifest = folder, manifest
         self._hidden = folder / ".netuq-work"
+        self._stages, self._committing = self._hidden / "stage", threading.Lock()
         if former:
             manifest.earlier, manifest.report = former.analyses + former.earlier, former.report
 
@@ -56,20 +58,30 @@ class Workspace:
             earlier for earlier in self.manifest.earlier if earlier.name not in names and earlier.files
         ]
         self._save()
+        shutil.rmtree(self._stages, ignore_errors=True)
 
     def checkpoint(self, key: str) -> Path:
         """Where the blocks of an analysis go."""
         return self._hidden / key[:_KEY_LENGTH]
 
-    def stage(self) -> Path:
-        """An empty folder for files in the making."""
-        stage = self._hidden / "stage"
+    def drop_checkpoints(self, keys: Iterable[str]) -> None:
+        """Delete the blocks of these analyses."""
+        for key in keys:
+            shutil.rmtree(self.checkpoint(key), ignore_errors=True)
+
+    def stage(self, name: str) -> Path:
+        """An empty folder for the files in the making of an analysis, or of the report."""
+        stage = self._stages / name
         shutil.rmtree(stage, ignore_errors=True)
         stage.mkdir(parents=True)
         return stage
 
     def commit(self, record: Record) -> None:
-        """Put the staged files of an analysis in the place of its earlier ones."""
+        """Put the staged files of an analysis in the place of its earlier ones. Any thread may do so."""
+        with self._committing:
+            self._commit(record)
+
+    def _commit(self, record: Record) -> None:
         target, manifest = self.folder / record.name, self.manifest
         replaced = [earlier for earlier in manifest.earlier if earlier.name == record.name]
         known = {file: hash_ for earlier in replaced for file, hash_ in earlier.files.items()}
@@ -80,11 +92,11 @@ class Workspace:
         self._save()
         for file in record.files:
             target.mkdir(exist_ok=True)
-            (self._hidden / "stage" / file).replace(target / file)
+            (self._stages / record.name / file).replace(target / file)
 
     def finish(self, report: str, kept: Iterable[str]) -> None:
         """Write the report, and delete the blocks of all analyses but those with the `kept` keys."""
-        content, staged = report.encode(), self.stage() / REPORT
+        content, staged = report.encode(), self.stage(REPORT) / REPORT
         staged.write_bytes(content)
         self.manifest.report = hashlib.sha256(content).hexdigest()
         self._save()
@@ -93,7 +105,7 @@ class Workspace:
         self.manifest.complete = True
         self._save()
         blocks = set(self._hidden.glob("[0-9a-f]" * _KEY_LENGTH)) - set(map(self.checkpoint, kept))
-        for folder in (*blocks, staged.parent):
+        for folder in (*blocks, self._stages):
             shutil.rmtree(folder, ignore_errors=True)
         with suppress(OSError):
             self._hidden.rmdir()
