@@ -121,9 +121,7 @@ def main() -> None:
             )
             print(f"| `{shown}` | {' | '.join(found)} |", flush=True)
     taken, megabytes = process(__file__, "--largest")
-    print(
-        f"\n{LARGEST:,} experiments on {LARGEST:,} species without loops: {duration(taken)}, {megabytes:,.0f} MB"
-    )
+    print(f"\n{LARGEST:,} experiments and species, no loops: {duration(taken)}, {megabytes:,.0f} MB")
 
 
 def validate_largest() -> None:
