@@ -12,6 +12,7 @@ from netuq.engines.job import STEADY, Job, Run, Status
 from netuq.engines.logic.engine import CompiledLogicEngine
 from netuq.engines.logic.structure import Structure
 from netuq.engines.roadrunner.engine import RoadRunnerEngine
+from netuq.engines.ties.nudging import tied
 from netuq.model.variation import design_of
 
 NOMINAL = np.empty((0, 1))
@@ -246,10 +247,12 @@ def test_a_huge_tau_offers_clamp_or_until():
 @pytest.mark.corpus
 def test_engines_agree_on_a_sample_of_boolean_models():
     paths = sorted(path for path in (CORPUS / "bnet").glob("*/*.bnet") if path.stat().st_size < 4000)
-    for path in paths[::8]:
-        network = nq.load(path)
-        assert_engines_agree(job_of(network), atol=1e-5)
-        assert_engines_agree(job_of(network, times=(1.0, 20.0)), atol=1e-5)
+    jobs = [job_of(nq.load(path), times=times) for path in paths[::8] for times in ((STEADY,), (1.0, 20.0))]
+    # On a saddle, rounding decides where each engine ends.
+    decided = [job for job in jobs if not tied(CompiledLogicEngine(job), NOMINAL).any()]
+    assert len(decided) > 0.7 * len(jobs)
+    for job in decided:
+        assert_engines_agree(job, atol=1e-5)
 
 
 def test_a_large_network_is_simulated_and_checked_without_loading_all_of_it():

@@ -79,7 +79,7 @@ class _Equations:
             elif kind == Kind.YMAX:
                 self._ymax[index] = np.where(self._clamped[index], 0, values)
             elif kind in REACTION_KINDS:
-                self._cells[self._rows[kind][index]] = values
+                self._cells[self._rows[Kind(kind)][index]] = values
             else:
                 self._cells[self._doses[self._network.species_ids[index]][DRUG_KINDS.index(kind)]] = values
         return levels
@@ -287,7 +287,7 @@ class LogicReference(Engine):
                 )
             if "successful" not in report["message"] or not np.isfinite(path).all():
                 return levels, np.full_like(status, Status.FAILED)
-            for at, flat in zip(inside, path[1:-1], strict=True):
+            for at, flat in zip(inside.tolist(), path[1:-1], strict=True):
                 levels[at] = equations.driven(drives, times[at], flat.reshape(state.shape))
             state = path[-1].reshape(state.shape)
         equations.start = levels[wanted == until] = equations.driven(drives, until, state)
