@@ -136,7 +136,7 @@ class Problem(ProblemDefinition):
         The `version` is 1 or 2. By default it is 1, unless only version 2 can hold the problem.
         The files are read back, and kept only if they predict the same. Returns, and warns of, what is lost.
         """
-        from netuq.training.problem.petab_export import save_petab
+        from netuq.training.problem.petab.export import save_petab
 
         if self.outcomes or self.prior.switch.any():
             raise InputError("PEtab holds neither qualitative outcomes nor gates. Save the posterior as .nc.")

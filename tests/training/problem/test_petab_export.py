@@ -185,7 +185,7 @@ def test_what_no_measurement_uses_is_named_and_its_prior_is_kept(tmp_path):
 def test_an_export_that_predicts_otherwise_is_not_kept(tmp_path, monkeypatch):
     decay_problem().save(tmp_path / "p.yaml")
     earlier = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    monkeypatch.setattr("netuq.training.problem.petab_model.signal_formula", lambda signal: 0.0)
+    monkeypatch.setattr("netuq.training.problem.petab.model.signal_formula", lambda signal: 0.0)
     with pytest.raises(nq.InputError, match=r"would mean something else.*prediction of A at time 2"):
         decay_problem(signals={"S": "pulse(1, 2)"}).save(tmp_path / "p.yaml")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == earlier

@@ -15,8 +15,8 @@ from netuq.model.doses import as_number
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.maths import Formula, at_time, substitute, symbols
 from netuq.model.measurements import Measurement
-from netuq.training.problem.petab_model import ConditionKey
-from netuq.training.problem.petab_tables import Tables
+from netuq.training.problem.petab.model import ConditionKey
+from netuq.training.problem.petab.tables import Tables
 from netuq.training.problem.priors import Estimated
 
 _Changes = dict[str, Formula]

@@ -14,7 +14,7 @@ from netuq.model.maths import Formula, apply, substitute, symbols
 from netuq.model.measurements import Measurement
 from netuq.sampling.distributions import FROM_SCIPY
 from netuq.training.problem.definition import ProblemDefinition
-from netuq.training.problem.petab_model import ConditionKey, ExportedModel
+from netuq.training.problem.petab.model import ConditionKey, ExportedModel
 from netuq.training.problem.priors import Estimated
 
 # PEtab wants finite bounds, so an open end is cut where this share of the prior lies beyond it.

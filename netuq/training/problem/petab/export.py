@@ -13,9 +13,9 @@ from netuq.files import PathLike, read_text, write_text
 from netuq.formats import yaml
 from netuq.formats.petab.reader import read_petab
 from netuq.training.problem.definition import ProblemDefinition
-from netuq.training.problem.petab_check import compare_export
-from netuq.training.problem.petab_periods import Version2Tables
-from netuq.training.problem.petab_tables import Tables, needs_version_2
+from netuq.training.problem.petab.check import compare_export
+from netuq.training.problem.petab.periods import Version2Tables
+from netuq.training.problem.petab.tables import Tables, needs_version_2
 from netuq.training.problem.plan import make_plan
 
 

@@ -1,0 +1,1 @@
+"""Writes a problem as PEtab. The reader is in `formats/petab`."""
