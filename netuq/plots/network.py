@@ -70,7 +70,8 @@ def _label(facts: Mapping[str, Any]) -> str:
         return _GATE_LABELS[facts["kind"]]
     # A line ends after a separator where there is one.
     lines = re.findall(r".{1,20}$|.{1,20}(?<=[ _/:-])|.{20}", " ".join(facts["label"].split()))
-    return "\n".join(map(str.strip, lines[:3])) + "…" * (len(lines) > 3)
+    shown = "\n".join(map(str.strip, lines[:3]))
+    return f"{shown}…" if len(lines) > 3 else shown
 
 
 def _font(facts: Mapping[str, Any], scale: float = 1.0) -> FontProperties:

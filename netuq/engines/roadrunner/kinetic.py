@@ -44,7 +44,7 @@ class KineticSimulator(Simulator):
         self._reads_time = "symbols/time" in model.sbml
         self._volumes = self._state_volumes(model)
         self.scales, self._no_thresholds = self._scales(), np.full(self.size, np.inf)
-        reacting = {species for one in equations.reactions for species, _ in one.stoichiometry}
+        reacting = {species for reaction in equations.reactions for species, _ in reaction.stoichiometry}
         self._reacting = np.array([sid in reacting for sid in self.states], dtype=bool)
         self._state_of = {self.selection.get(sid, sid): at for at, sid in enumerate(self.states)}
 

@@ -74,5 +74,5 @@ class KineticStarter:
         """Parameters that a rate needs, and for which the document declares no number."""
         equations = self.model.equations
         blank = {symbol for symbol, value in equations.plain_values.items() if math.isnan(value)}
-        rates = [*(one.rate for one in equations.reactions), *(rate for _, rate in equations.rate_rules)]
+        rates = [*(each.rate for each in equations.reactions), *(rate for _, rate in equations.rate_rules)]
         return blank and blank.intersection(symbol for rate in rates for symbol in symbols(rate))

@@ -28,7 +28,7 @@ class LogicSimulator(Simulator):
     """A network's wiring. A clamp is an infinite tau, so it needs no simulator of its own."""
 
     def __init__(self, network: LogicNetwork, drives: Sequence[Drive], drugs: Sequence[str]) -> None:
-        free = replace(network, species=tuple(replace(one, clamp=None) for one in network.species))
+        free = replace(network, species=tuple(replace(each, clamp=None) for each in network.species))
         symbols = Symbols(free, drugs)
         sids, self._drugs = symbols.parameters, list(symbols.drugs)
         driven = {symbols.of(kind, index): form for kind, index, form in drives}
@@ -123,7 +123,8 @@ class LogicStarter:
         """The network with other gates, and the drives with the positions that their reactions have there."""
         freed = {self._place(name)[1] for name, value in values.items() if math.isnan(value)}
         species = [
-            replace(one, clamp=None) if at in freed else one for at, one in enumerate(self.network.species)
+            replace(species, clamp=None) if at in freed else species
+            for at, species in enumerate(self.network.species)
         ]
         given = {name: value for name, value in values.items() if not math.isnan(value)}
         before = replace(self.network, species=tuple(species)).set(given)
@@ -150,7 +151,7 @@ class LogicStarter:
     def _wiring(self) -> str:
         """What a simulator depends on, as text, whose hash is computed only once."""
         network = self.network
-        rules = [(one.id, one.reactants, one.product) for one in network.reactions]
+        rules = [(reaction.id, reaction.reactants, reaction.product) for reaction in network.reactions]
         dosed = [species.drugs for species in network.species]
         return repr((network.dialect, network.species_ids, rules, dosed, self._drugs))
 
@@ -160,5 +161,6 @@ class LogicStarter:
         parts = owners | dict.fromkeys((*SPECIES_KINDS_AND_CLAMP, *DRUG_KINDS), self.network.species)
         # None, for a species that is not clamped, becomes NaN.
         return {
-            kind: np.array([getattr(one, kind) for one in some], dtype=float) for kind, some in parts.items()
+            kind: np.array([getattr(part, kind) for part in some], dtype=float)
+            for kind, some in parts.items()
         }

@@ -59,7 +59,7 @@ class Description(_Strict):
         """The same, ready for `Problem`."""
         given = self.model_dump(include=set(Description.model_fields))
         return given | {
-            "observables": {name: Observable(**one) for name, one in given["observables"].items()}
+            "observables": {name: Observable(**fields) for name, fields in given["observables"].items()}
         }
 
 
@@ -113,7 +113,7 @@ def _problem_path(source: PathLike) -> Path:
     if str(source) in bundled and not path.is_file():
         return bundled[str(source)]
     if path.is_dir():
-        found = sorted(one for one in path.glob("*.y*ml") if one.suffix in (".yaml", ".yml"))
+        found = sorted(file for file in path.glob("*.y*ml") if file.suffix in (".yaml", ".yml"))
         if len(found) != 1:
             raise InputError(f"The folder {path} holds {len(found)} YAML files. Name the problem's own file.")
         return found[0]
@@ -126,7 +126,7 @@ def _validated(content: Mapping[str, Any]) -> _ProblemFile:
     try:
         return _ProblemFile.model_validate(content)
     except pydantic.ValidationError as error:
-        fault = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+        fault = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
         if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
             raise unknown("key", fault["loc"][0], _ProblemFile.model_fields) from None
         if fault["loc"][0] == "conditions" and len(fault["loc"]) > 1 and fault["input"] is None:
