@@ -19,11 +19,11 @@ from netuq.model.kinetic.model import KineticModel
 from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.maths import symbols
+from netuq.model.outputs import outputs_of
 from netuq.options import ModelInput
 from netuq.results import Provenance, Result
 
 if TYPE_CHECKING:
-    import networkx as nx
     import pandas as pd
     from matplotlib.figure import Figure
 
@@ -148,7 +148,7 @@ def _logic_info(network: LogicNetwork) -> ModelInfo:
         provenance=Provenance(),
         model=network,
         inputs=inputs,
-        outputs=_outputs(graph),
+        outputs=tuple(outputs_of(network)),
         feedback=find_feedback(graph),
         findings=logic_findings(network, graph),
         counts={
@@ -192,7 +192,9 @@ def _kinetic_info(model: KineticModel) -> ModelInfo:
             for species in graph
             if graph.out_degree(species) and not graph.in_degree(species) and species not in rates
         ),
-        outputs=_outputs(graph),
+        outputs=tuple(
+            species for species in graph if graph.in_degree(species) and not graph.out_degree(species)
+        ),
         feedback=find_feedback(graph),
         findings=kinetic_findings(equations),
         counts=counts,
@@ -206,10 +208,6 @@ def _kinetic_info(model: KineticModel) -> ModelInfo:
             for reaction in equations.reactions
         ],
     )
-
-
-def _outputs(graph: nx.DiGraph) -> tuple[str, ...]:
-    return tuple(species for species in graph if graph.in_degree(species) and not graph.out_degree(species))
 
 
 def _fields(part: object, *names: str) -> dict[str, Any]:

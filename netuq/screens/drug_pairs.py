@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from netuq.analysis import Option, analysis
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.drugs import together
+from netuq.model.outputs import outputs_of
 from netuq.model.parameters import Names, name_list
 from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
 from netuq.screens.pairs import KnockdownPairs, pairs_of, summarise_pairs
-from netuq.screens.results import outputs_of
 from netuq.screens.screen import Reference, Screen, ScreenOptions
 from netuq.screens.treatments import (
     DoseOption,

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from netuq.analysis import Option, analysis
 from netuq.errors import counted, listed
 from netuq.model.drugs import Drug
+from netuq.model.outputs import outputs_of
 from netuq.model.parameters import Names
 from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
-from netuq.screens.results import ScreenResult, outputs_of
+from netuq.screens.results import ScreenResult
 from netuq.screens.screen import Reference, Screen, ScreenOptions
 from netuq.screens.targets import Targeting
 from netuq.screens.treatments import DoseOption, DrugsInput, cautions_of, library_for, method_of, treatment

@@ -16,6 +16,7 @@ from netuq.errors import counted, joined, listed, require_choice
 from netuq.model.base import Model
 from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.outputs import outputs_of
 from netuq.model.readouts import readout_name
 from netuq.results import Result
 from netuq.screens.contexts import Reading, Readings
@@ -29,16 +30,6 @@ if TYPE_CHECKING:
 # A sign holds if it does in this share of the samples.
 SURE = 0.95
 _MOST_LINES = 20
-
-
-def outputs_of(model: Model) -> list[str]:
-    """The species that are regulated, and regulate no other. A kinetic model has none."""
-    if not isinstance(model, LogicNetwork):
-        return []
-    regulated = [reaction for reaction in model.reactions if not reaction.is_input]
-    regulators = {token for each in regulated for token in each.left_side if token != each.product}
-    ends = {reaction.product for reaction in regulated} - regulators
-    return [species for species in model.species_ids if species in ends]
 
 
 def output_positions(model: Model, readouts: Sequence[str]) -> list[int]:

@@ -12,6 +12,7 @@ import netuq as nq
 from netuq.errors import InputError, SimulationError
 from netuq.files import PathLike, write_table, write_text
 from netuq.model.base import Model
+from netuq.model.outputs import outputs_of
 from netuq.model.parameters import Kind
 from netuq.model.variation import distributions_of
 from netuq.training.problem.loading import bundled_problems
@@ -104,7 +105,7 @@ def _main_outputs(model: Model) -> list[str]:
     if not isinstance(model, nq.LogicNetwork) or len(model.species) <= _READOUTS:
         return []
     graph = model.graph()
-    return sorted(nq.info(model).outputs, key=lambda name: -len(nx.ancestors(graph, name)))[:_READOUTS]
+    return sorted(outputs_of(model), key=lambda name: -len(nx.ancestors(graph, name)))[:_READOUTS]
 
 
 def _as_seen_from(folder: Path, source: str) -> str:
