@@ -131,7 +131,7 @@ class Outputs(Response):
 
     def __init__(self, options: ReadModel[Any], varied: tuple[str, ...], training: Training | None) -> None:
         model = options.model
-        readouts = readout_names(options.readouts) or model.species_ids or getattr(model, "variables", ())
+        readouts = readout_names(options.readouts) or model.default_readouts
         times = _times(options.until, options.points, options.times)
         condition = with_signals(training.condition if training else options.condition, options.signals)
         names = tuple(dict.fromkeys(readout_name(model, name) for name in readouts))
@@ -140,7 +140,7 @@ class Outputs(Response):
         condition = Condition(tuple(pair for pair in condition if pair[0] not in nominal))
         runs = [Run(condition, names, times)]
         if training and training.before is not None:
-            runs = [Run(training.before, names[:1]), Run(condition, names, times, after=0)]
+            runs = [Run(training.before, model.default_readouts[:1]), Run(condition, names, times, after=0)]
         self.job = Job(model, tuple(runs), varied)
         self._before = self.job.runs[0].stated or self.job.runs[0].condition
         self.run = replace(self.job.runs[-1], condition=model.resolve(condition))
