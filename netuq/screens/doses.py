@@ -14,7 +14,7 @@ from netuq.analysis import Option, analysis
 from netuq.engines.job import NOT_OK
 from netuq.errors import InputError, counted, require_choice, require_count
 from netuq.model.base import require_model
-from netuq.model.parameters import Kind, Names, Parameter, name_list, split_name
+from netuq.model.parameters import DRUG_KINDS, Kind, Names, Parameter, name_list, split_name
 from netuq.model.perturbations import Perturbation
 from netuq.model.readouts import readout_name
 from netuq.options import LongAnalysis, ModelInput
@@ -228,7 +228,7 @@ class DoseResponseAnalysis(ScreenOptions, LongAnalysis[DoseResponse]):
 
     Each readout has a level at each dose, and a change from the lowest dose. A species' name stands for the
     weight of its input reaction, or else for the value at which it is clamped. In a logic network, a weight,
-    ymax, y0 or clamp runs from 0 to 1 by default.
+    ymax, y0, clamp or drug runs from 0 to 1 by default.
     """
 
     model: ModelInput
@@ -313,7 +313,7 @@ def _spread(
     points = 21 if points is None else points
     require_count("points", points, least=2)
     limits.require_within("The number of doses", points, limits.SCREENED)
-    if high is None and logic and dosed.kind in (Kind.W, Kind.YMAX, Kind.Y0, Kind.CLAMP):
+    if high is None and logic and dosed.kind in (Kind.W, Kind.YMAX, Kind.Y0, Kind.CLAMP, *DRUG_KINDS):
         high = dosed.value if dosed.value > 1 else 1.0
     if high is None or (low is None and dosed.range.open):
         raise InputError(f"{dosed.name} has no natural range. Give `low` and `high`, or the doses.")

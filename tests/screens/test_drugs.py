@@ -223,3 +223,9 @@ def test_the_reference_effects_on_hypertrophy(engine):
     result = nq.drugs(network, CORPUS / "drugs" / "DrugsToSimulate.csv", readouts="CellArea", **options)
     assert changes(result, "CellArea") == pytest.approx(list(expected.values()), abs=6e-6)
     assert result.table["control"].iloc[0] == pytest.approx(0.23636, abs=6e-6)
+
+
+def test_a_drug_is_titrated_from_0_to_1():
+    network = nq.LogicNetwork.from_rules(["=> A", "A => B"]).set("w(A)=1")
+    curve = nq.dose_response(network, "noncompetitive_antagonist(B)", points=3, workers=1)
+    assert curve.table["B"].to_numpy() == pytest.approx([1, 0.5, 0], abs=1e-6)
