@@ -100,6 +100,7 @@ def test_a_study_of_several_conditions_saves_no_model_but_gives_each(tmp_path):
     nq.run_study(tmp_path / "study.yaml", tmp_path / "results", workers=1)
     fit = nq.load_results(tmp_path / "results")["fit"]
     assert fit.best_model(condition="S=2").parameter("S").value == 2
+    assert fit.arrays()["k"].values.ravel() == pytest.approx(fit.posterior().values[:, 0])
     with pytest.raises(nq.InputError, match="several conditions"):
         fit.best_model()
 
@@ -121,6 +122,12 @@ def test_a_study_of_a_posterior_runs_the_protocol_of_its_training(problem, expec
     study = nq.uq.outputs(kinetic(), vary=posterior, until=1, **QUIET)
     assert study["A"] == pytest.approx(expected, rel=1e-5)
     assert study.arrays()["values"].shape == (1, 1, len(RATES))
+
+
+def test_a_feature_is_read_after_the_preequilibration_of_a_training():
+    posterior = posterior_of(under(("S=0", "S=1")), RATES)
+    study = nq.uq.outputs(kinetic(), vary=posterior, until=1, readouts=["area(A)"], workers=1)
+    assert study["area(A)"] == pytest.approx((1 - np.exp(-RATES)) / RATES**2, rel=1e-4)
 
 
 def test_a_screen_of_a_posterior_has_the_signals_of_its_training():

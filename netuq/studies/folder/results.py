@@ -93,7 +93,7 @@ class SavedResult:
             return None
         try:
             # A posterior is stored in ArviZ's groups.
-            group = "posterior" if self.record.model else None
+            group = "posterior" if self._is_training else None
             return xr.load_dataset(self.folder / self.record.arrays, engine="h5netcdf", group=group)
         except (OSError, ValueError):
             raise _damaged(self.folder / self.record.arrays) from None
@@ -110,15 +110,20 @@ class SavedResult:
         """The fitted model of a training. Where its data have several conditions, name one."""
         from netuq.formats.registry import load
 
+        if self.record.model is not None and condition is None:
+            return load(self.folder / self.record.model)
+        if self.record.run == "fit":
+            raise InputError(
+                f"The folder holds the best values of {self.record.name}, in table(), and no model for each "
+                "condition. Call netuq.fit(problem).best_model(condition=...)."
+            )
         if not self._is_training:
             raise InputError(f"The analysis {self.record.name} fitted no model.")
-        if self.record.model is None or condition is not None:
-            return self.posterior().best_model(condition=condition)
-        return load(self.folder / self.record.model)
+        return self.posterior().best_model(condition=condition)
 
     @property
     def _is_training(self) -> bool:
-        return self.record.model is not None or self.record.run == "train"
+        return self.record.run in ("train", "train_outcomes")
 
     def __repr__(self) -> str:
         cautions = [f"Caution: {problem}" for problem in self.problems()]

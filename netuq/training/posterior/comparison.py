@@ -237,7 +237,10 @@ def _by_name(posteriors: Mapping[str, Posterior] | Iterable[Posterior]) -> dict[
     given = posteriors.values() if isinstance(posteriors, Mapping) else posteriors
     members = list(given) if isinstance(given, Iterable) else []
     if not all(isinstance(each, Posterior) for each in members):
-        raise InputError("Only posteriors can be compared. Read a saved each with netuq.load_posterior().")
+        raise InputError(
+            "Only posteriors can be compared. Read a saved posterior with netuq.load_posterior(). "
+            "To compare best fits, look at their `aic` or `bic`."
+        )
     names = list(posteriors) if isinstance(posteriors, Mapping) else [each.problem.name for each in members]
     if not members or len(set(names)) < len(members):
         raise InputError("Give posteriors with a name each, as in {'K4': first, 'K2 and K4': second}.")
