@@ -6,6 +6,7 @@ each sample turns one of them on. It reads only the experiments whose readouts l
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -43,10 +44,12 @@ Rows = NDArray[np.intp]
 Reduce = Callable[[Rows, Floats, Floats], Arrays]
 # A revision costs its block a few instructions in every sample, and a block costs its planning.
 _BLOCK = 128
+# A block iterates over all the loops that its edges close, so those edges are tried a few at a time.
+_LOOP_BLOCK = 16
 # A cross-check costs far more than planning.
 _CHECKED_BLOCK = 1024
-# Planning holds the GIL, so many blocks repay starting processes.
-_BLOCKS_FOR_PROCESSES = 150
+# Planning holds the GIL, so this many runs repay starting processes.
+_RUNS_FOR_PROCESSES = 400_000
 
 
 class Trial(NamedTuple):
@@ -100,14 +103,6 @@ def revised_calls(
     return calls
 
 
-class _Block(NamedTuple):
-    """A `thorough` block is checked for ties and against another solver. One `apart` is a network each."""
-
-    revisions: tuple[Revision, ...]
-    thorough: bool
-    apart: bool
-
-
 class Trials:
     """Tries revisions of the network of an assay."""
 
@@ -119,21 +114,11 @@ class Trials:
 
     def reduced(self, revisions: Sequence[Revision], reduce: Reduce, running: RunOptions) -> Arrays:
         """`reduce` of every revision, in their order. New edges and reactants are not checked for ties."""
-        groups: dict[tuple[object, ...], list[int]] = {}
-        for at, each in enumerate(revisions):
-            if each.kind in (DELETION, SWITCH):
-                key: tuple[object, ...] = (True, False)
-            else:
-                # An edge that closes a loop makes its whole block iterate, so those keep to themselves.
-                closes = each.source in self._downstream[each.target]
-                key = (False, each.reaction in self._assigned, each.target, each.reaction, closes)
-            groups.setdefault(key, []).append(at)
-        blocks, order = [], []
-        for (thorough, apart, *_), members in groups.items():
-            for part in np.array_split(members, -(-len(members) // (_CHECKED_BLOCK if thorough else _BLOCK))):
-                blocks.append(_Block(tuple(revisions[at] for at in part), bool(thorough), bool(apart)))
-                order.append(part)
-        threads = len(blocks) < _BLOCKS_FOR_PROCESSES and self.engine != "roadrunner"
+        order = self._blocks(revisions)
+        blocks = [tuple(revisions[at] for at in part) for part in order]
+        threads = (
+            len(revisions) * len(self.assay.job.runs) < _RUNS_FOR_PROCESSES and self.engine != "roadrunner"
+        )
         task = partial(self._reduce_block, reduce)
         parts = list(run_blocks(task, blocks, running, label="Trying revisions", threads=threads))
         back = np.argsort(np.concatenate(order))
@@ -146,19 +131,41 @@ class Trials:
             return part.rows, np.empty((0, 1)), np.empty((0, 1))
         return part.rows, *Ensemble(part.job, engine=self.engine).run().values[part.places]
 
-    def _reduce_block(self, reduce: Reduce, block: _Block) -> Arrays:
-        if block.apart:
-            parts = [reduce(*self.alone(revision)) for revision in block.revisions]
+    def _blocks(self, revisions: Sequence[Revision]) -> list[Rows]:
+        """The positions of the revisions that are tried together."""
+        groups: dict[tuple[int, str, int | None], list[int]] = {}
+        for at, each in enumerate(revisions):
+            if each.kind in (DELETION, SWITCH):
+                groups.setdefault((_CHECKED_BLOCK, "", None), []).append(at)
+            else:
+                size = _LOOP_BLOCK if each.source in self._downstream[each.target] else _BLOCK
+                groups.setdefault((size, each.target, each.reaction), []).append(at)
+        # Sources far upstream stay together, since the loops that they close are the shortest.
+        depth = Counter(species for reached in self._downstream.values() for species in reached)
+        return [
+            part
+            for (size, *_), members in groups.items()
+            for part in np.array_split(
+                sorted(members, key=lambda at: (depth[revisions[at].source], revisions[at].source)),
+                -(-len(members) // size),
+            )
+        ]
+
+    def _reduce_block(self, reduce: Reduce, block: Sequence[Revision]) -> Arrays:
+        thorough = block[0].kind in (DELETION, SWITCH)
+        # A condition on a reaction would not reach the copy that holds the further reactant.
+        if block[0].kind == REACTANT and block[0].reaction in self._assigned:
+            parts = [reduce(*self.alone(revision)) for revision in block]
             return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        network, names, values = trial_network(self.network, block.revisions)
-        part = self._part(network, names, {revision.target for revision in block.revisions})
+        network, names, values = trial_network(self.network, block)
+        part = self._part(network, names, {revision.target for revision in block})
         if not len(part.rows):
-            nothing = np.empty((0, len(block.revisions)))
+            nothing = np.empty((0, len(block)))
             return reduce(part.rows, nothing, nothing)
         ensemble = Ensemble(part.job, GivenDesign(names, Draws(names, values.T)), self.engine)
-        if block.thorough:
+        if thorough:
             ensemble.check()
-        batch = ensemble.run(values) if block.thorough else ensemble.engine.run(values)
+        batch = ensemble.run(values) if thorough else ensemble.engine.run(values)
         return reduce(part.rows, *batch.values[part.places])
 
     def _part(self, network: LogicNetwork, varied: tuple[str, ...], targets: Iterable[str]) -> _Part:
