@@ -6,16 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netuq.runtime.blocks import Arrays, RunOptions, block_generator, run_blocks
 from netuq.sampling.metropolis import Floats, Walkers
 from netuq.training.mcmc.random_walk import EVALUATED, FAILED, Segment, Step, Target
-
-if TYPE_CHECKING:
-    from netuq.training.likelihood.objective import Objective
 
 # A round takes a second or two, so that progress shows and an interrupt is heard.
 _ROUNDS_IN_BUDGET = 128
@@ -38,7 +35,6 @@ class Chains:
 
     How they are cut into rounds and blocks depends on the target and their number, never on the workers.
     `explorers` are further walkers for a warm-up, and `learnt` is what a sampler keeps between warm-ups.
-    `objective` gives gradients, where those are compiled.
     """
 
     def __init__(
@@ -51,7 +47,6 @@ class Chains:
         self.on_progress: Callable[[float], None] = lambda steps: None
         self.explorers = Walkers(*(array[:0] for array in walkers))
         self.learnt: Any = None
-        self.objective: Objective | None = None
         self.proposals_per_round = target.budget(walkers.position) // _ROUNDS_IN_BUDGET
 
     @contextmanager

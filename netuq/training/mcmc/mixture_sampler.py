@@ -11,7 +11,6 @@ import numpy as np
 
 from netuq.sampling.metropolis import Floats
 from netuq.training.mcmc.chains import Chains
-from netuq.training.mcmc.hamiltonian import WithTrajectories
 from netuq.training.mcmc.mixture_moves import MixtureMove
 from netuq.training.mcmc.mixtures import Mixture, extensions, refitted, root_of, shares_of, split
 from netuq.training.mcmc.proposals import SCALE, SHAPE
@@ -28,9 +27,6 @@ _EVEN_SHARE, _EXTENSIONS_SHARE, _MODES_SHARE = 0.15, 0.12, 0.03
 _WIDEST_ANGLE = 0.8
 # The warm-up has missed a tail if more than this share of the draws lies beyond that quantile of its own.
 _NEW_SHARE, _OUTERMOST = 0.02, 0.001
-# A trajectory costs some hundred jumps, so it goes further only where those are nearly all refused.
-# Trajectories join in if fewer jumps than this are accepted after so many proposals for each parameter.
-_FEW_JUMPS, _PROPOSALS_TO_LEARN = 0.002, 20_000
 # Each window of the warm-up is this share of all before it.
 _GROWTH = 0.2
 
@@ -99,7 +95,7 @@ class _Learner:
             array[lost] = array[donors]
         self.mixture, self.modes = modes.take(held), modes.take(held[:_MOST_MODES])
         self.angles, self.useful_jumps = np.full(len(held), 0.3), 0.1
-        self.extensions, self.uses_gradients = self.modes, False
+        self.extensions = self.modes
         self.windows: list[Floats] = []
         self.ranges: list[tuple[int, Floats]] = []
         self._keep(kept, chains.steps)
@@ -111,7 +107,6 @@ class _Learner:
         accepted = chains.advance(Segment(0, trial))[0][ACCEPTED].mean() / trial
         # A jump that is accepted is worth very many steps.
         self.useful_jumps = max(0.1, accepted / (accepted + 0.01))
-        self.uses_gradients |= accepted < _FEW_JUMPS and chains.evaluations > _PROPOSALS_TO_LEARN * size
         self.set_move(chains, min(self.useful_jumps, 0.5))
         wanted = min(_MOST_COMPONENTS, 1 + math.isqrt(chains.evaluations) // (2 * size + 10))
         each = max(50, _DRAWS_PER_COMPONENT * wanted // (4 * len(chains.walkers.beta)))
@@ -135,11 +130,6 @@ class _Learner:
         """Give the chains the best step that is known so far."""
         chains.walkers.scale[:] = 1
         chains.step = self._metropolis(chains, jumps)
-        if self.uses_gradients and chains.objective:
-            draws = np.concatenate(self.windows)[:, :-1]
-            rows = (draws - draws.mean(axis=0)) / math.sqrt(len(draws)), 0.01 * self.mixture.roots[0].T
-            root = root_of(np.concatenate(rows))
-            chains.step = WithTrajectories.at(chains.step, chains.objective, root, chains.walkers.position)
 
     def _metropolis(self, chains: Chains, jumps: float) -> Step:
         weights = self.mixture.weighing(1 - _EVEN_SHARE).weights + _EVEN_SHARE / len(self.angles)

@@ -12,7 +12,6 @@ from netuq.errors import InputError, listed
 from netuq.model.conditions import Condition
 from netuq.runtime.blocks import RunOptions, block_generator
 from netuq.sampling.metropolis import Floats, Walkers
-from netuq.training.likelihood.objective import Objective
 from netuq.training.likelihood.targets import impossible_measurements, meets_ties
 from netuq.training.mcmc.chains import Chains
 from netuq.training.mcmc.mixtures import root_of
@@ -23,7 +22,6 @@ from netuq.training.problem.priors import HIGH, LOW
 from netuq.training.problem.problem import Problem
 
 _TRIES_PER_CHAIN = 256
-_STEERING_TOLERANCE = 1e-4
 
 
 class Starts(NamedTuple):
@@ -31,7 +29,6 @@ class Starts(NamedTuple):
 
     points: Floats
     curvatures: Floats | None = None
-    objective: Objective | None = None
 
 
 def start_chains(
@@ -52,8 +49,6 @@ def start_chains(
     own = Walkers(*(array[:count] for array in walkers))
     chains = Chains(target, own, len(betas), step=sampler.transition(), seed=seed, options=options)
     chains.explorers = Walkers(*(array[count:] for array in walkers))
-    if starts.objective and target.releases_gil:
-        chains.objective = starts.objective.with_tolerance(_STEERING_TOLERANCE)
     return chains
 
 
@@ -81,7 +76,7 @@ def at_optima(
     if not len(order):
         return None
     chosen = np.resize(order, count)
-    return Starts(points[chosen], optima.curvatures[chosen], optima.surface.objective)
+    return Starts(points[chosen], optima.curvatures[chosen])
 
 
 def anywhere(problem: Problem, target: Target, count: int, seed: int) -> Starts:

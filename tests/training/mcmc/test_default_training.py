@@ -6,7 +6,7 @@ from problems import decay_problem, kinetic, rows
 from scipy import stats
 
 import netuq as nq
-from netuq.training.mcmc import chains, hamiltonian, mixture_sampler, progress
+from netuq.training.mcmc import chains, progress
 
 QUIET = {"seed": 1, "workers": 1}
 
@@ -74,10 +74,7 @@ def test_the_width_of_a_window_on_a_species_is_recovered():
     assert (posterior.values.mean(), posterior.values.std()) == pytest.approx((10, 0.5), abs=0.06)
 
 
-def test_trajectories_keep_a_correlated_posterior_between_its_bounds(monkeypatch):
-    monkeypatch.setattr(mixture_sampler, "_FEW_JUMPS", 2)
-    monkeypatch.setattr(mixture_sampler, "_PROPOSALS_TO_LEARN", 0)
-    monkeypatch.setattr(hamiltonian, "_METROPOLIS_STEPS", 0)
+def test_a_correlated_posterior_is_right_up_to_its_bounds():
     priors = {"S": "uniform(0, 1)", "k": "uniform(0, 10)"}
     posterior = nq.train(seen(["k - 2 - S"], priors, 0.2), sampler="mixture", steps=3000, **QUIET)
     along, across = posterior.values.T
