@@ -102,7 +102,8 @@ _has_settled = inlined(has_settled)
 @kernel
 def execute(program: Program, wanted: NDArray[np.bool_]) -> int:
     """Fill the table for the first `len(wanted)` samples, integrating the wanted. Counts the steps."""
-    run, steps = 0, 0
+    # Numba would compile each helper twice if it first met a counter as the constant 0.
+    run, steps = np.intp(0), 0
     for wave in range(len(program.waves)):
         make_calls(program, wave, len(wanted))
         steps += _integrate(program, wanted, run, program.waves[wave, 1])
@@ -123,7 +124,7 @@ def make_calls(program: Program, wave: int, samples: int) -> None:
 @inlined
 def _integrate(program: Program, wanted: NDArray[np.bool_], run: int, end: int) -> int:
     work, lanes = program.work, program.lanes
-    sample, clock, busy = 0, 0, len(lanes)
+    sample, clock, busy = np.intp(0), np.intp(0), len(lanes)
     for lane in range(len(lanes)):
         lanes[lane, RUN], lanes[lane, DEADLINE] = FREE, 0
     while True:
