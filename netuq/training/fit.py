@@ -23,7 +23,7 @@ from netuq.training.optimisation.descent import require_smooth
 from netuq.training.optimisation.multistart import NoStartError, find_optima
 from netuq.training.optimisation.optima import ENOUGH_HITS, HIT, Optima
 from netuq.training.posterior.estimates import Estimates
-from netuq.training.posterior.fitted_models import EXPORT_OPTIONS, require_model_file
+from netuq.training.posterior.fitted_models import BEST_MODEL_EXPORT
 from netuq.training.posterior.predict import predict, predict_scaled
 from netuq.training.problem.problem import Problem
 
@@ -294,14 +294,7 @@ class FitAnalysis(Fitting[Fit]):
     budget ends first.
     """
 
-    exports: ClassVar[Mapping[str, Export]] = {
-        "best_model": Export(
-            Option("Save the fitted model as SBML, or a network as .xlsx.", metavar="FILE"),
-            lambda fit, path, **options: fit.best_model(**options).save(path),
-            require_model_file,
-            EXPORT_OPTIONS,
-        ),
-    }
+    exports: ClassVar[Mapping[str, Export]] = {"best_model": BEST_MODEL_EXPORT}
 
     problem: Annotated[Problem, Option("A model with its data and priors.", metavar="PROBLEM")]
     _: KW_ONLY

@@ -34,9 +34,9 @@ from netuq.training.outcomes.folds import Split, splits
 from netuq.training.outcomes.forecasts import HeldOut, forecast
 from netuq.training.outcomes.outcomes import Outcomes
 from netuq.training.posterior.fitted_models import (
+    BEST_MODEL_EXPORT,
     EXPORT_OPTIONS,
     require_condition,
-    require_model_file,
     require_no_ensemble,
 )
 from netuq.training.posterior.posterior import Posterior
@@ -177,12 +177,7 @@ class ProblemTraining(Training):
     """
 
     exports: ClassVar[Mapping[str, Export]] = {
-        "best_model": Export(
-            Option("Save the best draw as SBML, or a network as .xlsx.", metavar="FILE"),
-            lambda posterior, path, **options: posterior.best_model(**options).save(path),
-            require_model_file,
-            EXPORT_OPTIONS,
-        ),
+        "best_model": BEST_MODEL_EXPORT,
         "ensemble": Export(
             Option("Save 100 draws as SBML.", metavar="DIR"),
             Posterior.save_models,

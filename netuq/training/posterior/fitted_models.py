@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from netuq.analysis import Option
+from netuq.analysis import Export, Option
 from netuq.errors import InputError, warn
 from netuq.files import PathLike
 from netuq.formats.sbml.edits import Editor, with_note
@@ -107,7 +107,7 @@ def require_condition(training: Any, condition: str | None) -> None:
         problem.setting(as_measured(problem, condition)[0])
 
 
-def require_model_file(training: Any, path: Path, condition: str | None = None) -> None:
+def _require_model_file(training: Any, path: Path, condition: str | None = None) -> None:
     """Refuse a name or a condition under which the model of a training or a fit cannot be saved."""
     require_condition(training, condition)
     logic = isinstance(getattr(training.problem, "model", training.problem), LogicNetwork)
@@ -122,3 +122,11 @@ def require_no_ensemble(folder: PathLike) -> None:
         raise InputError(f"An ensemble needs a folder, and {folder} is a file.")
     if earlier := next(Path(folder).glob("draw_*.xml"), None):
         raise InputError(f"{earlier} belongs to another ensemble. Choose an empty folder.")
+
+
+BEST_MODEL_EXPORT = Export(
+    Option("Save the model with its best values as SBML, or a network as .xlsx.", metavar="FILE"),
+    lambda estimates, path, **options: estimates.best_model(**options).save(path),
+    _require_model_file,
+    EXPORT_OPTIONS,
+)
