@@ -18,7 +18,7 @@ from netuq.training.mcmc.random_walk import ACCEPTED, Segment, Step, metropolis_
 from netuq.training.mcmc.samplers import Sampler
 from netuq.training.problem.priors import HIGH, LOW
 
-_MOST_COMPONENTS, _DRAWS_PER_COMPONENT, _MOST_MODES = 64, 500, 8
+_MOST_COMPONENTS, _DRAWS_PER_COMPONENT, _MOST_MODES, _REFITS = 96, 400, 8, 3
 # A start is given up if its mode seems to hold less than e^-20 of what the heaviest holds.
 _EMPTY_BELOW = 20.0
 # The shares of the proposal that the components have in equal parts, and those of extensions and first modes.
@@ -42,7 +42,7 @@ class MixtureMetropolis(Sampler):
     start: ClassVar[str] = "optima"
     explorers: ClassVar[int] = 4
     patience: ClassVar[float] = 3.0
-    trial_share: ClassVar[float] = 1 / 3
+    trial_share: ClassVar[float] = 1 / 6
     growth: ClassVar[float] = 1.7
 
     def first_lengths(self, size: int) -> tuple[int, int]:
@@ -75,7 +75,10 @@ class _Learner:
     def __init__(self, chains: Chains, steps: int) -> None:
         """Let each walker explore the mode in which it starts, and give each such mode a component."""
         starts = np.unique(chains.walkers.position, axis=0, return_inverse=True)[1].ravel()
-        chains.refine()
+        # Poor optima can need a far tighter tolerance than the posterior does, so only the best is asked.
+        chains.refine(1)
+        self.bounds = chains.target.prior.table[:, [LOW, HIGH]].T
+        chains.step = partial(metropolis_steps, MixtureMove.without_components(self.bounds))
         kept = chains.advance(Segment(0, steps, SHAPE, max(1, steps // 100)))[1][:, -50:]
         walkers = chains.walkers
         last = np.column_stack([walkers.position, walkers.log_likelihood])
@@ -103,12 +106,12 @@ class _Learner:
     def learn(self, chains: Chains, steps: int) -> None:
         """Take that many steps with each walker, and fit the mixture again."""
         size, trial = chains.walkers.position.shape[1], max(1, steps // 10)
-        chains.step = self._metropolis(chains, 1.0)
+        chains.step = self._metropolis(1.0)
         accepted = chains.advance(Segment(0, trial))[0][ACCEPTED].mean() / trial
         # A jump that is accepted is worth very many steps.
         self.useful_jumps = max(0.1, accepted / (accepted + 0.01))
         self.set_move(chains, min(self.useful_jumps, 0.5))
-        wanted = min(_MOST_COMPONENTS, 1 + math.isqrt(chains.evaluations) // (2 * size + 10))
+        wanted = min(_MOST_COMPONENTS, 1 + math.isqrt(chains.evaluations) // (size + 15))
         each = max(50, _DRAWS_PER_COMPONENT * wanted // (4 * len(chains.walkers.beta)))
         kept = chains.advance(Segment(0, steps - trial, SCALE, max(1, (steps - trial) // each)))[1]
         self._keep(kept, chains.steps)
@@ -117,7 +120,8 @@ class _Learner:
         self.mixture = refitted(self.mixture, draws)
         if (more := min(wanted - len(self.mixture.weights), 1 + len(self.mixture.weights) // 2)) > 0:
             self.mixture = split(self.mixture, draws, more)
-        self.mixture = refitted(self.mixture, draws)
+        for _ in range(_REFITS):
+            self.mixture = refitted(self.mixture, draws)
         latest = self.windows[-1][:, :-1]
         log_density = self.windows[-1][:, -1] + chains.target.prior.log_density(latest)
         self.extensions = extensions(self.mixture, latest, log_density, 3 + wanted // 8)
@@ -129,15 +133,14 @@ class _Learner:
     def set_move(self, chains: Chains, jumps: float) -> None:
         """Give the chains the best step that is known so far."""
         chains.walkers.scale[:] = 1
-        chains.step = self._metropolis(chains, jumps)
+        chains.step = self._metropolis(jumps)
 
-    def _metropolis(self, chains: Chains, jumps: float) -> Step:
+    def _metropolis(self, jumps: float) -> Step:
         weights = self.mixture.weighing(1 - _EVEN_SHARE).weights + _EVEN_SHARE / len(self.angles)
         others = self.extensions.weighing(_EXTENSIONS_SHARE).joined(self.modes.weighing(_MODES_SHARE))
         mixture = self.mixture._replace(weights=weights).joined(others)
         angles = np.append(self.angles, np.full(len(others.weights), np.median(self.angles)))
-        bounds = chains.target.prior.table[:, [LOW, HIGH]].T
-        return partial(metropolis_steps, MixtureMove.of(mixture, angles, bounds, jumps))
+        return partial(metropolis_steps, MixtureMove.of(mixture, angles, self.bounds, jumps))
 
     def _keep(self, kept: Floats, steps: int) -> None:
         self.windows = [*self.windows[-3:], kept.reshape(-1, kept.shape[2])]

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from netuq.sampling.metropolis import Floats
 
-# Proposals give each component the tails of Student's t with these degrees of freedom, because a chain
-# sticks wherever the posterior's tail is heavier than the proposal's.
-FREEDOM = 10.0
+# Proposals give each component the tails of Student's t with these degrees of freedom (an even number),
+# because a chain sticks wherever the posterior's tail is heavier than the proposal's.
+FREEDOM = 10
 # Draws of a chain repeat each other, so a component leans on its neighbours' shapes as on this many draws
 # for each parameter. Its neighbours are those that would share its draws if all were twice as wide.
-_BORROWED, _WIDENING = 5, 4.0
+_BORROWED, _WIDENING = 15, 4.0
 # The halves of a component lie this many standard deviations from its mean.
 _APART = 0.75
 

@@ -21,6 +21,10 @@ class RandomWalk(NamedTuple):
 
     jitter: float
 
+    def for_walkers(self, count: int) -> RandomWalk:
+        """This move needs no room to work."""
+        return self
+
     def noise(self, generator: np.random.Generator, shape: tuple[int, int, int]) -> Floats:
         """The random numbers of `propose`, for that many steps, walkers and parameters."""
         noise = generator.standard_normal(shape)
@@ -32,9 +36,9 @@ class RandomWalk(NamedTuple):
         """Write each walker's proposal. This move is symmetric, so it leaves `log_hastings` at 0."""
         propose(walkers, noise, proposal)
 
-    def learn(self, walkers: Walkers, noise: Floats, step: int, learning: int) -> None:
+    def learn(self, walkers: Walkers, noise: Floats, step: int, shape: bool) -> None:
         """Tune the move after a step of the warm-up."""
-        adapt(walkers, step, learning == SHAPE)
+        adapt(walkers, step, shape)
 
 
 # Naming every move here also tells Numba's cache which files the compiled loop is made from.

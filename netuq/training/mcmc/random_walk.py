@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from netuq.runtime.blocks import Arrays
 from netuq.sampling.metropolis import Floats, Walkers, accept, exchange
-from netuq.training.mcmc.proposals import NOTHING, Move
+from netuq.training.mcmc.proposals import NOTHING, SHAPE, Move
 
 if TYPE_CHECKING:
     from netuq.training.problem.priors import Prior
@@ -79,8 +79,8 @@ def _propose(move: Move, walkers: Walkers, noise: Floats, proposal: Floats) -> N
     move.propose(walkers, noise, proposal)
 
 
-def _learn(move: Move, walkers: Walkers, noise: Floats, step: int, learning: int) -> None:
-    move.learn(walkers, noise, step, learning)
+def _learn(move: Move, walkers: Walkers, noise: Floats, step: int, shape: bool) -> None:
+    move.learn(walkers, noise, step, shape)
 
 
 # Numba calls no methods of a named tuple, so it is given those of the move's class.
@@ -112,7 +112,7 @@ def advance(
         if uniform.shape[1] > 1:
             exchange(walkers, step, uniform[at, 1], tallies[REFUSED_EXCHANGE])
         if segment.learning != NOTHING:
-            _learn(move, walkers, noise[at], step, segment.learning)
+            _learn(move, walkers, noise[at], step, segment.learning == SHAPE)
         for w in range(count):
             tallies[ACCEPTED, w] += walkers.chance[w]
             tallies[EVALUATED, w] += found.log_prior[w] > -np.inf
@@ -134,7 +134,7 @@ def metropolis_steps(
 ) -> Arrays:
     """The `Step` of a sampler that proposes all parameters at once, once it is given its move."""
     (count, size), thin, end = walkers.position.shape, segment.thin, segment.first + segment.steps
-    loop, bound = target.loop(count)
+    (loop, bound), move = target.loop(count), move.for_walkers(count)
     scratch = np.empty((count, size)), Densities(np.empty(count), np.empty(count), np.empty(count, bool))
     tallies, draws, cold = np.zeros((FAILED + 1, count)), [], walkers.beta == 1
     at_once = max(1, _RANDOM_NUMBERS_AT_ONCE // (count * size))
