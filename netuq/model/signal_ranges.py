@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.maths import Formula
-from netuq.model.parameters import Range
+from netuq.model.parameters import Kind, Parameter, Range
 from netuq.model.signals import Dosing, Parameterised
 
 _OF_A_DOSE = {"over": Range(0, open=True), "every": Range(0, open=True)}
 
 
+def own_parameters(model: Model, *conditions: Condition) -> tuple[Parameter, ...]:
+    """The parameters that only the signals and doses have, which can be varied as the model's own can."""
+    names = model.lacking(dict.fromkeys(name for each in conditions for name in each.signal_parameters))
+    values = {name: value for each in conditions for name, value in each.constants.items()}
+    return tuple(
+        Parameter(name, Kind.PARAMETER, -1, values.get(name, math.nan), _range(model, conditions, name))
+        for name in names
+    )
+
+
 def signal_range(model: Model, condition: Condition, parameter: str) -> Range:
     """The range of a parameter that stands alone as a level, or as a field of a dose."""
-    ranges = [valid for value, valid in _bounded_arguments(model, condition) if value == parameter]
+    return _range(model, [condition], parameter)
+
+
+def _range(model: Model, conditions: Iterable[Condition], parameter: str) -> Range:
+    arguments = (argument for each in conditions for argument in _bounded_arguments(model, each))
+    ranges = [valid for value, valid in arguments if value == parameter]
     low, high = (
         max((r.low for r in ranges), default=Range.low),
         min((r.high for r in ranges), default=Range.high),

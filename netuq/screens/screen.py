@@ -18,14 +18,16 @@ from netuq.errors import InputError, listed
 from netuq.model.base import Model, require_model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Range, name_list
+from netuq.model.parameters import Parameter, Range, name_list
 from netuq.model.perturbations import Perturbation
 from netuq.model.readouts import FEATURE_NOISE, has_feature, missing_sentences, readout_name
+from netuq.model.signal_ranges import own_parameters
 from netuq.model.variation import Trained, design_of, variation_text
 from netuq.options import EngineOption, ReadoutsOption, SeedOption, VaryOption
 from netuq.results import Provenance
 from netuq.runtime.blocks import Arrays, RunOptions, run_blocks, worker_count
-from netuq.sampling.designs import Design
+from netuq.sampling.designs import Design, GivenDesign
+from netuq.sampling.draws import Draws
 from netuq.screens.contexts import contexts_of, parse_contexts, readings_of, times_of
 from netuq.screens.estimates import Estimate, Floats
 from netuq.screens.results import readings_record
@@ -128,7 +130,8 @@ class Screen:
             raise InputError(f"{model.name} has no species. Name the readouts.")
         self.interval = options.interval
         Range(0, 1, open=True).require("interval", self.interval)
-        self._design = _design_of(model, options)
+        self._own = {parameter.name: parameter for parameter in own_parameters(model, *self.backgrounds)}
+        self._design = _design_of(model, options, list(self._own.values()))
         self.varied = () if self._design is None else self._design.names
         self._count = 1 if self._design is None else len(self._design)
         self._tallies: list[NDArray[np.int_]] = []
@@ -193,7 +196,13 @@ class Screen:
 
     def levels_under(self, condition: Condition) -> Floats:
         """The control's levels, by column and sample, with this condition in place of every context."""
-        runs = replace(self._runs, backgrounds=(condition,))
+        design, lost = self._design, self._own.keys() - condition.signal_parameters
+        if design is not None and lost.intersection(design.names):
+            # A parameter of a signal exists only where that signal does.
+            rows = [row for row, name in enumerate(design.names) if name not in lost]
+            names = tuple(design.names[row] for row in rows)
+            design = GivenDesign(names, Draws(names, design.block(0, len(design))[rows].T))
+        runs = replace(self._runs, backgrounds=(condition,), design=design)
         levels = runs.run(_whole, Part(0, [Perturbation()]))["levels"][0]
         return np.tile(levels, (len(self.backgrounds), 1))
 
@@ -236,7 +245,10 @@ class Screen:
         always |= set.intersection(*({name for name, _ in each} for each in self.backgrounds))
         idle = [name for name in self.varied if name in always]
         vary = self._options.vary
-        selections = [self.model.select(name) for name in vary] if isinstance(vary, Mapping) else []
+        selectors = map(str.strip, vary if isinstance(vary, Mapping) else ())
+        selections = [
+            (self._own[name],) if name in self._own else self.model.select(name) for name in selectors
+        ]
         wasted = any(all(member.name in idle for member in members) for members in selections)
         if idle and (wasted or len(idle) == len(self.varied)):
             raise InputError(
@@ -244,12 +256,12 @@ class Screen:
             )
 
 
-def _design_of(model: Model, options: ScreenOptions) -> Design | None:
+def _design_of(model: Model, options: ScreenOptions, extra: Sequence[Parameter]) -> Design | None:
     vary, samples = options.vary, options.samples
     if not varies(vary) and samples is None:
         return None
     given = {} if vary is None else vary
-    return design_of(model, given, samples=samples, seed=options.seed, default_samples=1000)
+    return design_of(model, given, samples=samples, seed=options.seed, default_samples=1000, extra=extra)
 
 
 def _whole(levels: Floats, _place: slice) -> Arrays:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -17,9 +16,9 @@ from netuq.engines.job import STEADY, Job, Run
 from netuq.errors import InputError, listed
 from netuq.model.base import readout_names, require_model
 from netuq.model.conditions import Condition, with_signals
-from netuq.model.parameters import Kind, Parameter
+from netuq.model.parameters import Parameter
 from netuq.model.readouts import FEATURE_NOISE, has_feature, readout_name
-from netuq.model.signal_ranges import signal_range
+from netuq.model.signal_ranges import own_parameters
 from netuq.model.times import even_times, given_times
 from netuq.model.variation import Trained, Training
 from netuq.options import (
@@ -68,11 +67,7 @@ class ReadModel(LongAnalysis[Outcome]):
         require_model(self.model)
         condition = with_signals(training.condition if training else self.condition, self.signals)
         condition += (training and training.before) or Condition()
-        names, values = self.model.lacking(condition.signal_parameters), condition.constants
-        return tuple(
-            Parameter(n, Kind.PARAMETER, -1, values.get(n, math.nan), signal_range(self.model, condition, n))
-            for n in names
-        )
+        return own_parameters(self.model, condition)
 
 
 class Response(ABC):

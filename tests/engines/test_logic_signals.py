@@ -212,3 +212,22 @@ def test_a_fit_finds_the_height_of_a_signal_and_predicts_under_another():
     assert fit.provenance.engine == "compiled"
     bands = fit.predict([2.0], signals={"w(A)": "pulse(1, 2, h)"}).table
     assert bands["median"].iloc[0] == pytest.approx(0.6 * -np.expm1(-1), abs=0.002)
+
+
+def test_screens_vary_the_height_of_a_signal(tmp_path):
+    options = {
+        "background": "w(A)=interpolated(0: 0, 4: h)",
+        "until": [2, 4],
+        "readouts": ["A"],
+        "workers": 1,
+    }
+    options |= {"vary": {"h": "uniform(0.5, 0.7)"}, "samples": 400, "seed": 1}
+    library = tmp_path / "drugs.csv"
+    library.write_text(
+        "drug,target,action,binding\nx,A,antagonist,non-competitive\ny,A,antagonist,competitive\n"
+    )
+    table = nq.drugs(SOURCE, library, dose=0.5, **options).table
+    times = np.array([2.0, 4.0])
+    halved = -0.5 * 0.6 / 4 * (times + np.expm1(-times))
+    np.testing.assert_allclose(table.loc["x", "change"], halved, rtol=0.02)
+    assert not nq.drug_pairs(SOURCE, library, dose=0.5, **options).problems()
