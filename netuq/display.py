@@ -24,7 +24,7 @@ def line_kind(line: str) -> str:
 
 def notebook_html(text: str, problems: Iterable[str], tables: Mapping[str, pd.DataFrame], made: str) -> str:
     """The sentences of `text`, the cautions, and every table, of which the first is unfolded."""
-    parts = list(_sentences(text))
+    parts = list(_paragraphs(text))
     parts += [f"<p><strong>Caution:</strong> {html.escape(problem)}</p>" for problem in problems]
     filled = {name: table for name, table in tables.items() if not table.empty}
     parts += [_table(name, table, unfolded=at == 0) for at, (name, table) in enumerate(filled.items())]
@@ -34,15 +34,19 @@ def notebook_html(text: str, problems: Iterable[str], tables: Mapping[str, pd.Da
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _sentences(text: str) -> Iterator[str]:
-    """Aligned columns are left out, since the real tables follow."""
+def sentences(text: str) -> list[str]:
+    """The lines of a finding or a summary, without its aligned columns."""
     # The header of a single column is only indented, and would pass for an item.
     text = re.sub(r"^ +\S+\n(?=.*\S {2,})", "", text, flags=re.MULTILINE)
-    for kind, lines in groupby(filter(str.strip, text.splitlines()), line_kind):
+    return [line for line in text.splitlines() if line.strip() and line_kind(line) != "columns"]
+
+
+def _paragraphs(text: str) -> Iterator[str]:
+    for kind, lines in groupby(sentences(text), line_kind):
         escaped = [html.escape(line.strip()) for line in lines]
         if kind == "items":
             yield f"<ul>{''.join(f'<li>{line}</li>' for line in escaped)}</ul>"
-        elif kind == "text":
+        else:
             yield f"<p>{'<br>'.join(escaped)}</p>"
 
 

@@ -35,6 +35,12 @@ def test_a_marginal_is_titled_with_its_rule(posterior):
     assert posterior.plot().axes[0].get_title() == "w(r2)\nA => B"
 
 
+def test_a_fit_names_the_rule_of_each_weight(posterior):
+    fit = nq.fit(posterior.problem, starts=2, seed=1, workers=1)
+    assert fit.table.at["w(r2)", "rule"] == "A => B"
+    assert "w(r2) A => B" in fit.summary()
+
+
 def test_a_long_table_is_cut_and_says_so():
     course = nq.simulate(nq.LogicNetwork.from_rules(["=> A"]), 1, points=5000)
     assert "5000 rows" in course._repr_html_()
@@ -52,5 +58,6 @@ def test_a_study_lists_its_analyses_and_each_shows_its_tables(tmp_path):
     nq.LogicNetwork.from_rules(["=> A", "A => B"]).save(tmp_path / "small.csv")
     (tmp_path / "study.yaml").write_text("model: small.csv\nanalyses: [{run: info, name: look, figures: []}]")
     results = nq.run_study(tmp_path / "study.yaml", tmp_path / "out", workers=1)
-    assert {"look", "done", results["look"].finding().splitlines()[0]} <= set(cells(results))
+    assert cells(results)[-2] == "done"
+    assert "Outputs (1): B" in cells(results)[-1]
     assert "A =&gt; B" in cells(results["look"])

@@ -88,14 +88,16 @@ class Fit(Estimates):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row per parameter: its value, the bounds of the search, and any bound that it lies on."""
+        """A row per parameter: its value, the bounds of the search, any that it lies on, and any rule."""
         import pandas as pd
 
         surface = self.search.surface
         on_bound = np.array(["lower", "", "upper"])[1 + surface.on_bound(self.search.best_point)]
         lower, upper = self.problem.prior.natural([surface.low, surface.high])
         columns = {"value": self.values[0], "lower_bound": lower, "upper_bound": upper, "on_bound": on_bound}
-        return pd.DataFrame(columns, index=pd.Index(self.problem.names, name="parameter"))
+        table = pd.DataFrame(columns, index=pd.Index(self.problem.names, name="parameter"))
+        rules = [self.problem.rule_of(name) for name in self.problem.names]
+        return table.assign(rule=rules) if any(rules) else table
 
     @cached_property
     def optima(self) -> pd.DataFrame:
@@ -140,10 +142,11 @@ class Fit(Estimates):
         )
 
     def summary(self) -> str:
-        width = max(map(len, self.problem.names))
+        labels = [f"{name} {self.problem.rule_of(name)}".rstrip() for name in self.problem.names]
+        width = min(max(map(len, labels)), 50)
         lines = [
-            f"  {name:<{width}}  {value:<10.4g}{f'  on its {bound} bound' if bound else ''}".rstrip()
-            for name, value, bound in self.table[["value", "on_bound"]].itertuples()
+            f"  {label:<{width}}  {value:<10.4g}{f'  on its {bound} bound' if bound else ''}".rstrip()
+            for label, value, bound in zip(labels, self.table["value"], self.table["on_bound"], strict=True)
         ]
         if len(lines) > 40:
             lines[40:] = [f"  and {len(lines) - 40} more"]

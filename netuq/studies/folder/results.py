@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from netuq.display import line_kind, notebook_html
+from netuq.display import line_kind, notebook_html, sentences
 from netuq.errors import InputError, unknown, warn
 from netuq.files import PathLike, unguard_cell
 from netuq.results import Provenance, to_json
@@ -187,7 +187,7 @@ class StudyResults(Mapping[str, SavedResult]):
         import pandas as pd
 
         rows = [
-            (name, saved.record.title, saved.record.status, saved.finding().partition("\n")[0])
+            (name, saved.record.title, saved.record.status, " ".join(sentences(saved.finding())))
             for name, saved in self.items()
         ]
         table = pd.DataFrame(rows, columns=["name", "title", "status", "finding"]).set_index("name")

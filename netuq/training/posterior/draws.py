@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from netuq.analysis import Option
 from netuq.errors import InputError
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import REACTION_KINDS, Kind, kind_of
+from netuq.model.parameters import Kind, kind_of
 from netuq.training.mcmc.convergence import RHAT_BELOW
 from netuq.training.outcomes.edges import edge_of, indicators
 from netuq.training.outcomes.forecasts import HeldOut, forecast, reliability, scores
@@ -74,15 +74,8 @@ class PosteriorDraws(Estimates):
         rest = {"best": self.values[self.best], **logs, "ess": self.ess, "rhat": self.rhat}
         index = pd.Index(self.problem.names, name="parameter")
         table = pd.DataFrame({**columns, **dict(quantiles), **rest}, index=index)
-        rules = [self.rule_of(name) for name in self.problem.names]
+        rules = [self.problem.rule_of(name) for name in self.problem.names]
         return table.assign(rule=rules) if any(rules) else table
-
-    def rule_of(self, name: str) -> str:
-        """The rule of the reaction that an estimated parameter belongs to, or an empty text."""
-        network, parameter = self.problem.model, self.problem.model_parameter(name)
-        if isinstance(network, LogicNetwork) and parameter and parameter.kind in REACTION_KINDS:
-            return network.reactions[parameter.index].rule
-        return ""
 
     @property
     def converged(self) -> bool:

@@ -23,7 +23,7 @@ def marginals(posteriors: Mapping[str, PosteriorDraws]) -> Figure:
     panels: dict[str, Marginal] = {}
     for title, posterior in posteriors.items():
         for parameter, values in zip(posterior.problem.estimated, posterior.values.T, strict=True):
-            panel = Marginal(parameter.prior, parameter.log, {}, posterior.rule_of(parameter.name))
+            panel = Marginal(parameter.prior, parameter.log, {}, posterior.problem.rule_of(parameter.name))
             panels.setdefault(parameter.name, panel).draws[title] = values
     return marginals_figure(panels, list(posteriors))
 

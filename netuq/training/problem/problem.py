@@ -13,7 +13,9 @@ from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import Experiments
 from netuq.model.kinetic.handover import unapplied_assignments
 from netuq.model.kinetic.model import KineticModel
+from netuq.model.logic.network import LogicNetwork
 from netuq.model.measurements import Measurements
+from netuq.model.parameters import REACTION_KINDS
 from netuq.training.problem.definition import ProblemDefinition
 from netuq.training.problem.plan import Plan, make_plan
 
@@ -91,6 +93,13 @@ class Problem(ProblemDefinition):
     @cached_property
     def _batch_cautions(self) -> tuple[str, ...]:
         return tuple(self._batches.unstated(self.data))
+
+    def rule_of(self, name: str) -> str:
+        """The rule of the reaction that an estimated parameter belongs to, or an empty text."""
+        network, parameter = self.model, self.model_parameter(name)
+        if isinstance(network, LogicNetwork) and parameter and parameter.kind in REACTION_KINDS:
+            return network.reactions[parameter.index].rule
+        return ""
 
     def objective(self, *, engine: str = "auto", tolerance: float | None = None) -> Objective:
         """The log posterior as a function of rows of points, with gradients, for SciPy or emcee."""
