@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 # The data support a revision if they leave the unrevised network less probable than this.
 DOUBT = 0.05
 _SHOWN, _DRAWN = 5, 15
+# Less evidence than this reads as 0.0.
+_NEGLIGIBLE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -115,7 +117,7 @@ class RevisionRanking(Result):
     def summary(self) -> str:
         lines = [self._verdict]
         for group in self._favoured(_SHOWN).itertuples():
-            alike = f", and {group.members - 1:,} more that predict alike" if group.members > 1 else ""
+            alike = self.table["revision"][self.table["group"] == group.Index].iloc[1:]
             effects = (
                 f"{verb} {count}" + (f" ({listed(names.split('; '), 4)})" if count else "")
                 for verb, count, names in (
@@ -124,8 +126,9 @@ class RevisionRanking(Result):
                 )
             )
             lines += [
-                f"  {group.rank}. {group.revision}{alike}",
-                f"     evidence {group.evidence:.1f}, probability {group.probability:.2f}",
+                f"  {group.rank}. {group.revision}",
+                *([f"     or, with the same calls: {listed(alike, 3)}"] if len(alike) else []),
+                f"     evidence {group.evidence:.1f}, probability {group.probability:.3f}",
                 *(f"     {effect}" for effect in effects),
             ]
         return "\n".join(lines)
@@ -176,7 +179,9 @@ class RevisionRanking(Result):
         """The evidence for the best groups, beside the experiments that each mends and breaks."""
         from netuq.plots.revisions import revisions_figure
 
-        return revisions_figure(self.groups.head(_DRAWN), len(self.tried), self.unrevised)
+        favoured = self._favoured(_DRAWN)
+        shown = favoured if len(favoured) else self.groups.head(_DRAWN)
+        return revisions_figure(shown, len(self.tried), self.unrevised)
 
     @property
     def _verdict(self) -> str:
@@ -191,7 +196,7 @@ class RevisionRanking(Result):
         )
 
     def _favoured(self, most: int) -> pd.DataFrame:
-        return self.groups[self.groups["evidence"] > 0].head(most)
+        return self.groups[self.groups["evidence"] > _NEGLIGIBLE].head(most)
 
     @cached_property
     def _probabilities(self) -> Floats:
