@@ -39,7 +39,7 @@ def held_out(network, experiments, seeds, scoring, **options) -> None:
         rows = posterior.held_out.table
         print(f"\nSeed {seed}, {time.process_time() - start:.0f} s of CPU\n{posterior.summary()}")
         print(f"Largest R-hat of a fold: {rows['fold_rhat'].max():.3f}")
-        for keys in (["call"], ["call", "group"]):
+        for keys in (["group"], ["call"], ["call", "group"]):
             print(f"A table by {' and '.join(keys)}: {table_score(experiments, rows, calls, keys):.3f}")
         print(posterior.reliability.round(3), flush=True)
 

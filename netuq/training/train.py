@@ -141,7 +141,11 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
     ) -> Posterior:
         problem, cautions = searched(problem, revisions, self.engine, self.running)
         posterior = sample_posterior(problem, self, seed, self.running, whole=whole)
-        return replace(posterior, cautions=(*posterior.cautions, *cautions))
+        if not revisions:
+            return posterior
+        search = {"edges expected": self.edges or 1, "ways to add an edge": len(revisions)}
+        provenance = replace(posterior.provenance, conventions=posterior.provenance.conventions | search)
+        return replace(posterior, provenance=provenance, cautions=(*posterior.cautions, *cautions))
 
     def _with_held_out(
         self, problem: Problem, revisions: list[Revision], parts: list[Split], seed: int
