@@ -1,23 +1,26 @@
-"""Every analysis of networks, through Python and as a command, at the usual size and at ten times that.
+"""Every analysis, through Python and as a command, at the usual size and at ten times that.
 
-The networks are random, so nothing was tuned to them. Each has some short feedback loops.
+The networks and data are random, so nothing was tuned to them. Each network has some short feedback loops.
 """
 
 import shlex
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
 from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from harness import duration, process, seconds
+from scipy.linalg import expm
 
 import netuq as nq
 
 SIZES = 100, 1000
 LARGEST = 10_000
+PARAMETERS = 5, 50
 VARY = {"w": "uniform(0.8, 1)"}
 VARIED = "--vary w=uniform(0.8,1) --seed 1"
 SCORED = "MODEL EXPERIMENTS"
@@ -104,6 +107,50 @@ def cells(command: str, network: nq.LogicNetwork, experiments: nq.Experiments, f
     return [duration(in_python), f"{duration(taken)}, {megabytes:,.0f} MB"]
 
 
+def chain_problem(size: int, folder: Path) -> nq.Problem:
+    """A chain of species, each made from the one before and measured at ten times. Its rates are unknown."""
+    rng, times = np.random.default_rng(size), np.linspace(0.5, 5, 10)
+    rates, names = rng.lognormal(0, 0.3, size), [f"X{at}" for at in range(size)]
+    lines = [f"X{at} = 1; k{at} = 1; X{at} -> ; k{at} * X{at}" for at in range(size)]
+    lines += [f" -> X{at}; X{at - 1}" for at in range(1, size)]
+    (folder / "chain.ant").write_text("\n".join(lines))
+    levels = np.array([expm((np.eye(size, k=-1) - np.diag(rates)) * time).sum(axis=1) for time in times])
+    data = pd.DataFrame(levels + rng.normal(0, 0.05, levels.shape), columns=names).assign(time=times)
+    priors = {f"k{at}": "loguniform(0.1, 10)" for at in range(size)}
+    return nq.Problem(nq.load(folder / "chain.ant"), data, noise=0.05, priors=priors)
+
+
+def fitting_work(size: int, folder: Path) -> dict[str, tuple[Callable[[], object], list[object]]]:
+    """Each analysis of a kinetic problem, as a call and as the arguments of a command."""
+    problem, file = chain_problem(size, folder), folder / f"chain{size}" / "problem.yaml"
+    problem.save(file)
+    rivals = {"exact": problem, "loose": problem.replace(noise=0.1)}
+    posteriors = {name: nq.train(rival, steps=30, seed=1) for name, rival in rivals.items()}
+    stored = [folder / f"{name}{size}.nc" for name in posteriors]
+    for posterior, path in zip(posteriors.values(), stored, strict=True):
+        posterior.save(path)
+    search = [file, "--starts", 10, "--seed", 1]
+    return {
+        "fit": (lambda: nq.fit(problem, starts=10, seed=1), search),
+        "profile": (
+            lambda: nq.profile(problem, parameters=["k1"], starts=10, seed=1),
+            [*search, "--parameter", "k1"],
+        ),
+        "compare": (lambda: nq.compare(posteriors), [*stored]),
+    }
+
+
+def fitting_table(folder: Path) -> None:
+    print("\n| Analysis | Parameters | Python | Command |\n|---|---|---|---|")
+    for size in PARAMETERS:
+        for name, (call, arguments) in fitting_work(size, folder).items():
+            in_python, (taken, megabytes) = seconds(call, 2), process("-m", "netuq", name, *arguments)
+            print(
+                f"| `{name}` | {size} | {duration(in_python)} | {duration(taken)}, {megabytes:,.0f} MB |",
+                flush=True,
+            )
+
+
 def main() -> None:
     warnings.simplefilter("ignore", nq.NetuqWarning)
     warm_up, *subjects = ((network, experiments_of(network)) for network in map(network_of, (60, *SIZES)))
@@ -120,6 +167,7 @@ def main() -> None:
                 .replace(" DRUGS", "")
             )
             print(f"| `{shown}` | {' | '.join(found)} |", flush=True)
+        fitting_table(Path(folder))
     taken, megabytes = process(__file__, "--largest")
     print(f"\n{LARGEST:,} experiments and species, no loops: {duration(taken)}, {megabytes:,.0f} MB")
 
