@@ -118,7 +118,7 @@ class Job:
         if any(run.condition.signals for run in self.runs):
             self._prepare_inputs()
         if isinstance(model, LogicNetwork):
-            for condition in {run.condition for run in self.runs if run.times[-1] == STEADY}:
+            for condition in {_on_taus(run.condition) for run in self.runs if run.times[-1] == STEADY}:
                 _refuse_frozen_species(model, condition)
 
     def _prepare_inputs(self) -> None:
@@ -177,10 +177,15 @@ class Job:
         return values[self.offsets[run] : self.offsets[run + 1]].reshape(shape)
 
 
+def _on_taus(condition: Condition) -> Condition:
+    """The part of a condition that bears on how fast species move. Most have none, and share one check."""
+    return Condition(tuple(pair for pair in condition if kind_of(pair[0]) in (Kind.TAU, Kind.CLAMP)))
+
+
 def _refuse_frozen_species(network: LogicNetwork, condition: Condition) -> None:
     """Netflux users hold a species still with a huge tau. At the steady state it would have moved."""
     taus = network.free_taus
-    if any(kind_of(name) in (Kind.TAU, Kind.CLAMP) for name, _ in condition):
+    if condition:
         clamped = {owner_of(name) for name, _ in condition if kind_of(name) == Kind.CLAMP}
         taus = taus | {
             owner_of(name): value for name, value in condition.constants.items() if kind_of(name) == Kind.TAU
