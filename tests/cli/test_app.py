@@ -44,7 +44,7 @@ def test_posteriors_of_the_same_name_in_two_folders_are_both_compared(cli, tmp_p
     for path in ("a/fit.nc", "b/fit.nc", "b/other.nc"):
         posterior.save(path)
     for paths, names in (("a/fit.nc b/fit.nc", "a/fit.nc b/fit.nc"), ("a/fit.nc b/other.nc", "fit other")):
-        assert list(cli("compare-posteriors", *paths.split(), "--json").json["posteriors"]) == names.split()
+        assert list(cli("compare", *paths.split(), "--no-rank", "--json").json["posteriors"]) == names.split()
 
 
 def test_ctrl_c_exits_as_shells_expect(cli, monkeypatch):
