@@ -144,7 +144,7 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
         if not revisions:
             return posterior
         search = {"edges expected": self.edges or 1, "ways to add an edge": len(revisions)}
-        provenance = replace(posterior.provenance, conventions=posterior.provenance.conventions | search)
+        provenance = replace(posterior.provenance, conventions={**posterior.provenance.conventions, **search})
         return replace(posterior, provenance=provenance, cautions=(*posterior.cautions, *cautions))
 
     def _with_held_out(
