@@ -17,12 +17,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import reduce
 from itertools import permutations, product
 from typing import Literal, NamedTuple
 
 from netuq.model.kinetic.equations import Equations, Event
+from netuq.model.kinetic.terms import Line, Power, Term, combined, constant, state
 from netuq.model.maths import COMPARISONS, TIME, Apply, Formula, apply, evaluate, fold, parts, symbols
 
 Kind = Literal["jump", "bend", "centre"]
@@ -38,13 +39,6 @@ _SHOULDER, _FOOT = -1.0, -30.0
 _MARGIN = 0.25
 # Above this, what peaks at 1 is much like a parabola, whose top a solver can foresee.
 _NEAR_PEAK = 0.9
-
-
-class Line(NamedTuple):
-    """`intercept + slope * time`, in positions and in symbols that change only at switches."""
-
-    intercept: Formula
-    slope: Formula
 
 
 class Switch(NamedTuple):
@@ -116,54 +110,6 @@ def exponent_symbols(equations: Equations) -> set[str]:
     }
 
 
-class _Power(NamedTuple):
-    """A factor `base ^ exponent` whose base moves. `steep` is a condition on constants."""
-
-    base: _Term
-    exponent: _Term
-    steep: Formula
-
-
-@dataclass(frozen=True)
-class _Term:
-    """What is known of a part of a formula.
-
-    It is `frozen` in terms of positions, and `live` in the model's own. It has a `line` unless it curves
-    between switches. It is `timed` if it moves with the time between switches, and `of_state` if it moves
-    with a state. It `changes` if it is no constant, and `crosses` if it holds a moving difference.
-    `bases` are such differences under a power: they make a pulse if a divisor or an exponent holds them.
-    It `turns` if it may have a peak, as two of its parts move or it holds a wave. `power` is set if it is
-    one, and `powers` and `exponents` are its factors that may be steep powers, and the arguments of those
-    that are exponentials. `inside` names each switch that it holds, with the condition on constants under
-    which that one can change it. `waves` does so for each sine of a straight line, with a condition on what
-    stands still between switches.
-    """
-
-    frozen: Formula
-    live: Formula
-    line: Line | None
-    changes: bool = False
-    foreseen: bool = True
-    timed: bool = False
-    of_state: bool = False
-    crosses: bool = False
-    bases: tuple[_Term, ...] = ()
-    turns: bool = False
-    power: _Power | None = None
-    powers: tuple[_Power, ...] = ()
-    exponents: tuple[_Term, ...] = ()
-    inside: Mapping[str, Formula] = field(default_factory=dict)
-    waves: Mapping[str, Formula] = field(default_factory=dict)
-
-    @property
-    def moves(self) -> bool:
-        return self.timed or self.of_state
-
-
-def _constant(value: float | str) -> _Term:
-    return _Term(value, value, Line(value, 0.0))
-
-
 class _Analysis:
     def __init__(
         self,
@@ -175,10 +121,10 @@ class _Analysis:
         self.equations, self.held = equations, set(held)
         self.fixed = {s: x for s, x in equations.plain_values.items() if s not in held and s not in given}
         self.switches: dict[object, Switch] = {}
-        self.terms: dict[str, _Term] = {}
+        self.terms: dict[str, Term] = {}
         self.noted: list[Mapping[str, Formula]] = []
         # A wave inside the gap of another switch needs its stops, whatever multiplies that switch.
-        self.sides: list[_Term] = []
+        self.sides: list[Term] = []
         self.driven: dict[str, bool] = {}
         for symbol, form in driven:
             self.driven[symbol] = self.driven.get(symbol, False) or TIME in parts(form)
@@ -190,7 +136,7 @@ class _Analysis:
         assigned = {symbol for event in equations.events for symbol, _ in event.assignments}
         for symbol in assigned.union(self.driven):
             self.terms[symbol] = self.overridden(
-                symbol, replace(_constant(symbol), changes=True, foreseen=False)
+                symbol, replace(constant(symbol), changes=True, foreseen=False)
             )
         integrated = changes | dict(equations.rate_rules)
         following = set(integrated)
@@ -199,14 +145,14 @@ class _Analysis:
                 following.add(symbol)
         for symbol, rate in integrated.items():
             # A state whose rate reads no state can be a clock, and sets no limit on the size of a step.
-            self.terms[symbol] = replace(_state(symbol), timed=following.isdisjoint(symbols(rate)))
+            self.terms[symbol] = replace(state(symbol), timed=following.isdisjoint(symbols(rate)))
         ruled = {*definitions, *dict(equations.rate_rules)}
         sizes = {p.id: p.compartment for p in equations.species if not p.is_amount and p.id not in ruled}
         for species, size in sizes.items():
             if size in ruled:
-                self.terms[species] = _state(species)
+                self.terms[species] = state(species)
             elif size in assigned:
-                self.terms.setdefault(species, replace(_constant(species), changes=True, foreseen=False))
+                self.terms.setdefault(species, replace(constant(species), changes=True, foreseen=False))
 
         roots = [*rates, *(event.trigger for event in equations.events), *sizes.values()]
         needed = _needed(roots, definitions)
@@ -253,25 +199,25 @@ class _Analysis:
         )
         return Switching(switches, result, has_clock)
 
-    def named(self, symbol: str, term: _Term) -> _Term:
+    def named(self, symbol: str, term: Term) -> Term:
         """The term of a symbol that a rule defines."""
         if not (term.changes or symbol in self.driven):
-            return _constant(symbol)
+            return constant(symbol)
         term = replace(term, frozen=symbol, live=term.live if term.foreseen else symbol)
         if symbol in self.held or symbol in self.driven:
             line = None if term.moves else Line(symbol, 0.0)
             term = replace(term, live=symbol, line=line, changes=True, foreseen=False)
         return self.overridden(symbol, term)
 
-    def overridden(self, symbol: str, term: _Term) -> _Term:
+    def overridden(self, symbol: str, term: Term) -> Term:
         # A signal brings its own stops, so to the model it is like a state.
         return replace(term, line=None, of_state=True) if self.driven.get(symbol) else term
 
-    def read(self, formula: Formula) -> _Term:
-        term: _Term = fold(formula, lambda leaf: self.terms.get(leaf) or _constant(leaf), self.operate)
+    def read(self, formula: Formula) -> Term:
+        term: Term = fold(formula, lambda leaf: self.terms.get(leaf) or constant(leaf), self.operate)
         return term
 
-    def operate(self, operator: str, *terms: _Term) -> _Term:
+    def operate(self, operator: str, *terms: Term) -> Term:
         earlier = len(self.noted)
         result = self.with_switches(operator, *terms)
         if len(self.noted) == earlier and not any(term.inside for term in terms):
@@ -284,69 +230,69 @@ class _Analysis:
             waves.append((dict.fromkeys(noted, 1.0), 1.0))
         return replace(result, inside=_either([*found, (noted, 1.0)]), waves=_either(waves))
 
-    def with_switches(self, operator: str, *terms: _Term) -> _Term:
+    def with_switches(self, operator: str, *terms: Term) -> Term:
         if operator == "time":
-            return _Term(TIME, TIME, Line(0.0, 1.0), changes=True, timed=True)
+            return Term(TIME, TIME, Line(0.0, 1.0), changes=True, timed=True)
         if operator in ("and", "or", "not"):
             terms = tuple(map(self.truth, terms))
         elif operator == "piecewise":
             terms = tuple(self.truth(term) if at % 2 else term for at, term in enumerate(terms))
-        result = _combined(operator, *terms)
+        result = combined(operator, *terms)
         if not result.moves:
             return result
         if operator in COMPARISONS:
             side = self.switch("jump", terms[0], terms[1])
-            return replace(_combined(operator, side, _constant(0.0)), live=result.live)
+            return replace(combined(operator, side, constant(0.0)), live=result.live)
         if operator in ("floor", "ceil"):
-            level = self.switch("jump", terms[0], _constant(0.0), periodic=True)
-            return replace(_combined(operator, level), live=result.live)
+            level = self.switch("jump", terms[0], constant(0.0), periodic=True)
+            return replace(combined(operator, level), live=result.live)
         if operator == "abs":
-            return self.bend(result, _constant(0.0), terms[0], terms[0], _combined("neg", terms[0]))
+            return self.bend(result, constant(0.0), terms[0], terms[0], combined("neg", terms[0]))
         if operator in ("min", "max"):
             return reduce(lambda a, b: self.extreme(operator, a, b), terms)
         return self.with_centres(operator, terms, result)
 
-    def truth(self, term: _Term) -> _Term:
-        return self.operate("!=", term, _constant(0.0)) if term.moves else term
+    def truth(self, term: Term) -> Term:
+        return self.operate("!=", term, constant(0.0)) if term.moves else term
 
-    def extreme(self, operator: str, a: _Term, b: _Term) -> _Term:
-        result = _combined(operator, a, b)
+    def extreme(self, operator: str, a: Term, b: Term) -> Term:
+        result = combined(operator, a, b)
         if not result.moves:
             return result
         return self.bend(result, a, b, *((a, b) if operator == "min" else (b, a)))
 
-    def bend(self, result: _Term, left: _Term, right: _Term, below: _Term, above: _Term) -> _Term:
+    def bend(self, result: Term, left: Term, right: Term, below: Term, above: Term) -> Term:
         """A term that is `below` while left < right. Only a straight one is rewritten, to keep it so."""
         side = self.switch("bend", left, right)
         if left.line is None or right.line is None:
             return result
-        chosen = _combined("piecewise", below, _combined("<", side, _constant(0.0)), above)
+        chosen = combined("piecewise", below, combined("<", side, constant(0.0)), above)
         return replace(chosen, live=result.live)
 
-    def with_centres(self, operator: str, terms: tuple[_Term, ...], result: _Term) -> _Term:
+    def with_centres(self, operator: str, terms: tuple[Term, ...], result: Term) -> Term:
         """Note the centres of a smooth term.
 
         The time can pass through anything unseen. A state is followed closely enough by the control of the
         error, unless the term is narrow beside the state's own size: it holds a difference or a steep power.
         """
-        first, last, zero = terms[0], terms[-1], _constant(0.0)
+        first, last, zero = terms[0], terms[-1], constant(0.0)
         if operator in ("sin", "cos", "tan"):
-            quarters = _combined("*", _constant(2 / math.pi), first)
+            quarters = combined("*", constant(2 / math.pi), first)
             self.switch("centre", quarters, zero, periodic=True, margin=0.02)
         elif operator == "exp" or (operator == "^" and last.moves and not first.moves):
-            exponent = last if operator == "exp" else _combined("*", _combined("ln", first), last)
+            exponent = last if operator == "exp" else combined("*", combined("ln", first), last)
             if exponent.timed or exponent.crosses:
-                self.switch("centre", exponent, _constant(_SHOULDER), margin=_MARGIN)
+                self.switch("centre", exponent, constant(_SHOULDER), margin=_MARGIN)
             if exponent.timed and exponent.line is None and not exponent.bases:
-                self.switch("centre", exponent, _constant(_FOOT), margin=_MARGIN)
+                self.switch("centre", exponent, constant(_FOOT), margin=_MARGIN)
             if exponent.powers:
-                self.note_overtaking(exponent, _constant(1.0))
+                self.note_overtaking(exponent, constant(1.0))
             result = replace(result, exponents=(exponent,))
         elif operator in ("tanh", "arctan", "cosh"):
             if first.timed or first.crosses:
                 self.switch("centre", first, zero, margin=_MARGIN)
             if first.powers:
-                self.note_overtaking(first, _constant(1.0))
+                self.note_overtaking(first, constant(1.0))
         elif operator == "^" and first.moves:
             bases = (*result.bases, first) if first.crosses else result.bases
             result = replace(result if last.moves else self.with_power(result, first, last), bases=bases)
@@ -365,18 +311,18 @@ class _Analysis:
             self.switch("centre", base, zero)
         return replace(result, bases=()) if len(narrow) == len(result.bases) > 0 else result
 
-    def with_power(self, result: _Term, base: _Term, exponent: _Term) -> _Term:
+    def with_power(self, result: Term, base: Term, exponent: Term) -> Term:
         """A steep power of something that peaks near 1, as sin(t)^100 does, is a pulse."""
-        power = _Power(base, exponent, self.steepness(exponent))
+        power = Power(base, exponent, self.steepness(exponent))
         if power.steep == 0:
             return replace(result, power=power, powers=base.powers)
         if base.turns:
-            shoulder = _combined("exp", _combined("/", _constant(_SHOULDER), exponent))
-            for level in (shoulder, _constant(_NEAR_PEAK)):
-                self.switch("centre", _combined("abs", base), level, when=power.steep)
+            shoulder = combined("exp", combined("/", constant(_SHOULDER), exponent))
+            for level in (shoulder, constant(_NEAR_PEAK)):
+                self.switch("centre", combined("abs", base), level, when=power.steep)
         return replace(result, power=power, powers=(*base.powers, power))
 
-    def steepness(self, exponent: _Term) -> Formula:
+    def steepness(self, exponent: Term) -> Formula:
         """The condition on constants under which a power is steep. It is 0 or 1 if no run can change that."""
         if exponent.changes:
             return 1.0
@@ -385,14 +331,14 @@ class _Analysis:
             return float(evaluate(condition, self.fixed))
         return condition
 
-    def with_factors(self, operator: str, terms: tuple[_Term, ...], result: _Term) -> _Term:
+    def with_factors(self, operator: str, terms: tuple[Term, ...], result: Term) -> Term:
         """A product. With a steep power and an exponential, as in t^n exp(-t), it peaks where t is n."""
         if operator == "*" and sum(term.crosses for term in terms) > 1:
             result = replace(result, bases=(*result.bases, *(term for term in terms if term.crosses)))
         for rising, falling in permutations(terms, 2):
             for power, exponent in product(rising.powers, falling.exponents):
-                peak = _combined("abs", power.exponent)
-                self.switch("centre", _combined("abs", exponent), peak, margin=_MARGIN, when=power.steep)
+                peak = combined("abs", power.exponent)
+                self.switch("centre", combined("abs", exponent), peak, margin=_MARGIN, when=power.steep)
         divisor = terms[-1]
         if operator == "/" and divisor.moves and not (divisor.powers or divisor.exponents):
             # It levels off, as a Hill function does.
@@ -401,24 +347,24 @@ class _Analysis:
         exponents = {id(exponent): exponent for term in terms for exponent in term.exponents}
         return replace(result, powers=tuple(powers.values()), exponents=tuple(exponents.values()))
 
-    def note_sum(self, terms: tuple[_Term, ...]) -> None:
+    def note_sum(self, terms: tuple[Term, ...]) -> None:
         """A sum turns from flat to steep where a steep power in it overtakes the rest."""
         for at, term in enumerate(terms):
             others = terms[:at] + terms[at + 1 :]
             if term.power and not any(other.moves for other in others):
                 base, exponent, steep = term.power
                 if base.timed or steep != 0:
-                    middle = _combined("^", _combined("+", *others), _combined("/", _constant(1.0), exponent))
+                    middle = combined("^", combined("+", *others), combined("/", constant(1.0), exponent))
                     self.switch("centre", base, middle, when=1.0 if base.timed else steep)
             elif term.powers:
                 rest = [other for other in others if not other.powers] or others[:1]
                 if at == 0 or not all(other.powers for other in terms):
-                    self.note_overtaking(term, _combined("+", *rest))
+                    self.note_overtaking(term, combined("+", *rest))
 
-    def note_overtaking(self, term: _Term, rest: _Term) -> None:
+    def note_overtaking(self, term: Term, rest: Term) -> None:
         """Where a term with steep factors is as large as another. Roots of both make the gap a gentle one."""
-        root = _combined("/", _constant(1.0), _combined("abs", term.powers[0].exponent))
-        left, right = (_combined("^", _combined("abs", side), root) for side in (term, rest))
+        root = combined("/", constant(1.0), combined("abs", term.powers[0].exponent))
+        left, right = (combined("^", combined("abs", side), root) for side in (term, rest))
         conditions = [power.steep for power in term.powers]
         self.switch("centre", left, right, when=1.0 if 1 in conditions else apply("or", *conditions))
 
@@ -431,14 +377,14 @@ class _Analysis:
     def switch(
         self,
         kind: Kind,
-        left: _Term,
-        right: _Term,
+        left: Term,
+        right: Term,
         periodic: bool = False,
         margin: float = 0.0,
         when: Formula = 1.0,
-    ) -> _Term:
+    ) -> Term:
         """The position of the switch between these two, which matters only `when` that holds."""
-        gap, key = _combined("-", left, right), (kind, left.frozen, right.frozen, periodic)
+        gap, key = combined("-", left, right), (kind, left.frozen, right.frozen, periodic)
         if key not in self.switches:
             name = f"switch {len(self.switches)}"
             self.switches[key] = Switch(
@@ -447,10 +393,10 @@ class _Analysis:
         name = self.switches[key].name
         self.noted.append({name: when})
         self.sides += left, right
-        return _Term(name, position(gap.live, periodic), Line(name, 0.0), changes=True, foreseen=gap.foreseen)
+        return Term(name, position(gap.live, periodic), Line(name, 0.0), changes=True, foreseen=gap.foreseen)
 
 
-def _gates(operator: str, terms: tuple[_Term, ...]) -> list[Formula]:
+def _gates(operator: str, terms: tuple[Term, ...]) -> list[Formula]:
     """For each argument, a condition on constants without which it cannot change the result."""
     gates: list[Formula] = [1.0] * len(terms)
     if operator == "*":
@@ -485,56 +431,3 @@ def _needed(formulas: Iterable[Formula], definitions: dict[str, Formula]) -> set
         if symbol in needed:
             needed.update(symbols(definitions[symbol]))
     return needed
-
-
-def _state(symbol: str) -> _Term:
-    return _Term(symbol, symbol, None, changes=True, foreseen=False, of_state=True)
-
-
-def _combined(operator: str, *terms: _Term) -> _Term:
-    frozen = Apply(operator, tuple(term.frozen for term in terms))
-    if not any(term.changes for term in terms):
-        return _Term(frozen, frozen, Line(frozen, 0.0))
-    timed, of_state = any(term.timed for term in terms), any(term.of_state for term in terms)
-    subtracts = operator == "-" or (operator == "+" and (timed or any(_negative(t.frozen) for t in terms)))
-    bases = {id(base): base for term in terms for base in term.bases}
-    return _Term(
-        frozen,
-        Apply(operator, tuple(term.live for term in terms)),
-        _line(operator, terms),
-        changes=True,
-        foreseen=all(term.foreseen for term in terms),
-        timed=timed,
-        of_state=of_state,
-        crosses=any(term.crosses for term in terms)
-        or ((subtracts or operator == "ln") and (timed or of_state)),
-        bases=tuple(bases.values()),
-        turns=any(term.turns for term in terms)
-        or sum(term.moves for term in terms) > 1
-        or operator in ("sin", "cos"),
-    )
-
-
-def _negative(formula: Formula) -> bool:
-    if isinstance(formula, Apply):
-        return formula.operator == "neg" or (
-            formula.operator == "*" and any(map(_negative, formula.arguments))
-        )
-    return isinstance(formula, float) and formula < 0
-
-
-def _line(operator: str, terms: tuple[_Term, ...]) -> Line | None:
-    lines = [term.line for term in terms if term.line is not None]
-    if len(lines) < len(terms):
-        return None
-    intercepts, slopes = [line.intercept for line in lines], [line.slope for line in lines]
-    moving = [at for at, term in enumerate(terms) if term.moves]
-    if not moving:
-        return Line(Apply(operator, tuple(intercepts)), 0.0)
-    if operator == "piecewise":
-        slopes[1::2] = intercepts[1::2]
-    elif (operator == "*" and len(moving) == 1) or (operator == "/" and moving == [0]):
-        slopes = [slopes[at] if at in moving else value for at, value in enumerate(intercepts)]
-    elif operator not in ("+", "-", "neg"):
-        return None
-    return Line(Apply(operator, tuple(intercepts)), Apply(operator, tuple(slopes)))

@@ -1,0 +1,121 @@
+"""What is known of a part of a formula, and how that follows from its arguments. `switches.py` reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from netuq.model.maths import Apply, Formula
+
+
+class Line(NamedTuple):
+    """`intercept + slope * time`, in positions and in symbols that change only at switches."""
+
+    intercept: Formula
+    slope: Formula
+
+
+class Power(NamedTuple):
+    """A factor `base ^ exponent` whose base moves. `steep` is a condition on constants."""
+
+    base: Term
+    exponent: Term
+    steep: Formula
+
+
+@dataclass(frozen=True)
+class Term:
+    """What is known of a part of a formula.
+
+    It is `frozen` in terms of positions, and `live` in the model's own. It has a `line` unless it curves
+    between switches. It is `timed` if it moves with the time between switches, and `of_state` if it moves
+    with a state. It `changes` if it is no constant, and `crosses` if it holds a moving difference.
+    `bases` are such differences under a power: they make a pulse if a divisor or an exponent holds them.
+    It `turns` if it may have a peak, as two of its parts move or it holds a wave. `power` is set if it is
+    one, and `powers` and `exponents` are its factors that may be steep powers, and the arguments of those
+    that are exponentials. `inside` names each switch that it holds, with the condition on constants under
+    which that one can change it. `waves` does so for each sine of a straight line, with a condition on what
+    stands still between switches.
+    """
+
+    frozen: Formula
+    live: Formula
+    line: Line | None
+    changes: bool = False
+    foreseen: bool = True
+    timed: bool = False
+    of_state: bool = False
+    crosses: bool = False
+    bases: tuple[Term, ...] = ()
+    turns: bool = False
+    power: Power | None = None
+    powers: tuple[Power, ...] = ()
+    exponents: tuple[Term, ...] = ()
+    inside: Mapping[str, Formula] = field(default_factory=dict)
+    waves: Mapping[str, Formula] = field(default_factory=dict)
+
+    @property
+    def moves(self) -> bool:
+        """Whether it changes between switches."""
+        return self.timed or self.of_state
+
+
+def constant(value: float | str) -> Term:
+    """A number, or a symbol that never changes."""
+    return Term(value, value, Line(value, 0.0))
+
+
+def state(symbol: str) -> Term:
+    """A symbol that the solver integrates."""
+    return Term(symbol, symbol, None, changes=True, foreseen=False, of_state=True)
+
+
+def combined(operator: str, *terms: Term) -> Term:
+    """An operator on its arguments, with no switch of its own noted."""
+    frozen = Apply(operator, tuple(term.frozen for term in terms))
+    if not any(term.changes for term in terms):
+        return Term(frozen, frozen, Line(frozen, 0.0))
+    timed, of_state = any(term.timed for term in terms), any(term.of_state for term in terms)
+    subtracts = operator == "-" or (operator == "+" and (timed or any(_negative(t.frozen) for t in terms)))
+    bases = {id(base): base for term in terms for base in term.bases}
+    return Term(
+        frozen,
+        Apply(operator, tuple(term.live for term in terms)),
+        _line(operator, terms),
+        changes=True,
+        foreseen=all(term.foreseen for term in terms),
+        timed=timed,
+        of_state=of_state,
+        crosses=any(term.crosses for term in terms)
+        or ((subtracts or operator == "ln") and (timed or of_state)),
+        bases=tuple(bases.values()),
+        turns=any(term.turns for term in terms)
+        or sum(term.moves for term in terms) > 1
+        or operator in ("sin", "cos"),
+    )
+
+
+def _negative(formula: Formula) -> bool:
+    if isinstance(formula, Apply):
+        return formula.operator == "neg" or (
+            formula.operator == "*" and any(map(_negative, formula.arguments))
+        )
+    return isinstance(formula, float) and formula < 0
+
+
+def _line(operator: str, terms: tuple[Term, ...]) -> Line | None:
+    lines = [term.line for term in terms if term.line is not None]
+    if len(lines) < len(terms):
+        return None
+    intercepts, slopes = [line.intercept for line in lines], [line.slope for line in lines]
+    moving = [at for at, term in enumerate(terms) if term.moves]
+    if not moving:
+        return Line(Apply(operator, tuple(intercepts)), 0.0)
+    if operator == "piecewise":
+        slopes[1::2] = intercepts[1::2]
+    elif (operator == "*" and len(moving) == 1) or (operator == "/" and moving == [0]):
+        slopes = [slopes[at] if at in moving else value for at, value in enumerate(intercepts)]
+    elif operator not in ("+", "-", "neg"):
+        return None
+    return Line(Apply(operator, tuple(intercepts)), Apply(operator, tuple(slopes)))
