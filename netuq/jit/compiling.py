@@ -74,9 +74,9 @@ def _cached(function: Function, **options: bool) -> Function:
 def _sources_hash(file: Path) -> str:
     """Of a file, and of all netuq's modules that importing it imports."""
     files = [file]
-    for one in files:
-        files += [other for other in _source(one)[1] if other not in files]
-    return hashlib.sha256(b"".join(_source(one)[0] for one in files)).hexdigest()[:12]
+    for known in files:
+        files += [other for other in _source(known)[1] if other not in files]
+    return hashlib.sha256(b"".join(_source(known)[0] for known in files)).hexdigest()[:12]
 
 
 @cache
@@ -88,5 +88,5 @@ def _source(file: Path) -> tuple[bytes, list[Path]]:
         # A name in a package is one of its modules, or comes from its __init__.py.
         inside = ["__init__", *re.findall(r"\w+", names.decode())]
         members = [place / name for name in inside] if place.is_dir() else [place]
-        imported += [one.with_suffix(".py") for one in members]
+        imported += [member.with_suffix(".py") for member in members]
     return text, list(dict.fromkeys(filter(Path.is_file, imported)))

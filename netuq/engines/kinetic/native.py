@@ -227,9 +227,9 @@ class _Writer(simd.Emitter):
 
     def rough_power(self, x: Any) -> Any:
         # The bits of a double are nearly its logarithm, which shifts divide. NaN counts as huge.
-        one = 0x3FF0000000000000
+        unit_bits = 0x3FF0000000000000
         bits = self.builder.bitcast(self.call("fabs", x), self.integers)
-        result: Any = one + sum(one >> shift for shift in ROUGH_SHIFTS)
+        result: Any = unit_bits + sum(unit_bits >> shift for shift in ROUGH_SHIFTS)
         for shift in ROUGH_SHIFTS:
             result = self("sub", result, self("lshr", bits, shift))
         return self.builder.bitcast(result, self.doubles)

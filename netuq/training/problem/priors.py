@@ -94,9 +94,9 @@ class Prior:
 
     def __init__(self, estimated: Sequence[Estimated]) -> None:
         self.estimated = tuple(estimated)
-        self.log = np.array([one.log for one in estimated], dtype=bool)
-        self.switch = np.array([one.switch for one in estimated], dtype=bool)
-        self.table = np.array([_row(one) for one in estimated]).reshape(-1, FACTOR + 1)
+        self.log = np.array([parameter.log for parameter in estimated], dtype=bool)
+        self.switch = np.array([parameter.switch for parameter in estimated], dtype=bool)
+        self.table = np.array([_row(parameter) for parameter in estimated]).reshape(-1, FACTOR + 1)
         # Parameters with the same warp and form share a call, in which the row's other entries are arrays.
         kinds = self.table[:, [WARP, FORM]]
         self._alike = []
@@ -119,7 +119,7 @@ class Prior:
     def quantile(self, shares: ArrayLike) -> NDArray[np.float64]:
         """Points of the sampling scale from shares of each prior: 0.5 gives the median."""
         given = np.asarray(shares, dtype=float) + np.zeros(len(self.estimated))
-        values = [one.prior.quantile(given[..., at]) for at, one in enumerate(self.estimated)]
+        values = [parameter.prior.quantile(given[..., at]) for at, parameter in enumerate(self.estimated)]
         return self.scaled(np.stack(values, axis=-1))
 
     def log_densities(self, points: ArrayLike) -> NDArray[np.float64]:
@@ -137,12 +137,12 @@ class Prior:
         return np.asarray(self.log_densities(points).sum(axis=-1))
 
 
-def _row(one: Estimated) -> list[float]:
-    prior = one.prior
-    if one.switch:
+def _row(parameter: Estimated) -> list[float]:
+    prior = parameter.prior
+    if parameter.switch:
         return [0.0, 1.0, 0.0, 0.0, 0.0, math.log((1 - prior.a) / prior.a), math.log1p(-prior.a), PLAIN, 0.0]
     low, high = prior.support
-    if one.log:
+    if parameter.log:
         low, high = (math.log(low) if low > 0 else -math.inf), math.log(high)
     centre = 0.0 if prior.shape == "uniform" else prior.a
     square = 0.5 / prior.b**2 if prior.shape == "normal" else 0.0
@@ -154,9 +154,12 @@ def _row(one: Estimated) -> list[float]:
         centre, absolute, form, factor = 0.0, 1 / prior.b, PLAIN if prior.a == 1 else POWER, prior.a - 1
     elif prior.family == "rayleigh":
         centre, square, form, factor = 0.0, 0.5 / prior.a**2, POWER, 1.0
-    row = [low, high, float(one.log) - float(prior.logarithmic), centre, square, absolute, 0.0, form, factor]
+    warp = float(parameter.log) - float(prior.logarithmic)
+    row = [low, high, warp, centre, square, absolute, 0.0, form, factor]
     # The distribution knows its own normalisation, so the constant is what makes the two agree at one point.
     inside = min(max(1.0, float(prior.quantile(0.25))), float(prior.quantile(0.75)))
-    x = math.log(inside) if one.log else inside
-    row[CONSTANT] = float(prior.log_density(inside) + (x if one.log else 0) - prior_term(x, np.array(row)))
+    x = math.log(inside) if parameter.log else inside
+    row[CONSTANT] = float(
+        prior.log_density(inside) + (x if parameter.log else 0) - prior_term(x, np.array(row))
+    )
     return row

@@ -77,7 +77,7 @@ def reading_gain(
     count, failed = int(usable.sum()), {"failed": float((~usable).sum())}
     if count < 2:
         return failed
-    centres, scales, noise, values = (one[:, usable] for one in (centres, scales, noise, values))
+    centres, scales, noise, values = (array[:, usable] for array in (centres, scales, noise, values))
     values = values - values.mean(axis=1, keepdims=True)
     rows = np.arange(0, count, -(-count // _MOST_SIMULATED))
     # Few draws to compare with suffice for a small gain.
@@ -97,7 +97,7 @@ def reading_gain(
         own = values[:, rows]
         found |= _narrowing((own * own).sum(0), (own * after).sum(0), (after * after).sum(0), every)
     found |= {"saturated": share > _SATURATED} | failed
-    return {name: round(float(one), _DIGITS) for name, one in found.items()}
+    return {name: round(float(score), _DIGITS) for name, score in found.items()}
 
 
 def _contrast(
@@ -122,7 +122,7 @@ def _contrast(
         )
         # Whole vectors, filled up with repeats that count for nothing.
         filled = np.resize(others, len(others) + -len(others) % LANES)
-        theirs = [one.take(filled, axis=-1) for one in (centres, 1 / scales, heights, weighed)]
+        theirs = [array.take(filled, axis=-1) for array in (centres, 1 / scales, heights, weighed)]
         theirs[-1][:, len(others) :] = 0
         tops, sums = _weighted_sums(np.ascontiguousarray(readings[members]), power, *theirs)
         ratio = own[members] - tops - np.log(sums[0] / len(others))
