@@ -76,6 +76,10 @@ class Model(ABC):
         """The parameter that a signal given under that name drives."""
         return self.parameter(name)
 
+    def spelled_out(self, condition: ConditionLike) -> Condition:
+        """The assignments of a condition, in which the name of one from the model's file may stand."""
+        return Condition.of(condition)
+
     def resolve(self, condition: ConditionLike) -> Condition:
         """The condition with each name in its one spelling, once and sorted, and each value checked."""
         resolved: dict[str, float | Signal] = {}
@@ -142,7 +146,7 @@ class Model(ABC):
         """
         from netuq.formats.sbml.inputs import with_inputs
 
-        return with_inputs(self, Condition.of(condition), until)
+        return with_inputs(self, self.spelled_out(condition), until)
 
     def set(self, values: ConditionLike) -> Self:
         """A copy with other values: `model.set({"w(Stretch)": 0.7})` or `model.set("ymax(Akt)=0")`.

@@ -46,7 +46,8 @@ class SingleRun(Analysis[Outcome]):
     engine: EngineOption = "auto"
 
     def _engine_for(self, times: NDArray[np.float64], rtol: float = RTOL, atol: float = ATOL) -> Engine:
-        condition, readouts = with_signals(self.condition, self.signals), readout_names(self.readouts)
+        condition = with_signals(self.model.spelled_out(self.condition), self.signals)
+        readouts = readout_names(self.readouts)
         return _prepare(self.model, condition, readouts, times.tobytes(), self.engine, rtol, atol)
 
 

@@ -62,10 +62,15 @@ class ReadModel(LongAnalysis[Outcome]):
         signals = self.model.resolve(with_signals(None, self.signals))
         return source.as_trained(self.condition, dict(signals))
 
+    def inputs(self, training: Training | None) -> Condition:
+        """The condition, which a training may supply, and then the signals."""
+        condition = training.condition if training else self.model.spelled_out(self.condition)
+        return with_signals(condition, self.signals)
+
     def signal_parameters(self, training: Training | None) -> tuple[Parameter, ...]:
         """The parameters that only the signals and doses have, which can be varied as the model's own can."""
         require_model(self.model)
-        condition = with_signals(training.condition if training else self.condition, self.signals)
+        condition = self.inputs(training)
         condition += (training and training.before) or Condition()
         return own_parameters(self.model, condition)
 
@@ -128,7 +133,7 @@ class Outputs(Response):
         model = options.model
         readouts = readout_names(options.readouts) or model.default_readouts
         times = _times(options.until, options.points, options.times)
-        condition = with_signals(training.condition if training else options.condition, options.signals)
+        condition = options.inputs(training)
         names = tuple(dict.fromkeys(readout_name(model, name) for name in readouts))
         # A value in the condition is only the nominal one of a signal's own parameter that is varied.
         nominal = set(model.lacking(condition.signal_parameters)).intersection(varied)

@@ -76,6 +76,23 @@ def test_named_conditions_serve_as_values(archive, cli):
         network.save(archive.with_suffix(".xml"))
 
 
+@pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
+def test_a_name_serves_wherever_a_condition_does(archive):
+    network, few = nq.load(archive), {"samples": 8, "seed": 1, "workers": 1}
+    assert nq.steady_state(network, condition="fed; B KO")["A"] == pytest.approx(2)
+    assert nq.simulate(network, 1, condition="high")["A"][0] == pytest.approx(2)
+    study = nq.uq.outputs(network, vary={"tau": "uniform(1, 2)"}, condition="fed; B KO", **few)
+    assert study["A_2"] == pytest.approx(1)
+    fates = nq.fates(network, phenotypes="A_2", condition="fed", mutants=["B KO", "A weak"], **few)
+    assert fates.table["A_2"].droplevel("input")[["B KO", "A weak"]].tolist() == [1, 0]
+
+
+@pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
+def test_where_a_gene_cannot_stand_its_levels_are_named(archive):
+    with pytest.raises(nq.InputError, match=r"A has several levels.* A_1, A_2"):
+        nq.simulate(nq.load(archive), 1, signals={"A": "pulse(0, 1)"})
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_every_case_gets_the_level_of_its_parameter_or_function(tmp_path, seed):
     rng = random.Random(seed)

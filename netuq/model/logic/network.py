@@ -106,12 +106,12 @@ class LogicNetwork(Model):
 
     @property
     def conditions(self) -> dict[str, Condition]:
-        """The conditions that its file names. `set` takes such a name in place of its assignments."""
+        """The conditions that its file names. Such a name can stand in place of its assignments."""
         return dict(self.named_conditions)
 
-    def _spelled_out(self, condition: ConditionLike) -> ConditionLike:
+    def spelled_out(self, condition: ConditionLike) -> Condition:
         if not (self.named_conditions and isinstance(condition, str)):
-            return condition
+            return Condition.of(condition)
         named, spelled = self.conditions, Condition()
         for part in [condition] if condition in named else map(str.strip, condition.split(";")):
             if part and part not in named and "=" not in part:
@@ -158,6 +158,11 @@ class LogicNetwork(Model):
                 found.setdefault(gene, []).append(species.id)
         return {gene: tuple(sorted(ids, key=lambda id_: (len(id_), id_))) for gene, ids in found.items()}
 
+    def species_index(self, name: str) -> int:
+        if levels := self.levels_of(name):
+            raise InputError(f"{name} has several levels. Here, name the species of one: {listed(levels)}.")
+        return super().species_index(name)
+
     def levels_of(self, name: str) -> tuple[str, ...]:
         text = str(name).strip()
         if text in self._species_positions:
@@ -183,7 +188,7 @@ class LogicNetwork(Model):
     def _by_level(self, condition: ConditionLike) -> Condition:
         """The condition with each assignment to a multi-valued gene made to the species of its levels."""
         assignments: list[tuple[str, float | Signal]] = []
-        for name, value in Condition.of(self._spelled_out(condition)):
+        for name, value in self.spelled_out(condition):
             kind, owner = split_name(name) or ("", "")
             levels = self.levels_of(owner)
             if not levels or isinstance(value, Signal):

@@ -82,7 +82,7 @@ class AttractorAnalysis(LongAnalysis[Attractors]):
     def prepare(self) -> Callable[[], Attractors]:
         require_model(self.model)
         require_count("parameter_sets", self.parameter_sets)
-        condition, vary, seed = Condition.of(self.condition), self.vary, choose_seed(self.seed)
+        condition, vary, seed = self.model.spelled_out(self.condition), self.vary, choose_seed(self.seed)
         if isinstance(vary, Trained):
             vary, trained, _ = vary.as_trained(condition or None, self.model.resolve(condition).constants)
             condition = trained + condition

@@ -155,8 +155,8 @@ class FateAnalysis(LongAnalysis[Fates]):
     engine: EngineOption = "auto"
 
     def prepare(self) -> Callable[[], Fates]:
-        model, vary, background = self.model, self.vary, Condition.of(self.condition)
-        require_model(model)
+        require_model(self.model)
+        model, vary, background = self.model, self.vary, self.model.spelled_out(self.condition)
         if isinstance(vary, Trained):
             vary, background, before = vary.as_trained(self.condition, ())
             if before is not None:
@@ -247,11 +247,16 @@ def _conditions(
     found = {}
     for name, text in _named(what, given).items():
         with located(f"In the {what}, {name}"):
-            is_species = bool(text) and "=" not in text
+            is_species = bool(text) and "=" not in text and not _is_named_condition(model, text)
             label = f"{name} knockout" if is_species and name == text and of_species is _knock_out else name
-            found[label] = Condition.of(of_species(model, text) if is_species else text)
+            found[label] = model.spelled_out(of_species(model, text) if is_species else text)
             model.resolve(found[label])
     return found
+
+
+def _is_named_condition(model: Model, text: str) -> bool:
+    """A species wins over a condition of the same name."""
+    return isinstance(model, LogicNetwork) and text in model.conditions and not model.has_name(text)
 
 
 def _knock_out(_model: Model, species: str) -> dict[str, float]:
