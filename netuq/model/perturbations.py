@@ -13,6 +13,7 @@ from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import ANTAGONIST_KINDS, REACTION_KINDS, Kind, Parameter
+from netuq.model.signals import Signal
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,10 @@ class Perturbation:
 
     def knockdowns(self, model: Model) -> set[str]:
         """The targets that the assignments lower. A weaker stimulus is no knockdown."""
-        found = set()
+        found, own = set(), model.lacking(self.condition.signal_parameters)
         for name, value in self.condition.constants.items():
+            if name in own:
+                continue
             parameter = model.parameter(name)
             lowered = parameter.kind in (Kind.YMAX, Kind.W) and value < parameter.value
             if parameter.kind in ANTAGONIST_KINDS:
@@ -82,6 +85,18 @@ class Perturbation:
             elif (lowered or value == 0 != parameter.value) and not is_stimulus(model, parameter):
                 found.add(target_of(model, parameter))
         return found
+
+
+def effective(model: Model, condition: Condition, varied: Collection[str]) -> Condition:
+    """The assignments that change something. Signals, doses and the values of their parameters always do."""
+    own = model.lacking(condition.signal_parameters)
+
+    def changes(name: str, value: float | Signal) -> bool:
+        if isinstance(value, Signal) or name in own or name in varied:
+            return True
+        return value != model.parameter(name).value
+
+    return Condition(tuple(pair for pair in condition if changes(*pair)))
 
 
 def target_of(model: Model, parameter: Parameter) -> str:

@@ -11,6 +11,7 @@ from netuq.errors import InputError, Problems, listed
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.experiments import OUTCOMES, Experiments
+from netuq.model.perturbations import effective
 from netuq.model.readouts import readout_name
 from netuq.results import Provenance
 from netuq.validation.conventions import RULES_EXPLAINED, Conventions, Scoring, unit_of
@@ -107,19 +108,12 @@ class Assay:
                 "Take it out of the conditions, or vary something else."
             )
         free = set(varied)
-        effective = {
-            condition: [
-                pair
-                for pair in condition
-                if pair[0] in free or pair[1] != self.model.parameter(pair[0]).value
-            ]
-            for condition in conditions
-        }
+        changes = {condition: effective(self.model, condition, free) for condition in conditions}
         for group in self.experiments.groups:
             pairs = [
                 pair for row, pair in zip(self.experiments, self.resolved, strict=True) if row.group == group
             ]
-            if all(effective[control] == effective[treatment] for control, treatment, _ in pairs):
+            if all(changes[control] == changes[treatment] for control, treatment, _ in pairs):
                 row = next(row for row in self.experiments if row.group == group)
                 raise InputError(
                     f"In the group '{group}' every treatment equals its control: the model already has "

@@ -17,7 +17,7 @@ from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import OUTCOMES, Experiment, Experiments
 from netuq.model.labels import species_labels
 from netuq.model.parameters import Kind, kind_of, name_list, owner_of
-from netuq.model.perturbations import Perturbation
+from netuq.model.perturbations import Perturbation, effective
 from netuq.model.variation import Vary
 from netuq.options import LongAnalysis, ModelInput, UntilOption, VaryOption
 from netuq.runtime.blocks import Arrays
@@ -206,9 +206,8 @@ def _effect(model: Model, varied: Collection[str], condition: Condition) -> froz
     given = dict(condition)
     return frozenset(
         (name, value)
-        for name, value in given.items()
-        if (name in varied or value != model.parameter(name).value)
-        and not (kind_of(name) == Kind.Y0 and value == 0 == given.get(Kind.YMAX.of(owner_of(name))))
+        for name, value in effective(model, Condition(tuple(given.items())), varied)
+        if not (kind_of(name) == Kind.Y0 and value == 0 == given.get(Kind.YMAX.of(owner_of(name))))
     )
 
 
