@@ -7,14 +7,15 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 
 import networkx as nx
 
 from netuq.model.conditions import Condition
 from netuq.model.logic.expression import signed_species
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import ANTAGONIST_KINDS, Kind, Parameter
+from netuq.model.parameters import ANTAGONIST_KINDS, Kind, Parameter, owner_of
+from netuq.model.signals import Dosing
 
 Path = tuple[str, ...]
 # A species, and whether it rises (1) or falls (-1).
@@ -36,7 +37,8 @@ class Contrast:
 
     def __init__(self, network: LogicNetwork, graph: nx.DiGraph, control: Condition, treatment: Condition):
         self._network, self._graph = network, graph
-        settings = dict(control.assignments), dict(treatment.assignments)
+        stated = [dict(network.with_numbers(condition)) for condition in (control, treatment)]
+        settings = [{name: x for name, x in each.items() if not isinstance(x, Dosing)} for each in stated]
         parameters = list(map(network.parameter, settings[0] | settings[1]))
         given = [
             [setting.get(parameter.name, parameter.value) for setting in settings] for parameter in parameters
@@ -53,21 +55,44 @@ class Contrast:
             at, species = parameter.index, network.species_of(parameter)
             # A clamp in both conditions overrides all else that is done to a species.
             if before != after and (parameter.kind == Kind.CLAMP or not all(self._clamped(species))):
-                push = self._push(parameter, *self._values(parameter.kind, at))
-                self.pushes[species] = push if self.pushes.get(species, push) == push else 0
+                self._add_push(species, self._push(parameter, *self._values(parameter.kind, at)))
+        for name, value in (stated[0] | stated[1]).items():
+            if isinstance(value, Dosing):
+                self._add_doses(owner_of(name), stated[0].get(name), stated[1].get(name))
 
     def shortest(self, readout: str) -> Path | None:
         """A shortest path from any perturbed species, or None."""
-        walks = [self._walks[readout, sign] for sign in (1, -1) if (readout, sign) in self._walks]
+        walks = [self._walks[goal] for goal in product(self._ends(readout), (1, -1)) if goal in self._walks]
         return _species_of(min(walks, key=len)) if walks else None
 
     def signed(self, readout: str, sign: int) -> Path | None:
-        """A shortest path that moves the readout that way and passes no species twice, or None.
+        """A shortest path that moves the readout that way and passes no species twice, or None."""
+        paths = (self._path_to((end, sign)) for end in self._ends(readout))
+        return min(filter(None, paths), key=len, default=None)
+
+    def _ends(self, readout: str) -> tuple[str, ...]:
+        """A path reaches a multi-valued gene at any of its levels."""
+        return self._network.levels_of(readout) or (readout,)
+
+    def _add_push(self, species: str, push: int) -> None:
+        self.pushes[species] = push if self.pushes.get(species, push) == push else 0
+
+    def _add_doses(self, species: str, before: object, after: object) -> None:
+        if before == after or all(self._clamped(species)):
+            return
+        if before is None:
+            self._add_push(species, 1)
+        elif after is None:
+            self._add_push(species, -1)
+        else:
+            self._add_push(species, 0)
+
+    def _path_to(self, goal: _State) -> Path | None:
+        """A shortest path to a state that passes no species twice.
 
         A lap of a negative loop would flip any sign, though feedback only weakens a response. So where the
         shortest walk has a species both rise and fall, the search branches on barring one or the other.
         """
-        goal = (readout, sign)
         if goal not in self._walks:
             return None
         queue: list[tuple[int, list[_State], tuple[_State, ...]]] = [(0, self._walks[goal], ())]

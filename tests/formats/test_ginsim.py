@@ -88,6 +88,21 @@ def test_a_name_serves_wherever_a_condition_does(archive):
 
 
 @pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
+def test_a_gene_ends_a_pathway_and_is_exported_as_an_observable(archive):
+    network = nq.load(archive).set("B KO")
+    experiments = nq.Experiments((nq.Experiment("e", "all", "", "w(In)=1", "A", "increase"),))
+    (route,) = nq.pathways(nq.validate(network, experiments)).routes
+    assert (route.length, route.sign_possible) == (1, True)
+    data = nq.Measurements([nq.Measurement("A", 2, 0.5)])
+    problem = nq.Problem(network.set("fed"), data, priors={"tau(A_1)": "uniform(0.5, 2)"}, noise=0.1)
+    problem.save(archive.with_suffix(".yaml"))
+    back = nq.load_problem(archive.with_suffix(".yaml"))
+    assert nq.likelihood(back).log_likelihood == pytest.approx(
+        nq.likelihood(problem).log_likelihood, rel=1e-5
+    )
+
+
+@pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
 def test_where_a_gene_cannot_stand_its_levels_are_named(archive):
     with pytest.raises(nq.InputError, match=r"A has several levels.* A_1, A_2"):
         nq.simulate(nq.load(archive), 1, signals={"A": "pulse(0, 1)"})

@@ -121,3 +121,17 @@ def test_an_unsettled_row_is_undetermined_and_stays_in_the_total():
 def test_anything_but_a_validation_is_refused():
     with pytest.raises(nq.InputError, match="validate"):
         nq.pathways(nq.load("mechano"))
+
+
+def test_a_dose_pushes_its_species():
+    result = traced(
+        ["=> A", "!A => B"],
+        ("", "A=bolus(0.2)", "B", "decrease"),
+        ("A=bolus(amount); amount=0.2", "", "B", "decrease"),
+        settings="w(A)=0.3",
+        until=1,
+    )
+    assert [(route.route, route.sign_possible) for route in result.routes] == [
+        ("A -| B", True),
+        ("A -| B", False),
+    ]

@@ -27,7 +27,9 @@ def time_course(
 ) -> Element:
     """The experiment that simulates, reports and plots the model, whose SBML `text` is the file `source`."""
     end = even_times(until, points)[-1]
-    names = [model.readout(name) for name in readout_names(readouts)] or model.default_readouts
+    # A multi-valued gene is in the SBML only as the species of its levels.
+    wanted = (model.levels_of(name) or (model.readout(name),) for name in readout_names(readouts))
+    names = [id_ for ids in wanted for id_ in ids] or model.default_readouts
     sids = (
         dict(zip(model.species_ids, Symbols(model).species, strict=True))
         if isinstance(model, LogicNetwork)

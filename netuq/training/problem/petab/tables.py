@@ -79,11 +79,17 @@ class Tables:
         row = {"observableId": sid, "observableName": name}
         for kind, (formula, placeholders) in self._formulas[name].items():
             ids = {symbol: f"{kind}Parameter{at}_{sid}" for at, symbol in enumerate(placeholders, start=1)}
+            formula = self._with_genes_as_sums(formula)
             ids |= {symbol: self.model.formula_id(symbol) for symbol in symbols(formula) if symbol not in ids}
             self._in_formulas.update(ids.values())
             with located(f"Observable '{name}'"):
                 row[f"{kind}Formula"] = formula_text(substitute(formula, ids))
         return row | self._noise_columns(name, row)
+
+    def _with_genes_as_sums(self, formula: Formula) -> Formula:
+        """The exported model has a multi-valued gene only as the species of its levels."""
+        genes = {name: self.problem.model.levels_of(name) for name in symbols(formula)}
+        return substitute(formula, {name: apply("+", *levels) for name, levels in genes.items() if levels})
 
     def _noise_columns(self, name: str, row: dict[str, Any]) -> dict[str, Any]:
         reading = self.problem.readings[name]
