@@ -142,5 +142,6 @@ def test_the_command_saves_tables_and_a_figure(cli, tmp_path):
         "experiments",
         "groups",
         "confusion",
+        "wrong",
     ]
     assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
