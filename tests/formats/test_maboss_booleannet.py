@@ -110,6 +110,14 @@ def test_a_fault_of_maboss_is_named(tmp_path, node, cfg, message):
         maboss(tmp_path, node, cfg)
 
 
+@pytest.mark.parametrize(("named", "other"), [("setup.bnd", "setup.cfg"), ("setup.cfg", "setup.bnd")])
+def test_saving_spares_a_lone_file_that_was_not_named(tmp_path, named, other):
+    (tmp_path / other).write_text("mine")
+    with pytest.raises(nq.InputError, match="would replace"):
+        nq.LogicNetwork.from_rules(["=> A", "A => B"]).save(tmp_path / named)
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {other: "mine"}
+
+
 def test_booleannet_keeps_its_initial_states(tmp_path):
     with pytest.warns(nq.NetuqWarning, match="start at random.*: C"):
         network = booleannet(tmp_path, "# title\nA = B = True\nC = Random\n\n1: C *= A and not B or False\n")

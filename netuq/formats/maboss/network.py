@@ -4,7 +4,7 @@ import statistics
 from pathlib import Path
 from typing import Unpack
 
-from netuq.errors import Problems, listed, located, warn
+from netuq.errors import InputError, Problems, listed, located, warn
 from netuq.files import replacing, write_text
 from netuq.formats.boolean_text import write_functions
 from netuq.formats.losses import beyond_logic, initial_state, warn_of_random_starts
@@ -72,6 +72,10 @@ def write(model: LogicNetwork, path: Path) -> list[str]:
         settings += [f"${direction}_{name} = {1 / species.tau!r};" for direction in "ud"]
     settings += [f"{names[id_]}.istate = {is_on:d};" for id_, is_on in initial_state(model).items()]
     bnd, cfg = written_files(path)
+    # The user named only one of the two, and the other may be anything, such as setup.cfg.
+    other = bnd if path == cfg else cfg
+    if other.exists() and not path.exists():
+        raise InputError(f"Saving {path} would replace {other}. Choose another name, or delete that file.")
     with replacing(bnd) as new_bnd, replacing(cfg) as new_cfg:
         write_text(new_bnd, "\n".join(nodes))
         write_text(new_cfg, "\n".join(settings) + "\n")
