@@ -12,6 +12,7 @@ import pytest
 import netuq as nq
 from netuq.errors import MissingExtraError
 from netuq.runtime.checkpoints import locked
+from netuq.studies.folder.saving import save_result
 
 THREE = """
     - validate
@@ -296,3 +297,18 @@ def test_figures_drawn_beside_the_next_analysis_are_the_same_files(write, tmp_pa
         nq.run_study(file, tmp_path / str(workers), workers=workers)
     assert contents(tmp_path / "1") == contents(tmp_path / "2")
     assert contents(tmp_path / "2")["uq-data/figure.png"].startswith(b"\x89PNG")
+
+
+def test_an_interrupt_keeps_the_analysis_whose_figures_were_still_being_drawn(write, tmp_path, monkeypatch):
+    def save(result, record, *rest):
+        if record.name != "validate":
+            raise KeyboardInterrupt
+        return save_result(result, record, *rest)
+
+    monkeypatch.setattr("netuq.studies.folder.runner._FEWEST_TO_DRAW_ASIDE", 2)
+    monkeypatch.setattr("netuq.studies.folder.runner.save_result", save)
+    with pytest.raises(KeyboardInterrupt):
+        nq.run_study(write(THREE), tmp_path / "out", workers=2)
+    (record,) = json.loads((tmp_path / "out/manifest.json").read_text())["analyses"]
+    assert set(record["files"]) == set(contents(tmp_path / "out/validate"))
+    assert (tmp_path / "out/validate/figure.png").read_bytes().startswith(b"\x89PNG")

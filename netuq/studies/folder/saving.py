@@ -66,7 +66,7 @@ def save_result(result: Result, record: Record, folder: Path, kept: Kept, format
         record.finding += f"\nFor this analysis the model was set to {record.settings}."
     for name, table in result.tables().items():
         record.tables[name] = _save_table(table, _free_path(folder, name, ".csv"))
-    figures = {}
+    figures: dict[Path, Figure] = {}
     for name, figure in _figures(result, kept.figures, record.problems).items():
         path = _free_path(folder, name, ".png")
         path.touch()
