@@ -20,10 +20,12 @@ def roadrunner_seconds(network, design, samples, conditions, until, points):
 
     def indices(names):
         parameters = map(network.parameter, names)
-        return np.array([positions[symbols.parameters[one.kind][one.index]] for one in parameters], np.int32)
+        return np.array(
+            [positions[symbols.parameters[each.kind][each.index]] for each in parameters], np.int32
+        )
 
     varied, columns = indices(design.names), design.block(0, samples).T.copy()
-    changes = [(indices(one.constants), np.array(list(one.constants.values()))) for one in conditions]
+    changes = [(indices(each.constants), np.array(list(each.constants.values()))) for each in conditions]
     nominal = runner.model.getGlobalParameterValues()
 
     def loop():

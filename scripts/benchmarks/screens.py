@@ -15,7 +15,7 @@ WEIGHTS = {"w": "uniform(0.8, 1)"}
 
 def plain_screen(runner) -> None:
     """The loop that a user of one loaded libRoadRunner model would write."""
-    for name in (one for one in runner.model.getGlobalParameterIds() if one.startswith("ymax_")):
+    for name in (sid for sid in runner.model.getGlobalParameterIds() if sid.startswith("ymax_")):
         before, runner[name] = runner[name], 0
         runner.reset()
         runner.simulate(0, 500, 2)

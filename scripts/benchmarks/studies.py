@@ -49,7 +49,7 @@ def checkpoints(folder):
     works = {f"{count:,} samples": partial(study, count, workers=2) for count in (10**6, 5 * 10**6)}
     for what, work in (works | {"training": training}).items():
         # In turns, so that a drift in the machine's speed meets both. The middle pair by their ratio counts.
-        turns = [[seconds(partial(work, checkpoint=one), 1) for one in (None, folder)] for _ in range(9)]
+        turns = [[seconds(partial(work, checkpoint=place), 1) for place in (None, folder)] for _ in range(9)]
         overhead_row(f"A checkpoint for {what}", *sorted(turns, key=lambda pair: pair[1] / pair[0])[4], 0.05)
 
 

@@ -29,10 +29,10 @@ def main() -> None:
     row("cascade-k4: 48 readings and 4 time series, 4,000 draws", duration(seconds(readings, 2)))
     row("cascade-k4: its posterior", width(posterior))
     series = readings().table.query("points > 1")
-    for which, (_, one) in zip(("best", "worst"), series.iloc[[0, -1]].iterrows(), strict=True):
-        planned = nq.Measurements([replace(old, observable=one["readout"]) for old in problem.data])
+    for which, (_, candidate) in zip(("best", "worst"), series.iloc[[0, -1]].iterrows(), strict=True):
+        planned = nq.Measurements([replace(old, observable=candidate["readout"]) for old in problem.data])
         new = nq.simulate_measurements(problem.replace(measurements=planned), seed=2)
-        what = f"Trained on the {which} series too ({one['readout']}, {one['gain']:.1f} bits)"
+        what = f"Trained on the {which} series too ({candidate['readout']}, {candidate['gain']:.1f} bits)"
         row(what, width(posterior.train_again(new, seed=1)))
 
 

@@ -47,7 +47,7 @@ def likelihoods() -> None:
     runner = bare_roadrunner(problem.model, rtol=1e-5, atol=1e-8)
     runner.timeCourseSelections = ["[K4]"]
     positions = np.array(list(map(runner.model.getGlobalParameterIds().index, problem.names)), dtype=np.int32)
-    times, observed = np.array([[one.time, one.value] for one in problem.data]).T
+    times, observed = np.array([[row.time, row.value] for row in problem.data]).T
     at, constant = times.astype(int), -len(times) * np.log(0.3 * np.sqrt(2 * np.pi))
 
     def loop() -> np.ndarray:

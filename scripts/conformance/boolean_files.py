@@ -49,7 +49,8 @@ class _Checks:
         # Most files start with everything off, where nothing would move.
         values = np.random.default_rng(0).uniform(0.1, 0.9, len(network.species))
         species = [
-            replace(one, y0=value) for one, value in zip(network.species, values.tolist(), strict=True)
+            replace(species, y0=value)
+            for species, value in zip(network.species, values.tolist(), strict=True)
         ]
         self.started = replace(network, species=species)
         self.started.save(folder / "core.xml")
@@ -100,7 +101,7 @@ class _Checks:
 
     def _sbml_ids(self) -> list[str]:
         document = libsbml.readSBMLFromFile(str(self.folder / "core.xml"))
-        return [one.getId() for one in document.getModel().getListOfSpecies()]
+        return [species.getId() for species in document.getModel().getListOfSpecies()]
 
     def drive_is(self, states: dict, expected: dict) -> bool:
         """libRoadRunner evaluates the written equations. With ymax and tau 1, the drive is dy/dt + y."""

@@ -34,9 +34,9 @@ def rows() -> list[tuple[str, str]]:
         ("Files in `corpus/sbml_core` load, and simulate as in plain libRoadRunner", tally(models)),
         (
             "SBML Test Suite time courses that plain libRoadRunner passes",
-            tally([one for one, bare in cases if bare]),
+            tally([case for case, bare in cases if bare]),
         ),
-        ("Those that it does not pass", tally([one for one, bare in cases if not bare])),
+        ("Those that it does not pass", tally([case for case, bare in cases if not bare])),
         (
             "Those of both kinds that the compiled engine accepts, with or without events",
             f"{verdicts.count(compiled_suite.MATCHES)} of {len(verdicts)} pass",

@@ -50,8 +50,10 @@ The CSV files in `corpus/bnet` are CellNOpt's measurements, and hold no model.""
 
 def corpus_files() -> list[str]:
     """The path of each file within the corpus, the smallest first."""
-    files = [one for folder in ALL for one in (CORPUS / folder).rglob("*.*") if one.name != "SOURCES.tsv"]
-    return [one.relative_to(CORPUS).as_posix() for one in sorted(files, key=lambda one: one.stat().st_size)]
+    files = [file for folder in ALL for file in (CORPUS / folder).rglob("*.*") if file.name != "SOURCES.tsv"]
+    return [
+        file.relative_to(CORPUS).as_posix() for file in sorted(files, key=lambda file: file.stat().st_size)
+    ]
 
 
 def examined(log: Path | None, names: list[str]) -> dict[str, dict]:

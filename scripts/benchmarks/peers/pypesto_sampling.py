@@ -40,7 +40,7 @@ def main() -> None:
         seconds=seconds,
         samples=points,
         names=names,
-        values=[[one[name] for name in names] for one in values],
+        values=[[point[name] for name in names] for point in values],
         log_likelihood=(result.trace_neglogprior[0] - result.trace_neglogpost[0])[some],
     )
 
