@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from netuq.errors import InputError, listed, require_choice, require_count
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
+from netuq.model.parameters import owner_of
 from netuq.model.perturbations import Perturbation, is_stimulus, target_of
+from netuq.model.signals import Dosing
 from netuq.runtime.blocks import block_generator
 from netuq.validation.assay import Assay
 
@@ -85,10 +87,21 @@ def _units(each: list[Perturbed], rows: list[int]) -> list[list[int]]:
     return sorted(sorted(n for n in part if isinstance(n, int)) for part in nx.connected_components(graph))
 
 
+def _stated(model: Model, condition: Condition) -> Condition:
+    """The condition with the values that it gives the parameters of its signals written into them."""
+    own = model.lacking(condition.signal_parameters)
+    return model.with_numbers(condition, varied=own)
+
+
 def _perturbation(model: Model, control: Condition, treatment: Condition) -> Perturbed:
     knockdowns = Perturbation(control).knockdowns(model) | Perturbation(treatment).knockdowns(model)
     targets = set(knockdowns)
-    for name, _ in control + treatment:
+    control, treatment = (_stated(model, condition) for condition in (control, treatment))
+    for name, value in control + treatment:
+        if isinstance(value, Dosing):
+            if dict(control).get(name) != dict(treatment).get(name):
+                targets.add(owner_of(name))
+            continue
         parameter = model.parameter(name)
         before, after = (dict(condition).get(name, parameter.value) for condition in (control, treatment))
         if before != after and not (knockdowns and is_stimulus(model, parameter)):

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import netuq as nq
 from netuq.model.experiments import OUTCOMES
+from netuq.training.outcomes.folds import splits
 from netuq.training.outcomes.forecasts import FORECASTS
 from netuq.training.outcomes.reports import Reports
 
@@ -113,3 +114,12 @@ def test_validation_shows_guessing_and_the_balanced_accuracy():
     assert found.guessing_accuracy == found.confusion.sum(axis=1).max() / 172
     assert found.by_group.at["inhibition", "guessing_accuracy"] == 106 / 120
     assert "82/120 (guessing: 106)" in found.summary()
+
+
+def test_rows_that_dose_one_species_share_a_fold():
+    network = nq.LogicNetwork.from_rules(["=> A", "A => B", "B => C"]).set("w(A)=0.5")
+    treatments = ("A=bolus(0.2)", "A=bolus(amount); amount=0.4", "B=bolus(0.2)")
+    rows = (nq.Experiment(f"e{at}", "all", "", text, "C", "increase") for at, text in enumerate(treatments))
+    assay = nq.validate(network, nq.Experiments(tuple(rows)), until=1).assay
+    held_out = sorted(split.held_out.tolist() for split in splits(assay, 2, (), seed=1))
+    assert held_out == [[False, False, True], [True, True, False]]
