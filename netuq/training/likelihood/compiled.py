@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from netuq.engines.kinetic.driver import Floats, Program, execute
 from netuq.jit.compiling import inlined, kernel
 from netuq.training.likelihood.generated import MOST_STEPS, LikelihoodCode
-from netuq.training.mcmc.random_walk import Densities, Target, advance, evaluate
+from netuq.training.mcmc.random_walk import HELPER_OPTIONS, Densities, Target, advance, evaluate
 from netuq.training.problem import priors
 from netuq.training.problem.plan import Plan
 from netuq.training.problem.priors import HIGH, LOW, Prior
 
-_FIRST_TOLERANCE, _LEAST_TOLERANCE = 1e-4, 1e-10
+_ROUGH_TOLERANCE, _FIRST_TOLERANCE, _LEAST_TOLERANCE = 1e-3, 1e-4, 1e-10
 # A change of this much in a log-likelihood changes the density by 0.1%.
 _ERROR_ALLOWED = 1e-3
 _INSTRUCTIONS_IN_BUDGET = 1.5e12
@@ -43,7 +43,7 @@ class CompiledTarget(Target):
 
     def __init__(self, plan: Plan, prior: Prior, tolerance: float | None = None) -> None:
         self.plan, self.prior, self.tolerance = plan, prior, tolerance or _FIRST_TOLERANCE
-        self._code = LikelihoodCode(plan, prior)
+        self._code, self._loosest = LikelihoodCode(plan, prior), tolerance or _ROUGH_TOLERANCE
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledTarget, (self.plan, self.prior, self.tolerance)
@@ -82,6 +82,9 @@ class CompiledTarget(Target):
             target = target.with_tolerance(target.tolerance / 10)
         return target
 
+    def roughened(self) -> CompiledTarget:
+        return self.with_tolerance(min(100 * self.tolerance, self._loosest))
+
     def with_tolerance(self, tolerance: float) -> CompiledTarget:
         """The same code, run to another tolerance."""
         other = object.__new__(CompiledTarget)
@@ -113,8 +116,8 @@ def _evaluate(target: Any, points: Floats, found: Densities) -> None:
         found.log_likelihood[w] = -math.inf if found.failed[w] else table[w // lanes, target.total, w % lanes]
 
 
-overload(evaluate, strict=False, jit_options={"error_model": "numpy", "_nrt": False})(lambda *_: _evaluate)
-register_jitable(error_model="numpy", _nrt=False)(advance)
+overload(evaluate, strict=False, jit_options=HELPER_OPTIONS)(lambda *_: _evaluate)
+register_jitable(**HELPER_OPTIONS)(advance)
 
 
 @kernel

@@ -102,11 +102,14 @@ class Chains:
             self.on_progress(part.steps * ladders // self.count)
             yield part.steps, tallies, kept
 
-    def refine(self, count: int | None = None) -> None:
-        """Make the target as exact as the present positions need: of all chains, or of the first `count`."""
-        refined = self.target.refined(self.walkers.position[:: self.rungs][:count])
-        if refined is not self.target:
-            self.target, again = refined, refined(self.walkers.position).log_likelihood
+    def refine(self) -> None:
+        """Make the target as exact as the chains' present positions need."""
+        self.aim_at(self.target.refined(self.walkers.position[:: self.rungs]))
+
+    def aim_at(self, target: Target) -> None:
+        """Go on with a more or a less exact form of the target."""
+        if target is not self.target:
+            self.target, again = target, target(self.walkers.position).log_likelihood
             np.copyto(self.walkers.log_likelihood, again, where=np.isfinite(again))
 
     def by_rung(self) -> Walkers:

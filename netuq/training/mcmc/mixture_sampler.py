@@ -12,7 +12,15 @@ import numpy as np
 from netuq.sampling.metropolis import Floats
 from netuq.training.mcmc.chains import Chains
 from netuq.training.mcmc.mixture_moves import MixtureMove
-from netuq.training.mcmc.mixtures import Mixture, extensions, refitted, root_of, shares_of, split
+from netuq.training.mcmc.mixtures import (
+    Mixture,
+    extensions,
+    favouring_shortfalls,
+    refitted,
+    root_of,
+    shares_of,
+    split,
+)
 from netuq.training.mcmc.proposals import SCALE, SHAPE
 from netuq.training.mcmc.random_walk import ACCEPTED, Segment, Step, metropolis_steps
 from netuq.training.mcmc.samplers import Sampler
@@ -27,6 +35,7 @@ _EVEN_SHARE, _EXTENSIONS_SHARE, _MODES_SHARE = 0.15, 0.12, 0.03
 _WIDEST_ANGLE = 0.8
 # The warm-up has missed a tail if more than this share of the draws lies beyond that quantile of its own.
 _NEW_SHARE, _OUTERMOST = 0.02, 0.001
+_USUAL_JUMPS = 0.3
 # Each window of the warm-up is this share of all before it.
 _GROWTH = 0.2
 
@@ -50,15 +59,18 @@ class MixtureMetropolis(Sampler):
 
     def warm_up(self, chains: Chains, steps: int) -> None:
         end, size = chains.steps + steps, chains.walkers.position.shape[1]
+        # Poor optima can need a far tighter tolerance than the posterior does, so only the best is asked.
+        exact = chains.target if chains.learnt else chains.target.refined(chains.walkers.position[:1])
         with chains.exploring():
+            chains.aim_at(exact.roughened())
             if chains.learnt is None:
                 chains.learnt = _Learner(chains, min(steps // 3, 200 * size) // self.explorers)
             learner: _Learner = chains.learnt
             while (left := end - chains.steps) >= 4 * self.explorers:
                 window = max(round(_GROWTH * chains.steps), 60 * size)
                 learner.learn(chains, (window if left > 1.5 * window else left) // self.explorers)
-        chains.refine()
-        learner.set_move(chains, min(learner.useful_jumps, 0.75))
+        chains.aim_at(exact.refined(chains.walkers.position))
+        learner.set_move(chains)
         chains.advance(Segment(0, end - chains.steps))
 
     def is_exploring(self, chains: Chains, draws: Floats) -> bool:
@@ -75,8 +87,6 @@ class _Learner:
     def __init__(self, chains: Chains, steps: int) -> None:
         """Let each walker explore the mode in which it starts, and give each such mode a component."""
         starts = np.unique(chains.walkers.position, axis=0, return_inverse=True)[1].ravel()
-        # Poor optima can need a far tighter tolerance than the posterior does, so only the best is asked.
-        chains.refine(1)
         self.bounds = chains.target.prior.table[:, [LOW, HIGH]].T
         chains.step = partial(metropolis_steps, MixtureMove.without_components(self.bounds))
         kept = chains.advance(Segment(0, steps, SHAPE, max(1, steps // 100)))[1][:, -50:]
@@ -108,14 +118,16 @@ class _Learner:
         size, trial = chains.walkers.position.shape[1], max(1, steps // 10)
         chains.step = self._metropolis(1.0)
         accepted = chains.advance(Segment(0, trial))[0][ACCEPTED].mean() / trial
-        # A jump that is accepted is worth very many steps.
-        self.useful_jumps = max(0.1, accepted / (accepted + 0.01))
-        self.set_move(chains, min(self.useful_jumps, 0.5))
+        # An accepted jump is worth very many steps. But only steps leave the tails that the mixture lacks.
+        self.useful_jumps = max(0.1, min(accepted / (accepted + 0.02), max(accepted, _USUAL_JUMPS)))
+        self.set_move(chains)
         wanted = min(_MOST_COMPONENTS, 1 + math.isqrt(chains.evaluations) // (size + 15))
         each = max(50, _DRAWS_PER_COMPONENT * wanted // (4 * len(chains.walkers.beta)))
         kept = chains.advance(Segment(0, steps - trial, SCALE, max(1, (steps - trial) // each)))[1]
         self._keep(kept, chains.steps)
-        draws, ends = np.concatenate(self.windows)[:, :-1], chains.walkers.position
+        recent, ends = np.concatenate(self.windows), chains.walkers.position
+        log_density = recent[:, -1] + chains.target.prior.log_density(recent[:, :-1])
+        draws = favouring_shortfalls(self.mixture, recent[:, :-1], log_density)
         tuned = np.log(self.angles) @ shares_of(self.mixture.log_terms(ends)) + np.log(chains.walkers.scale)
         self.mixture = refitted(self.mixture, draws)
         if (more := min(wanted - len(self.mixture.weights), 1 + len(self.mixture.weights) // 2)) > 0:
@@ -123,17 +135,16 @@ class _Learner:
         for _ in range(_REFITS):
             self.mixture = refitted(self.mixture, draws)
         latest = self.windows[-1][:, :-1]
-        log_density = self.windows[-1][:, -1] + chains.target.prior.log_density(latest)
-        self.extensions = extensions(self.mixture, latest, log_density, 3 + wanted // 8)
+        self.extensions = extensions(self.mixture, latest, log_density[-len(latest) :], 3 + wanted // 8)
         shares = shares_of(self.mixture.log_terms(ends))
         self.angles = np.exp((shares @ tuned + tuned.mean() / 2) / (shares.sum(axis=1) + 1 / 2)).clip(
             1e-6, _WIDEST_ANGLE
         )
 
-    def set_move(self, chains: Chains, jumps: float) -> None:
+    def set_move(self, chains: Chains) -> None:
         """Give the chains the best step that is known so far."""
         chains.walkers.scale[:] = 1
-        chains.step = self._metropolis(jumps)
+        chains.step = self._metropolis(self.useful_jumps)
 
     def _metropolis(self, jumps: float) -> Step:
         weights = self.mixture.weighing(1 - _EVEN_SHARE).weights + _EVEN_SHARE / len(self.angles)
@@ -143,7 +154,7 @@ class _Learner:
         return partial(metropolis_steps, MixtureMove.of(mixture, angles, self.bounds, jumps))
 
     def _keep(self, kept: Floats, steps: int) -> None:
-        self.windows = [*self.windows[-3:], kept.reshape(-1, kept.shape[2])]
+        self.windows = [*self.windows[-4:], kept.reshape(-1, kept.shape[2])]
         self.ranges.append(
             (steps, np.quantile(self.windows[-1][:, :-1], [_OUTERMOST, 1 - _OUTERMOST], axis=0))
         )

@@ -17,6 +17,7 @@ FREEDOM = 10
 _BORROWED, _WIDENING = 15, 4.0
 # The halves of a component lie this many standard deviations from its mean.
 _APART = 0.75
+_MOST_FAVOUR = 10.0
 
 
 class Mixture(NamedTuple):
@@ -94,6 +95,16 @@ def refitted(mixture: Mixture, points: Floats) -> Mixture:
         rows = np.sqrt(blend[near, None, None]) * roots[near].transpose(0, 2, 1)
         blended.append(root_of(rows.reshape(-1, size)))
     return Mixture(counts / counts.sum(), means, np.array(blended))
+
+
+def favouring_shortfalls(mixture: Mixture, points: Floats, log_density: Floats) -> Floats:
+    """As many points again, with more of those at which the mixture falls short of the posterior.
+
+    Chains stick at such points, so a fit gains more there than it loses elsewhere.
+    """
+    shortfalls = log_density - np.logaddexp.reduce(mixture.heavy_log_terms(points))
+    totals = np.exp(((shortfalls - np.median(shortfalls)) / 2).clip(0, np.log(_MOST_FAVOUR))).cumsum()
+    return points[np.searchsorted(totals, (np.arange(len(points)) + 0.5) * totals[-1] / len(points))]
 
 
 def extensions(mixture: Mixture, points: Floats, log_density: Floats, count: int) -> Mixture:

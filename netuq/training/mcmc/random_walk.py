@@ -68,6 +68,10 @@ class Target(ABC):
         """This target, or a more exact one if its error at these typical points would matter."""
         return self
 
+    def roughened(self) -> Target:
+        """This target, or a quicker one that is good enough to learn its shape from."""
+        return self
+
 
 def evaluate(target: Any, points: Floats, found: Densities) -> None:
     """Write the densities at the points into `found`. A compiled target gives Numba its own version."""
@@ -83,10 +87,11 @@ def _learn(move: Move, walkers: Walkers, noise: Floats, step: int, shape: bool) 
     move.learn(walkers, noise, step, shape)
 
 
+# Only compiled code calls the parts of the loop, and entries for Python would take long to compile.
+HELPER_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 # Numba calls no methods of a named tuple, so it is given those of the move's class.
-_JIT = {"error_model": "numpy", "_nrt": False}
-overload(_propose, strict=False, jit_options=_JIT)(lambda move, *_: move.instance_class.propose)
-overload(_learn, strict=False, jit_options=_JIT)(lambda move, *_: move.instance_class.learn)
+overload(_propose, strict=False, jit_options=HELPER_OPTIONS)(lambda move, *_: move.instance_class.propose)
+overload(_learn, strict=False, jit_options=HELPER_OPTIONS)(lambda move, *_: move.instance_class.learn)
 
 
 def advance(

@@ -6,7 +6,12 @@ from problems import decay_problem, kinetic, rows
 from scipy import stats
 
 import netuq as nq
+from netuq.sampling.metropolis import Walkers
+from netuq.training.likelihood.targets import choose_target
 from netuq.training.mcmc import chains, progress
+from netuq.training.mcmc.mixture_moves import MixtureMove
+from netuq.training.mcmc.mixtures import Mixture
+from netuq.training.mcmc.random_walk import Segment, metropolis_steps
 
 QUIET = {"seed": 1, "workers": 1}
 
@@ -133,3 +138,28 @@ def test_with_a_checkpoint_an_interrupt_stops_so_that_training_can_resume(
 ):
     with pytest.raises(KeyboardInterrupt):
         nq.train(decay_problem(), ess=10**5, checkpoint=tmp_path, **QUIET)
+
+
+def test_steps_that_bounce_off_the_bounds_keep_a_flat_posterior_flat():
+    problem = seen(["S"], dict.fromkeys("Skh", "uniform(0, 1)"), 1e6)
+    target = choose_target(problem, "compiled")[0]
+    # Off the centre and correlated, so that a wrong reflection would crowd some corner.
+    root = np.linalg.cholesky(0.2 * np.eye(3) + 0.3)
+    mixture = Mixture(
+        np.array([0.3, 0.7]), np.array([[0.1, 0.8, 0.3], [0.9, 0.2, 0.4]]), np.array([root, root / 2])
+    )
+    move = MixtureMove.of(mixture, np.full(2, 0.8), np.array([[0.0] * 3, [1.0] * 3]), jumps=0.0)
+    generator = np.random.default_rng(1)
+    points = generator.random((20_000, 3))
+    walkers = Walkers.start(points, *target(points)[:2], 1.0)
+    ends = metropolis_steps(move, target, walkers, Segment(0, 20), generator)["position"]
+    assert abs(np.corrcoef(np.hstack([points, ends]).T) - np.eye(6)).max() < 0.15
+    assert abs(np.corrcoef(ends.T) - np.eye(3)).max() < 0.025
+    assert all(stats.kstest(values, "uniform").pvalue > 0.001 for values in ends.T)
+
+
+def test_draws_are_kept_at_the_full_accuracy_after_a_rough_warm_up():
+    problem = decay_problem()
+    posterior = nq.train(problem, tolerance=1e-2, **QUIET)
+    exact = problem.objective(tolerance=1e-10).log_likelihood(posterior.samples[:, 0])
+    np.testing.assert_allclose(posterior.log_likelihood[:, 0], exact, atol=2e-3)
