@@ -69,14 +69,27 @@ def at_optima(
     spread = problem.prior.quantile(0.84) - problem.prior.quantile(0.16)
     precisions = optima.curvatures * np.outer(spread, spread) + 4 * np.eye(len(spread))
     order = np.argsort(np.linalg.slogdet(precisions)[1] / 2 - optima.values)
-    # From a corner of the bounds nearly every step would lead outside, so chains start a little way in.
     margins = 1 / np.sqrt(np.abs(np.diagonal(optima.curvatures, axis1=1, axis2=2)) + (10 / spread) ** 2)
-    points = optima.points.clip(problem.prior.table[:, LOW] + margins, problem.prior.table[:, HIGH] - margins)
+    points = _off_the_bounds(target, optima.points, margins)
     order = order[np.isfinite(target(points[order]).log_likelihood)]
     if not len(order):
         return None
     chosen = np.resize(order, count)
     return Starts(points[chosen], optima.curvatures[chosen])
+
+
+def _off_the_bounds(target: Target, points: Floats, margins: Floats) -> Floats:
+    """From a corner of the bounds nearly every step would lead outside, so chains start a little way in.
+
+    The curvature can make a mode seem far wider than it is, so a margin shrinks until it stays in the mode.
+    """
+    low, high = target.prior.table[:, [LOW, HIGH]].T
+    lowest, moved = target(points).log_likelihood - points.shape[1], points.copy()
+    for share in (0.01, 0.1, 1.0):
+        inside = points.clip(low + share * margins, high - share * margins)
+        fits = target(inside).log_likelihood > lowest
+        moved[fits] = inside[fits]
+    return moved
 
 
 def anywhere(problem: Problem, target: Target, count: int, seed: int) -> Starts:
