@@ -54,9 +54,9 @@ class MixtureMove(NamedTuple):
         lines = np.concatenate([inverses.transpose(0, 2, 1), mixture.roots], axis=1)
         lines /= np.linalg.norm(lines, axis=2, keepdims=True)
         heights = np.exp((np.log(weights) - mixture.log_volumes) * 2 / (FREEDOM + size))
-        origins = -np.einsum("kij,kj->ik", inverses, means)
+        origins, known = -np.einsum("kij,kj->ik", inverses, means), np.empty((0, 2, 0))
         arrays = weights, heights, means, origins, inverses.transpose(1, 2, 0), mixture.roots, lines, angles
-        return cls(jumps, *(np.array(array, order="C") for array in (*arrays, bounds)), np.empty((0, 2, 0)))
+        return cls._make([jumps, *(np.array(array, order="C") for array in (*arrays, bounds, known))])
 
     @classmethod
     def without_components(cls, bounds: Floats) -> MixtureMove:

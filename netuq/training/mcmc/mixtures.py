@@ -69,7 +69,7 @@ def shares_of(log_terms: Floats) -> Floats:
 
 def root_of(rows: Floats) -> Floats:
     """The lower Cholesky factor of `rows.T @ rows`. By this way it exists however thin the shape is."""
-    triangle = np.linalg.qr(rows, mode="r")
+    triangle = np.asarray(np.linalg.qr(rows, mode="r"))
     return np.asarray(triangle.T * np.sign(np.diag(triangle)))
 
 
@@ -104,7 +104,8 @@ def favouring_shortfalls(mixture: Mixture, points: Floats, log_density: Floats) 
     """
     shortfalls = log_density - np.logaddexp.reduce(mixture.heavy_log_terms(points))
     totals = np.exp(((shortfalls - np.median(shortfalls)) / 2).clip(0, np.log(_MOST_FAVOUR))).cumsum()
-    return points[np.searchsorted(totals, (np.arange(len(points)) + 0.5) * totals[-1] / len(points))]
+    places = (np.arange(len(points)) + 0.5) * totals[-1] / len(points)
+    return np.asarray(points[np.searchsorted(totals, places)])
 
 
 def extensions(mixture: Mixture, points: Floats, log_density: Floats, count: int) -> Mixture:

@@ -153,7 +153,7 @@ def _lengths(
     return most_steps, warmup
 
 
-def _not_converged(problem: Problem, chains: Chains, sample: Sample, ess: int, ending: Ending) -> str:
+def _not_converged(problem: Problem, chains: Chains, sample: Sample, ess: float, ending: Ending) -> str:
     worst, fewest = np.argmax(np.nan_to_num(sample.rhat, nan=np.inf)), np.argmin(sample.ess)
     advice = {
         Ending.STEPS: "Try more steps",

@@ -237,7 +237,7 @@ def test_the_reference_posterior(measured, stiff):
     reference = json.loads((SHARED / "reference" / "cascade_posterior.json").read_text())[measured]
     table = pd.read_csv(SHARED / "reference" / "cascade_measurements.csv")
     data = table[table["variable"].isin(measured.split("+"))]
-    posterior = nq.train(nq.load_problem("cascade-all").replace(measurements=data), seed=1)
+    posterior = nq.train(nq.load_problem("cascade-all").replace(measurements=data), ess=10_000, seed=1)
     assert not posterior.cautions
     mean, sd = (
         np.array([reference[key][name] for name in posterior.problem.names]) for key in ("log_mean", "log_sd")
