@@ -1,6 +1,6 @@
 """The figures of docs/revising.md: how often a missing edge is found, and how often one is claimed in error.
 
-python scripts/evaluate_revisions.py missing|intact [--trials N] [--noisy] [--networks NAME...]
+python scripts/evaluate_revisions.py missing|intact [--trials N] [--rows N] [--noisy] [--networks NAME...]
 """
 
 import argparse
@@ -15,10 +15,10 @@ from netuq.model.logic.expression import signed_species
 
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus" / "netflux"
 NETWORKS = ("kraeutler2010_badrenergic", "fordversypt_kidney_lbode")
-ROWS, FEWEST_CHANGES, FIRST = 300, 15, 10
+FEWEST_CHANGES, FIRST = 15, 10
 
 
-def design(network, generator) -> list[Experiment]:
+def design(network, rows: int, generator) -> list[Experiment]:
     """Random pairs of a readout and either a raised input, or a knockdown under a raised input."""
     inputs = [f"w({at + 1})" for at, reaction in enumerate(network.reactions) if reaction.is_input]
     rest = "; ".join(f"{name}=0.1" for name in inputs)
@@ -27,7 +27,7 @@ def design(network, generator) -> list[Experiment]:
         raised = f"{rest}; {generator.choice(inputs)}=0.9"
         pairs.append((raised, f"{raised}; ymax({species})=0"))
     every = [(pair, readout) for pair in pairs for readout in network.species_ids]
-    picked = generator.permutation(len(every))[:ROWS]
+    picked = generator.permutation(len(every))[:rows]
     return [Experiment(str(at), "all", *every[at][0], every[at][1], "no change") for at in picked]
 
 
@@ -51,12 +51,12 @@ def without(network, position: int, reactant: int):
     return network.change_reaction(position + 1, w=0)
 
 
-def missing(network, trials: int, noisy: bool, generator) -> list[bool]:
+def missing(network, trials: int, rows: int, noisy: bool, generator) -> list[bool]:
     """For each trial, whether the edge that was taken out is among the first."""
     edges = [(at, k) for at, reaction in enumerate(network.reactions) for k in range(len(reaction.reactants))]
     found = []
     for position, reactant in generator.permutation(edges).tolist():
-        experiments, calls = reported(network, design(network, generator), generator, noisy)
+        experiments, calls = reported(network, design(network, rows, generator), generator, noisy)
         reaction, lacking = network.reactions[position], without(network, position, reactant)
         changes = (nq.validate(lacking, experiments).calls != calls).sum()
         if changes < FEWEST_CHANGES:
@@ -72,9 +72,9 @@ def missing(network, trials: int, noisy: bool, generator) -> list[bool]:
     return found
 
 
-def intact(network, trials: int, _: bool, generator) -> list[bool]:
+def intact(network, trials: int, rows: int, _: bool, generator) -> list[bool]:
     """For each trial, whether noisy reports of the network itself call for a revision."""
-    noisy = (reported(network, design(network, generator), generator, True)[0] for _ in range(trials))
+    noisy = (reported(network, design(network, rows, generator), generator, True)[0] for _ in range(trials))
     return [nq.revise(network, experiments, workers=1).supported for experiments in noisy]
 
 
@@ -82,6 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=["missing", "intact"])
     parser.add_argument("--trials", type=int, default=10, help="for each network")
+    parser.add_argument("--rows", type=int, default=300, help="the experiments of a trial")
     parser.add_argument("--noisy", action="store_true", help="add errors to the reports of a missing edge")
     parser.add_argument("--networks", nargs="+", default=NETWORKS)
     parser.add_argument("--seed", type=int, default=1)
@@ -89,7 +90,7 @@ def main() -> None:
     study, what = {"missing": (missing, "found"), "intact": (intact, "claimed")}[given.study]
     for name in given.networks:
         network = nq.load(CORPUS / f"{name}.xlsx")
-        results = study(network, given.trials, given.noisy, np.random.default_rng(given.seed))
+        results = study(network, given.trials, given.rows, given.noisy, np.random.default_rng(given.seed))
         print(f"{name}: an edge was {what} in {sum(results)} of {len(results)} trials", flush=True)
 
 
