@@ -54,7 +54,7 @@ def test_a_result_never_replaces_a_model_or_data(course, name):
 
 def test_a_command_is_refused_before_its_work(cli, monkeypatch):
     NETWORK.save("mine.xlsx")
-    monkeypatch.setattr(nq, "knockdowns", None)
+    monkeypatch.setattr(nq.knockdowns.declaration, "run", None)
     finished = cli("knockdowns", "mechano", "-o", "mine.xlsx")
     assert (finished.code, "mine.xlsx" in finished.err, nq.load("mine.xlsx").species_ids) == (
         2,

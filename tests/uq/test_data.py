@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import netuq as nq
+from netuq.training.outcomes.reports import Reports
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +56,8 @@ def test_the_rates_of_a_table_mean_what_they_mean_to_training(fan, experiments_o
     network, alpha, beta = fan[0], 0.01, 0.15
     reports = experiments_of(*(("w(A)=0", "", "B", word, alpha, beta) for word in ("increase", "no change")))
     # Training's probabilities of a reported no change, after no change and after a large one.
-    quiet, missed = nq.Outcomes(reports, alpha=alpha, beta=beta).probabilities(0, [0, 1e6])[1]
+    likelihood = Reports(nq.Outcomes(reports, alpha=alpha, beta=beta), network)
+    quiet, missed = likelihood.probabilities([[0], [0]], [[0], [1e6]], np.empty(0))[1, :, 0]
     real = prevalence or 0.95 / 1.55
     false_change = (1 - real) * (1 - quiet) / ((1 - real) * (1 - quiet) + real * (1 - missed))
     missed_change = real * missed / (real * missed + (1 - real) * quiet)

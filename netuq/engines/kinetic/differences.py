@@ -40,6 +40,7 @@ from netuq.engines.kinetic.driver import (
     TIME,
     TOLERANCE,
     WANTED,
+    ZERO,
     Floats,
     Integers,
     Program,
@@ -101,7 +102,7 @@ def solve_copies(
         for wave in range(len(program.waves)):
             make_calls(program, wave, leaders * copies)
             run, end = program.waves[wave - 1, 1] if wave else 0, program.waves[wave, 1]
-            _integrate(program, meshes, run, end, np.intp(0), leaders, leaders, steps[first:])
+            _integrate(program, meshes, run, end, ZERO, leaders, leaders, steps[first:])
             if copies > 1:
                 needed = _longest_mesh(program, meshes, run, end, leaders)
                 if needed > meshes.times.shape[1]:
@@ -138,7 +139,7 @@ def _integrate(
 ) -> None:
     """Make the runs from `run` to `end`, for the samples from `first` to `last`: leaders, or followers."""
     work, lanes, following = program.work, program.lanes, first > 0
-    sample, clock, busy = first, np.intp(0), len(lanes)
+    sample, clock, busy = first, ZERO, len(lanes)
     for lane in range(len(lanes)):
         lanes[lane, RUN], work[PHASE, lane] = FREE, 0.0
     while True:

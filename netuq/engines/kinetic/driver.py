@@ -7,7 +7,7 @@ no other. Nothing here depends on the model or the width of a vector, so it is c
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from llvmlite import ir
@@ -97,13 +97,14 @@ def _typed_call(_context: Any, address: Any, table: Any, positions: Any) -> Any:
 
 call_routine = intrinsic(_typed_call)
 _has_settled = inlined(has_settled)
+# Numba would compile each helper twice if it first met a counter as the literal 0.
+ZERO = cast(int, np.intp(0))
 
 
 @kernel
 def execute(program: Program, wanted: NDArray[np.bool_]) -> int:
     """Fill the table for the first `len(wanted)` samples, integrating the wanted. Counts the steps."""
-    # Numba would compile each helper twice if it first met a counter as the constant 0.
-    run, steps = np.intp(0), 0
+    run, steps = ZERO, 0
     for wave in range(len(program.waves)):
         make_calls(program, wave, len(wanted))
         steps += _integrate(program, wanted, run, program.waves[wave, 1])
@@ -124,7 +125,7 @@ def make_calls(program: Program, wave: int, samples: int) -> None:
 @inlined
 def _integrate(program: Program, wanted: NDArray[np.bool_], run: int, end: int) -> int:
     work, lanes = program.work, program.lanes
-    sample, clock, busy = np.intp(0), np.intp(0), len(lanes)
+    sample, clock, busy = ZERO, ZERO, len(lanes)
     for lane in range(len(lanes)):
         lanes[lane, RUN], lanes[lane, DEADLINE] = FREE, 0
     while True:

@@ -46,7 +46,8 @@ def with_edges(problem: Problem, revisions: Sequence[Revision]) -> Problem:
         if not (each.switch and network.species_of(network.parameter(each.name)) in targets)
     }
     for number, revision in enumerate(revisions, start=1):
-        taken, name = {each.id for each in (*species, *reactions)}, f"edge_{number}"
+        taken = {part.id for part in species} | {reaction.id for reaction in reactions}
+        name = f"edge_{number}"
         while name in taken:
             name += "_"
         species.append(Species(name, revision.label(network), _MODULE, clamp=0.0))
@@ -57,7 +58,8 @@ def with_edges(problem: Problem, revisions: Sequence[Revision]) -> Problem:
         else:
             if_present = combined("or", [(name, NOT), revision.literal])
             reactions[at] = replace(reactions[at], reactants=(*reactions[at].reactants, if_present))
-    return problem.replace(model=replace(network, species=species, reactions=reactions), priors=priors)
+    model = replace(network, species=tuple(species), reactions=tuple(reactions))
+    return problem.replace(model=model, priors=priors)
 
 
 def indicators(model: Model) -> dict[str, Species]:

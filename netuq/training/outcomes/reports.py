@@ -92,7 +92,7 @@ class Reports:
         """The rule, for compiled code."""
         return Detector.of(self.outcomes.conventions, self.unit)
 
-    def curve(self, values: Floats) -> tuple[ArrayLike, ArrayLike]:
+    def curve(self, values: Floats) -> tuple[Floats | float, Floats | float]:
         """The factor on the rule's threshold, and the width."""
         return (values[-2], values[-1]) if self.learns_curve else (1.0, self.outcomes.width or WIDTH)
 
@@ -203,7 +203,7 @@ def _rate(values: Floats, sample: int, which: int, shift: int) -> float:
 
 def _mixed(tables: Floats, real: Floats, classes: ArrayLike, outcome: ArrayLike) -> Floats:
     samples = np.arange(tables.shape[-1]) if tables.shape[-1] > 1 else 0
-    down, none, up = (tables[classes, call, outcome, samples] for call in range(3))
+    down, none, up = (tables[np.asarray(classes), call, np.asarray(outcome), samples] for call in range(3))
     return np.asarray(none + np.abs(real) * np.where(real < 0, down - none, up - none))
 
 

@@ -61,7 +61,8 @@ def test_every_and_can_be_examined(network, experiments):
 
 
 def test_an_inner_and_can_be_trained(network, experiments):
-    posterior = nq.train(network, experiments, vary={"switch(X:r4)": "bernoulli(0.5)"}, seed=1, workers=1)
+    vary = {"switch(X:r4)": "bernoulli(0.5)"}
+    posterior = nq.train(network, experiments, vary=vary, alpha=0.05, beta=0.4, seed=1, workers=1)
     assert posterior.gates.loc["X:r4", "probability"] == pytest.approx(0.575 / 0.6, abs=0.025)
     assert "switch(Z:r8)" in posterior.summary()
 
