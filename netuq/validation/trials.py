@@ -129,7 +129,8 @@ class Trials:
         part = self._part(revised(self.network, [revision], marked=False), (), [revision.target])
         if not len(part.rows):
             return part.rows, np.empty((0, 1)), np.empty((0, 1))
-        return part.rows, *Ensemble(part.job, engine=self.engine).run().values[part.places]
+        control, treatment = Ensemble(part.job, engine=self.engine).run().values[part.places]
+        return part.rows, control, treatment
 
     def _blocks(self, revisions: Sequence[Revision]) -> list[Rows]:
         """The positions of the revisions that are tried together."""

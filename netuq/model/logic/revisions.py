@@ -105,14 +105,13 @@ def additions(
     found: dict[Revision, None] = {}
     for source, target, given, prior, _ in edges:
         acting = [at for at in network.producers[target] if network.reactions[at].w and mentions[at]]
-        ways = []
         for sign in [given] if given else [1, -1]:
             edge = Revision(EDGE, target, source, sign, None, weight)
             if EDGE in kinds and all(network.reactions[at].reactants != (edge.literal,) for at in acting):
-                ways.append((EDGE, sign, None, weight))
+                found[Revision(EDGE, target, source, sign, None, weight, prior)] = None
             if REACTANT in kinds:
-                ways += [(REACTANT, sign, at, WEIGHT) for at in acting if source not in mentions[at]]
-        found |= {Revision(kind, target, source, *rest, prior): None for kind, *rest in ways}
+                lacking = [at for at in acting if source not in mentions[at]]
+                found |= {Revision(REACTANT, target, source, sign, at, WEIGHT, prior): None for at in lacking}
     return list(found)
 
 

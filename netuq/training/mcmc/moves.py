@@ -66,7 +66,7 @@ class Sliced(NamedTuple):
         """The likelihood of these reports, whose levels are the pairs of the slices."""
         width = math.nan if reports.learns_curve else reports.curve(reports.nominal)[1]
         entries = 9 * reports.class_of_row + reports.observed
-        return cls(slices, reports.detector, reports.classes, entries, float(width))  # type: ignore[arg-type]
+        return cls(slices, reports.detector, reports.classes, entries, float(width))
 
     def memory(self, walkers: int) -> Memory:
         """Room for that many walkers, which are the lanes."""

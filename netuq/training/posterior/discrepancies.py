@@ -31,7 +31,9 @@ def squares_p_value(residuals: Floats) -> float:
 def largest_p_value(residuals: Floats) -> float:
     """The chance that any row lies further out, each in units of its own spread (Bonferroni's bound)."""
     mean = residuals.mean(axis=1)
-    scores = np.abs(mean) / np.sqrt(_variances(mean, residuals.var(axis=1)))
+    # Less its standard error, since a row that training absorbs almost whole is left with little else.
+    absorbed = residuals.var(axis=1) * (1 - math.sqrt(2 / residuals.shape[1]))
+    scores = np.abs(mean) / np.sqrt(_variances(mean, absorbed))
     return min(1.0, 2 * len(mean) * _above(scores.max()))
 
 

@@ -28,7 +28,7 @@ def between_rivals(ranking: RevisionRanking, options: dict[str, Any]) -> Knockdo
     columns = np.column_stack([[network.parameter(name).value for name in names], values])
     # Errors are by batches of consecutive draws, so those must not be sorted.
     drawn = np.random.default_rng(0).permutation(np.searchsorted(rivals, ranks, side="right"))
-    settings = ranking.outcomes.settings() | {"experiments": ranking.outcomes.experiments}
+    settings: dict[str, Any] = ranking.outcomes.settings() | {"experiments": ranking.outcomes.experiments}
     if options.get("rule") not in (None, settings["rule"]):
         # A threshold belongs to its rule.
         settings["threshold"] = None
