@@ -57,10 +57,15 @@ def follow(found: Optima, profiled: Sequence[int], fall: float, seed: int, optio
         own = points[joined["parameters"] == sides[at].parameter]
         nearest = own[np.abs(own[:, sides[at].parameter] - limits[at]).argmin()]
         rests_on[at] = _held_back(surface, nearest, found.best_point, sides[at].parameter)
-    endings, limits, rests_on = (part.reshape(-1, 2) for part in (endings, limits, rests_on))
-    split = joined["split"].reshape(-1, 2).any(axis=1)
     return Paths(
-        np.array(profiled), endings, limits, rests_on, split, joined["parameters"], points, joined["values"]
+        np.array(profiled),
+        endings.reshape(-1, 2),
+        limits.reshape(-1, 2),
+        rests_on.reshape(-1, 2),
+        np.asarray(joined["split"].reshape(-1, 2).any(axis=1)),
+        joined["parameters"],
+        points,
+        joined["values"],
     )
 
 
