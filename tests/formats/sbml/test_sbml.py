@@ -265,7 +265,7 @@ def test_the_test_suite_passes_or_is_refused_by_name(tmp_path):
     assert {
         number: one for number, one in outcomes.items() if one not in ("passed", *sbml_suite.FEATURES)
     } == {}
-    assert list(outcomes.values()).count("passed") == 1061
+    assert list(outcomes.values()).count("passed") == 1062
 
 
 @pytest.mark.corpus
