@@ -1,4 +1,4 @@
-"""Posteriors that format version 1 stored keep opening. Never write these files again."""
+"""Posteriors of every format version keep opening. Never write these files again."""
 
 import shutil
 from dataclasses import replace
@@ -12,9 +12,16 @@ import netuq as nq
 FOLDER = Path(__file__).parent / "format_1"
 
 
-@pytest.mark.parametrize(("name", "shape"), [("measurements", (2, 20, 9)), ("outcomes", (2, 10, 3))])
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("format_1/measurements", (2, 20, 9)),
+        ("format_1/outcomes", (2, 10, 3)),
+        ("format_2/measurements", (2, 27, 9)),
+    ],
+)
 def test_the_stored_problem_gives_the_stored_likelihoods(name, shape):
-    posterior = nq.load_posterior(FOLDER / f"{name}.nc")
+    posterior = nq.load_posterior(FOLDER.parent / f"{name}.nc")
     assert (posterior.samples.shape, posterior.provenance.seed) == (shape, 1)
     last = dict(zip(posterior.problem.names, posterior.values[-1], strict=True))
     again = nq.likelihood(posterior.problem, last).log_likelihood
