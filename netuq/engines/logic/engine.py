@@ -56,7 +56,9 @@ class CompiledLogicEngine(Engine):
         self._first_kept = len(job.varied) + len(self._settling)
         own = {name for signal, _ in self._waveforms for name in signal.parameters}
         names = sorted({*job.varied, *(name for run in job.runs for name, _ in run.condition)} - own)
-        keys = {one.name: (one.kind, one.index) for one in map(network.parameter, names)}
+        keys = {
+            parameter.name: (parameter.kind, parameter.index) for parameter in map(network.parameter, names)
+        }
         continued = sorted({run.after for run in job.runs if run.after is not None})
         count = len(network.species)
         self._kept = {run: range(at * count, (at + 1) * count) for at, run in enumerate(continued)}
@@ -165,9 +167,9 @@ class _Steepness:
             (keys[name][0], value) for run in job.runs for name, value in run.condition.constants.items()
         ]
         assigned += [
-            (kind, getattr(one, kind))
-            for one in network.reactions
-            if one.reactants
+            (kind, getattr(reaction, kind))
+            for reaction in network.reactions
+            if reaction.reactants
             for kind in (Kind.N, Kind.EC50)
         ]
         self._n = max((value for kind, value in assigned if kind == Kind.N), default=1.0)

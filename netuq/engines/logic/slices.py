@@ -50,7 +50,7 @@ def slice_job(job: Job, pairs: NDArray[np.intp], passes: int) -> Slices:
     network = job.model
     if not isinstance(network, LogicNetwork) or any(run.condition.signals for run in job.runs):
         raise UnsupportedError("Only a logic network without signals fits a tape.")
-    varied = [(one.kind, one.index) for one in map(network.parameter, job.varied)]
+    varied = [(parameter.kind, parameter.index) for parameter in map(network.parameter, job.varied)]
     writer = _Writer(network, varied, passes)
     inputs = [writer.tape.input(key) for key in varied]
     outputs = [row for run in job.runs for row in writer.steady(run.condition.constants, run.readouts)]
@@ -75,11 +75,13 @@ class _Writer(Equations):
         """The rows of the readouts under a condition."""
         network, structure, ids = self.network, self._structure, self.network.species_ids
         parameters = list(map(network.parameter, condition))
-        self._assigned = {(one.kind, one.index): float(condition[one.name]) for one in parameters}
+        self._assigned = {
+            (parameter.kind, parameter.index): float(condition[parameter.name]) for parameter in parameters
+        }
         self.free = self._varied | self._assigned.keys()
         touched = {network.species_index(network.species_of(parameter)) for parameter in parameters}
         wanted = structure.upstream(map(network.species_index, readouts))
-        for component in (one for one in structure.components if one[0] in wanted):
+        for component in (group for group in structure.components if group[0] in wanted):
             if structure.is_loop(component):
                 self.levels |= {ids[index]: self.parameter(Kind.Y0, index) for index in component}
             for index in component * (self._passes if structure.is_loop(component) else 1):

@@ -123,7 +123,7 @@ class CourseStage:
         self._times = np.array(times, dtype=float)
         self._read = np.array([self._part.place[index] for index in read], dtype=np.intp)
         starts = len(read) * np.arange(len(times))[:, None]
-        places = [(starts + [column[index] for index in one.readouts]).ravel() for one in requests]
+        places = [(starts + [column[index] for index in request.readouts]).ravel() for request in requests]
         self._places = np.concatenate(places).astype(np.intp)
         self._conditions = np.repeat(self._part.condition_of, list(map(len, places)))
 
@@ -162,7 +162,7 @@ class SteadyStage:
         rows: dict[int, int] = {}
         solved: list[int] = []
         wanted = structure.upstream(
-            index for readouts in {tuple(one.readouts) for one in requests} for index in readouts
+            index for readouts in {tuple(request.readouts) for request in requests} for index in readouts
         )
         for index in (index for component in structure.components for index in component if index in wanted):
             if index in structure.in_loops:

@@ -23,8 +23,10 @@ class Structure:
         )
         condensed = nx.condensation(self.graph)
         members = [sorted(condensed.nodes[node]["members"]) for node in nx.topological_sort(condensed)]
-        self.components = [self._along_edges(one) if len(one) > 2 else one for one in members]
-        self.in_loops = {one for component in self.components if self.is_loop(component) for one in component}
+        self.components = [self._along_edges(group) if len(group) > 2 else group for group in members]
+        self.in_loops = {
+            index for component in self.components if self.is_loop(component) for index in component
+        }
 
     @staticmethod
     @lru_cache(maxsize=4)
@@ -39,7 +41,7 @@ class Structure:
     def upstream(self, species: Iterable[int]) -> set[int]:
         """These species, and all that they depend on."""
         layers = nx.bfs_layers(self.graph.reverse(copy=False), list(set(species)))
-        return {one for layer in layers for one in layer}
+        return {index for layer in layers for index in layer}
 
     def _along_edges(self, members: list[int]) -> list[int]:
         """An order with few edges that point backward, each of which delays an iteration by a sweep."""

@@ -80,7 +80,7 @@ def build_system(
         clock,
         tape.size,
         _table(np.column_stack(columns)),
-        _table([(*span, structure.is_loop(one)) for span, one in zip(spans, components, strict=True)]),
+        _table([(*span, structure.is_loop(group)) for span, group in zip(spans, components, strict=True)]),
         _table(taus),
         _table(list(inputs.values())),
         _table(list(tape.constants.values())),
