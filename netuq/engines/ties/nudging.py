@@ -118,18 +118,17 @@ class TieCheck:
         nudges can lead from a saddle to the same place.
         """
         run, nudged, count = self.job.runs[at], self._nudged(NUDGE).engine.job, len(self._loops.states)
-        readouts = self.job.values_of(at, own.values)[_compared_times(run)][:, self._species_read(run)]
+        readouts = self.job.values_of(at, own.values)[_compared_times(run)][:, self._species_read[run.readouts]]
         others = np.concatenate([nudged.values_of(at, down.values)[:, :count], readouts], axis=1)
         return nudged.values_of(at, up.values), others
 
-    def _species_read(self, run: Run) -> list[int]:
-        return [at for at, name in enumerate(run.readouts) if name in self._species]
-
     @cached_property
-    def _species(self) -> set[str]:
-        """The readouts that are compared. A kinetic model's other ones may jump, or be noise around 0."""
+    def _species_read(self) -> dict[tuple[str, ...], NDArray[np.intp]]:
+        """Which of each list of readouts are compared. A kinetic model's others may jump, or be noise."""
         model = self.job.model
-        return set(model.species_ids if isinstance(model, LogicNetwork) else self._loops.states)
+        species = set(model.species_ids if isinstance(model, LogicNetwork) else self._loops.states)
+        lists = {run.readouts for run in self.job.runs}
+        return {readouts: np.flatnonzero([name in species for name in readouts]) for readouts in lists}
 
     @cached_property
     def _loops(self) -> Loops:
@@ -147,11 +146,15 @@ class TieCheck:
 
     def _prepare(self, size: float) -> _Nudged:
         model, factors = self._loops.nudged(size)
+        compared = {
+            readouts: (*self._loops.states, *(readouts[at] for at in positions))
+            for readouts, positions in self._species_read.items()
+        }
         runs = (
             replace(
                 run,
                 condition=_scaled(run.condition, factors),
-                readouts=(*self._loops.states, *(run.readouts[at] for at in self._species_read(run))),
+                readouts=compared[run.readouts],
                 times=tuple(run.times[at] for at in _compared_times(run)),
                 required=None,
             )
