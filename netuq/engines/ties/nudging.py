@@ -118,7 +118,9 @@ class TieCheck:
         nudges can lead from a saddle to the same place.
         """
         run, nudged, count = self.job.runs[at], self._nudged(NUDGE).engine.job, len(self._loops.states)
-        readouts = self.job.values_of(at, own.values)[_compared_times(run)][:, self._species_read[run.readouts]]
+        readouts = self.job.values_of(at, own.values)[_compared_times(run)][
+            :, self._species_read[run.readouts]
+        ]
         others = np.concatenate([nudged.values_of(at, down.values)[:, :count], readouts], axis=1)
         return nudged.values_of(at, up.values), others
 

@@ -22,7 +22,7 @@ _WINDOWS = (0.0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
 
 @dataclass(frozen=True)
 class Componentwise(ParallelTempering):
-    """Metropolis within Gibbs: each step offers every binary parameter a flip, and every other a new value.
+    """Metropolis within Gibbs: a move offers one binary parameter a flip, or one other a new value.
 
     Gates make many modes, so each chain is a ladder of `temperatures`, as in `ParallelTempering`. With 1
     there is no ladder. Warm-up tunes each parameter's own step (Roberts and Rosenthal 2009).
@@ -30,6 +30,8 @@ class Componentwise(ParallelTempering):
 
     name: ClassVar[str] = "componentwise"
     diagonal: ClassVar[bool] = True
+    # Steps of one parameter are soon tuned, so a slow gate calls for more draws, and seldom for more warm-up.
+    patience: ClassVar[float] = 100.0
 
     temperatures: int = 16
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.engines.logic.instructions import LANES, SAMPLES, execute, load, store
-from netuq.engines.logic.slices import KEEPS, PAIRS, PROGRAM, Slices
+from netuq.engines.logic.instructions import LANES, SAMPLES, Table, execute, load, store
+from netuq.engines.logic.slices import LINES, PAIRS, Slices, cut
 from netuq.jit.compiling import inlined, kernel, subroutine
 from netuq.jit.simd import Vector, aligned_rows, log2, where
 from netuq.sampling.metropolis import TARGET_ACCEPTANCE, Floats, Walkers, accept
@@ -70,22 +70,25 @@ class Sliced(NamedTuple):
 
     def memory(self, walkers: int) -> Memory:
         """Room for that many walkers, which are the lanes."""
-        lanes = walkers + -walkers % LANES
-        rows = aligned_rows(self.slices.rows, lanes)
-        rows[self.slices.constant_rows] = self.slices.constants[:, None]
+        slices, lanes = self.slices, walkers + -walkers % LANES
+        rows = aligned_rows(slices.size + slices.spare, lanes)
+        rows[slices.constant_rows] = slices.constants[:, None]
+        place, program = np.arange(slices.size, dtype=np.int32), np.empty((slices.spare, 5), dtype=np.int32)
         tables = aligned_rows(len(self.classes.shift), 3, 3, lanes)
         tables[:] = 1.0
         by_experiment, by_lane = aligned_rows(3, len(self.entries), lanes), aligned_rows(4, lanes)
-        return Memory(rows, tables, *by_experiment, *by_lane)
+        return Memory(place, program, rows, tables, *by_experiment, *by_lane)
 
 
 class Memory(NamedTuple):
     """What a sweep keeps, with the lanes along the last axis.
 
-    `rows` are the tape's, and `tables` those of `fill_tables`. For each experiment there is log2 of its
-    report's probability, now and under a move, and its `real_change`.
+    `place` and `program` are those of `cut`, `rows` the tape's, and `tables` those of `fill_tables`. For each
+    experiment there is log2 of its report's probability, now and under a move, and its `real_change`.
     """
 
+    place: Table
+    program: Table
     rows: Floats
     tables: Floats
     logs: Floats
@@ -99,16 +102,19 @@ class Memory(NamedTuple):
 
 @kernel
 def propose_move(moves: Moves, move: int, walkers: Walkers, noise: Floats, candidate: Candidate) -> None:
-    """Flip the move's switches, and give its other parameters a normal step, reflected at the bounds."""
-    for w in range(len(noise)):
+    """Flip the move's switches, and give its other parameters a normal step, reflected at the bounds.
+
+    `noise` has a row for each member of the move.
+    """
+    for w in range(len(walkers.beta)):
         log_prior = walkers.log_prior[w]
         for at in range(moves.starts[move], moves.starts[move + 1]):
             i = moves.members[at]
-            old = walkers.position[w, i]
+            old, push = walkers.position[w, i], noise[at - moves.starts[move], w]
             if moves.switch[i]:
-                new = old if noise[w, i] < _RESTS_BELOW else 1 - old
+                new = old if push < _RESTS_BELOW else 1 - old
             else:
-                new = old + walkers.factor[w, 0, i] * noise[w, i]
+                new = old + walkers.factor[w, 0, i] * push
                 while not moves.priors[i, LOW] <= new <= moves.priors[i, HIGH]:
                     new = 2 * moves.priors[i, LOW if new < moves.priors[i, LOW] else HIGH] - new
             candidate.position[w, i] = new
@@ -119,32 +125,29 @@ def propose_move(moves: Moves, move: int, walkers: Walkers, noise: Floats, candi
 @kernel
 def settle_move(
     moves: Moves, move: int, walkers: Walkers, uniform: Floats, gain: float, candidate: Candidate
-) -> int:
-    """Accept or refuse each proposal, tune the move's steps by `gain`, and count the walkers that moved."""
-    count = accept(walkers, candidate.position, candidate.log_prior, candidate.log_likelihood, uniform)
+) -> None:
+    """Accept or refuse each proposal, and tune the move's steps by `gain`."""
+    # Copying whole positions would cost more than a large network's slice, so only the members are copied.
+    accept(walkers, candidate.position[:, :0], candidate.log_prior, candidate.log_likelihood, uniform)
     first, last = moves.starts[move], moves.starts[move + 1]
     wanted = _TARGET_ALONE if last - first == 1 else TARGET_ACCEPTANCE
     for at in range(first, last):
         i = moves.members[at]
         for w in range(len(uniform)):
-            candidate.position[w, i] = walkers.position[w, i]
+            settled = candidate.position[w, i] if uniform[w] < walkers.chance[w] else walkers.position[w, i]
+            candidate.position[w, i] = walkers.position[w, i] = settled
             tuned = walkers.factor[w, 0, i] * (1 + gain * (walkers.chance[w] - wanted))
             walkers.factor[w, 0, i] = min(tuned, moves.longest[i])
-    return count
 
 
 @kernel
 def restart(sliced: Sliced, moves: Moves, memory: Memory, position: Floats, log_likelihood: Floats) -> None:
     """Work out the whole tape at these positions, and their log-likelihoods."""
-    size = len(sliced.slices.inputs)
-    for i in range(size):
-        _put(moves, position, i, memory.rows[sliced.slices.inputs[i]])
-    fill_tables(sliced.classes, position[:, size:], memory.tables)
-    _put_curve(sliced, position, memory)
-    memory.logs.fill(0.0)
-    memory.moved.fill(1.0)
-    _attempt(sliced, size, memory)
-    _keep(sliced.slices, size, memory)
+    slices, width = sliced.slices, len(memory.change) // LANES
+    for i in range(len(slices.inputs)):
+        _put(moves, position, i, memory.rows[slices.inputs[i]])
+    execute(slices.program, 0, len(slices.program), memory.rows, width, SAMPLES)
+    _score(sliced, position, memory)
     for w in range(len(position)):
         log_likelihood[w] = memory.change[w]
 
@@ -162,17 +165,18 @@ def sweep(
 ) -> None:
     """After a `restart`, move each parameter in the given order, and work out only what it changes."""
     order, noise, uniform = random
+    _score(sliced, walkers.position, memory)
     for at, move in enumerate(order):
-        propose_move(moves, move, walkers, noise, candidate)
+        propose_move(moves, move, walkers, noise[at], candidate)
         _put(moves, candidate.position, move, memory.rows[sliced.slices.size])
         _attempt(sliced, move, memory)
-        for w in range(len(noise)):
+        for w in range(len(walkers.beta)):
             candidate.log_likelihood[w] = walkers.log_likelihood[w] + memory.change[w]
-        if settle_move(moves, move, walkers, uniform[at], gain, candidate):
-            for w in range(len(noise)):
-                memory.moved[w] = uniform[at, w] < walkers.chance[w]
-                accepted[w] += memory.moved[w]
-            _keep(sliced.slices, move, memory)
+        settle_move(moves, move, walkers, uniform[at], gain, candidate)
+        for w in range(len(walkers.beta)):
+            memory.moved[w] = uniform[at, w] < walkers.chance[w]
+            accepted[w] += memory.moved[w]
+        _keep(sliced.slices, move, memory)
 
 
 @kernel
@@ -186,23 +190,37 @@ def sweep_reports(
     candidate: Candidate,
     accepted: Floats,
 ) -> None:
-    """As `sweep`, for the likelihood's own parameters, which leave the tape alone. `restart` must follow."""
+    """As `sweep`, for the likelihood's own parameters, which leave the tape alone."""
     order, noise, uniform = random
-    size, first_of_curve = len(sliced.slices.inputs), noise.shape[1] - (2 if math.isnan(sliced.width) else 0)
+    size, first_of_curve = len(sliced.slices.inputs), len(moves.log) - (2 if math.isnan(sliced.width) else 0)
     stale = True
     for at, move in enumerate(order):
-        propose_move(moves, move, walkers, noise, candidate)
+        propose_move(moves, move, walkers, noise[at], candidate)
         fill_tables(sliced.classes, candidate.position[:, size:], memory.tables)
         if stale or move >= first_of_curve:
             _put_curve(sliced, candidate.position, memory)
             _detect_all(sliced, memory)
         stale = move >= first_of_curve
         _total(sliced, memory)
-        for w in range(len(noise)):
+        for w in range(len(walkers.beta)):
             candidate.log_likelihood[w] = memory.change[w]
         settle_move(moves, move, walkers, uniform[at], gain, candidate)
-        for w in range(len(noise)):
+        for w in range(len(walkers.beta)):
             accepted[w] += walkers.chance[w]
+
+
+@subroutine
+def _score(sliced: Sliced, position: Floats, memory: Memory) -> None:
+    """Work out each experiment's probability from the tape as it stands, and their logarithm in `change`."""
+    width = len(memory.change) // LANES
+    fill_tables(sliced.classes, position[:, len(sliced.slices.inputs) :], memory.tables)
+    _put_curve(sliced, position, memory)
+    memory.change.fill(0.0)
+    for row in range(len(sliced.entries)):
+        for j in range(width):
+            log = _log_probability(sliced, memory, row, width, j)
+            store(memory.logs, row * width + j, log)
+            store(memory.change, j, load(memory.change, j) + math.log(2) * log)
 
 
 @subroutine
@@ -215,15 +233,24 @@ def _put_curve(sliced: Sliced, position: Floats, memory: Memory) -> None:
 
 @subroutine
 def _detect_all(sliced: Sliced, memory: Memory) -> None:
-    slices, width = sliced.slices, len(memory.change) // LANES
-    for at in range(slices.ends[-2, PAIRS], slices.ends[-1, PAIRS]):
-        row, control, treatment = slices.pairs[at, 0], slices.pairs[at, 1], slices.pairs[at, 2]
+    width = len(memory.change) // LANES
+    for row in range(len(sliced.entries)):
         for j in range(width):
-            before, after = load(memory.rows, control * width + j), load(memory.rows, treatment * width + j)
-            real = real_change(
-                sliced.detector, before, after, load(memory.scale, j), load(memory.steepness, j)
-            )
-            store(memory.reals, row * width + j, real)
+            store(memory.reals, row * width + j, _real(sliced, memory, row, width, j))
+
+
+@inlined
+def _real(sliced: Sliced, memory: Memory, row: int, width: int, j: int) -> Vector:
+    pairs, place = sliced.slices.pairs, memory.place
+    before = load(memory.rows, place[pairs[row, 0]] * width + j)
+    after = load(memory.rows, place[pairs[row, 1]] * width + j)
+    return real_change(sliced.detector, before, after, load(memory.scale, j), load(memory.steepness, j))
+
+
+@inlined
+def _log_probability(sliced: Sliced, memory: Memory, row: int, width: int, j: int) -> Vector:
+    real = _real(sliced, memory, row, width, j)
+    return log2(_probability(memory.tables, sliced.entries[row], width, j, real))
 
 
 @subroutine
@@ -255,18 +282,14 @@ def _put(moves: Moves, position: Floats, i: int, row: Floats) -> None:
 @subroutine
 def _attempt(sliced: Sliced, k: int, memory: Memory) -> None:
     """Run slice k, and find the change in each lane's log-likelihood."""
-    slices, rows, width = sliced.slices, memory.rows, len(memory.change) // LANES
-    execute(slices.program, slices.ends[k, PROGRAM], slices.ends[k + 1, PROGRAM], rows, width, SAMPLES)
+    slices, width = sliced.slices, len(memory.change) // LANES
+    execute(memory.program, 0, cut(slices, k, memory.place, memory.program), memory.rows, width, SAMPLES)
     for w in range(len(memory.change)):
         memory.change[w] = 0.0
     for at in range(slices.ends[k, PAIRS], slices.ends[k + 1, PAIRS]):
-        row, control, treatment = slices.pairs[at, 0], slices.pairs[at, 1], slices.pairs[at, 2]
+        row = slices.changed[at]
         for j in range(width):
-            before, after = load(rows, control * width + j), load(rows, treatment * width + j)
-            real = real_change(
-                sliced.detector, before, after, load(memory.scale, j), load(memory.steepness, j)
-            )
-            new = log2(_probability(memory.tables, sliced.entries[row], width, j, real))
+            new = _log_probability(sliced, memory, row, width, j)
             store(memory.new_logs, row * width + j, new)
             gained = math.log(2) * (new - load(memory.logs, row * width + j))
             store(memory.change, j, load(memory.change, j) + gained)
@@ -274,12 +297,20 @@ def _attempt(sliced: Sliced, k: int, memory: Memory) -> None:
 
 @subroutine
 def _keep(slices: Slices, k: int, memory: Memory) -> None:
-    """Make what slice k found the state of the lanes that moved."""
+    """Make what slice k found the state of the lanes that moved, and undo its `cut`."""
     width = len(memory.moved) // LANES
-    for at in range(slices.ends[k, KEEPS], slices.ends[k + 1, KEEPS]):
-        _blend(memory.rows, slices.keeps[at, 0], memory.rows, slices.keeps[at, 1], memory.moved, width)
+    _keep_row(slices, slices.inputs[k], memory, width)
+    for at in range(slices.ends[k, LINES], slices.ends[k + 1, LINES]):
+        _keep_row(slices, slices.program[np.uint32(slices.lines[at]), 1], memory, width)
     for at in range(slices.ends[k, PAIRS], slices.ends[k + 1, PAIRS]):
-        _blend(memory.logs, slices.pairs[at, 0], memory.new_logs, slices.pairs[at, 0], memory.moved, width)
+        _blend(memory.logs, slices.changed[at], memory.new_logs, slices.changed[at], memory.moved, width)
+
+
+@inlined
+def _keep_row(slices: Slices, row: int, memory: Memory, width: int) -> None:
+    if slices.shared[np.uint32(row)]:
+        _blend(memory.rows, row, memory.rows, memory.place[np.uint32(row)], memory.moved, width)
+    memory.place[np.uint32(row)] = row
 
 
 @inlined

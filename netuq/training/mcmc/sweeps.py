@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.engines.job import STEADY, UnsupportedError
-from netuq.engines.logic.slices import slice_job
+from netuq.engines.logic.slices import LINES, slice_job
 from netuq.engines.logic.structure import Structure
 from netuq.model.logic.network import LogicNetwork
 from netuq.runtime.blocks import Arrays, block_generator
@@ -26,10 +26,11 @@ from netuq.training.mcmc.proposals import NOTHING
 from netuq.training.mcmc.random_walk import ACCEPTED, EVALUATED, FAILED, REFUSED_EXCHANGE, Segment
 from netuq.training.problem.problem import Problem
 
-# Gates mix slowest, so on a tape a step sweeps them this often before and after its sweep of everything.
-_GATE_SWEEPS = 1
-# Likewise the likelihood's own parameters, whose moves cost little.
-_REPORT_SWEEPS = 5
+# Gates mix slowest, as their modes must travel down the ladder. So a step makes many exchanges: it moves the
+# network in so many pieces, around each of which it sweeps the likelihood's own, cheap parameters so often.
+_PIECES, _REPORT_SWEEPS = 8, 3
+# Weights mix fastest, so a step moves half of them, but no fewer than this.
+_FEWEST_WEIGHTS = 32
 # The default budget: instructions of a tape, with what a move costs beside its slice; or else runs.
 _INSTRUCTIONS, _INSTRUCTIONS_PER_MOVE = 3 * 10**11, 200
 _RUNS = {"compiled": 10_000_000, "roadrunner": 1_000_000}
@@ -44,7 +45,7 @@ class SweptTarget(EngineTarget):
     """The posterior through an engine, and where that helps also as slices of a tape: `sliced`.
 
     The tape is `exact` for steady states without loops. Otherwise it only leads the way, and the engine
-    judges where each step ends. Without a tape it judges every move. `sweeps` has the moves of a step.
+    judges where each step ends. Without a tape it judges every move.
     """
 
     def __init__(self, problem: Problem, engine: str, refuse_ties: bool = False) -> None:
@@ -56,21 +57,30 @@ class SweptTarget(EngineTarget):
         self.sliced, self.exact = self._tape(problem)
         smooth, switches = np.flatnonzero(~prior.switch), np.flatnonzero(prior.switch)
         if self.sliced:
-            of_gates = [switches.copy()] * _GATE_SWEEPS if len(switches) else []
             stated, own = np.split(each[:-1], [len(problem.stated)])
-            of_reports = [own] * _REPORT_SWEEPS if len(own) else []
-            self.batch, self.sweeps = 32, [*of_reports, *of_gates, stated, *of_gates, *of_reports]
+            self._weights, self._gates = stated[~prior.switch[stated]], switches
+            self._between = [own] * _REPORT_SWEEPS if len(own) else []
+            self.batch, self.cost = 32, sum(map(len, self.sweeps(block_generator(0))))
         else:
             blocks = [*filter(len, np.array_split(smooth, _MOST_BLOCKS)), *switches[:, None]]
             starts = np.cumsum([0, *map(len, blocks)])
             self.moves = self.moves._replace(members=np.concatenate(blocks), starts=starts)
-            self.sweeps = [np.arange(len(blocks))]
-        self.cost = sum(map(len, self.sweeps))
+            self.cost = len(blocks)
+
+    def sweeps(self, generator: np.random.Generator) -> list[NDArray[np.intp]]:
+        """The moves of a step on the tape, between each two exchanges. The reverse order is as likely."""
+        weights = generator.permutation(self._weights)[: max(len(self._weights) // 2, _FEWEST_WEIGHTS)]
+        sweeps = self._between.copy()
+        for piece in np.array_split(generator.permutation(np.append(weights, self._gates)), _PIECES):
+            sweeps += [piece, *self._between] if len(piece) else []
+        return [moves[::-1].copy() for moves in reversed(sweeps)] if generator.integers(2) else sweeps
 
     def budget(self, points: Floats) -> int:
         if self.sliced:
-            slices = self.sliced.slices
-            return _INSTRUCTIONS // (len(slices.program) // len(slices.ends) + _INSTRUCTIONS_PER_MOVE)
+            # A move of the likelihood's own parameters goes through the experiments.
+            slices, moves = self.sliced.slices, np.concatenate(self.sweeps(block_generator(0)))
+            lengths = np.append(np.diff(slices.ends[:, LINES]), len(slices.pairs))
+            return int(_INSTRUCTIONS / (lengths.take(moves, mode="clip").mean() + _INSTRUCTIONS_PER_MOVE))
         outcomes = self.likelihood.outcomes
         runs = len(self.likelihood.plan.job.runs) + (len(outcomes.assay.job.runs) if outcomes else 0)
         return _RUNS[self.likelihood.engine.name] // max(runs, 1)
@@ -98,7 +108,7 @@ class SweptTarget(EngineTarget):
 def sweep_steps(
     target: SweptTarget, walkers: Walkers, segment: Segment, generator: np.random.Generator
 ) -> Arrays:
-    """The `Step` that moves every parameter in turn."""
+    """The `Step` that moves one parameter at a time."""
     ladders, kept = _Ladders(target, walkers, generator), []
     for step in range(segment.first, segment.first + segment.steps):
         ladders.step(0.0 if segment.learning == NOTHING else (step + 4.0) ** -0.5)
@@ -122,47 +132,46 @@ class _Ladders:
         """One step, which tunes the moves if `gain` is above 0."""
         if self.target.sliced is None:
             self._sweep_on_engine(gain)
-            self._exchange(int(self.generator.integers(2)), 1)
+            self._exchange(self.walkers, int(self.generator.integers(2)), 1)
         elif self.target.exact:
+            self._restart()
             self._sweep_on_tape(gain)
         else:
             self._sweep_and_judge(gain)
 
     def _sweep_on_engine(self, gain: float) -> None:
         walkers, candidate, moves = self.walkers, self._candidate, self.target.moves
-        order, noise, uniform = self._random(self.target.sweeps[0])
+        generator, count = self.generator, len(self.cold)
+        order = range(self.target.cost)[:: -1 if generator.integers(2) else 1]
         candidate.position[:] = walkers.position
-        for move, chances in zip(order, uniform, strict=True):
+        for move in order:
+            noise = generator.standard_normal((moves.starts[move + 1] - moves.starts[move], count))
             propose_move(moves, move, walkers, noise, candidate)
             new = (candidate.position != walkers.position).any(axis=1)
             candidate.log_likelihood[:] = walkers.log_likelihood
             candidate.log_likelihood[new] = self._judged(candidate.position, new)
-            settle_move(moves, move, walkers, chances, gain, candidate)
+            settle_move(moves, move, walkers, generator.random(count), gain, candidate)
             self.tallies[ACCEPTED] += walkers.chance / len(order)
 
     def _sweep_on_tape(self, gain: float) -> None:
-        """Sweeps between exchanges. The sequence is as likely as its reverse, so the whole is reversible."""
-        target, walkers, memory = self.target, self.walkers, self._memory
+        """After a restart, sweeps between exchanges. The reverse is as likely, so the whole is reversible.
+
+        A state's tape fills a lane, so until the end it is the temperatures that change places.
+        """
+        target, walkers, memory, generator = self.target, self.walkers, self._memory, self.generator
         assert target.sliced and memory
-        parity, accepted = int(self.generator.integers(2)), np.zeros(len(self.cold))
-        exchanges = len(target.sweeps) + 1
-        self._exchange(parity, exchanges)
-        for at, moves in enumerate(target.sweeps, start=1):
-            self._restart()
-            self._candidate.position[:] = walkers.position
+        sweeps, parity, count = target.sweeps(generator), int(generator.integers(2)), len(self.cold)
+        self._candidate.position[:] = walkers.position
+        lanes = self._exchange_lanes(np.arange(count), parity, len(sweeps) + 1)
+        for at, moves in enumerate(sweeps, start=1):
             run = sweep if moves[0] < len(target.sliced.slices.inputs) else sweep_reports
-            run(
-                target.sliced,
-                target.moves,
-                memory,
-                walkers,
-                self._random(moves),
-                gain,
-                self._candidate,
-                accepted,
-            )
-            self._exchange(parity + at, exchanges)
-        self.tallies[ACCEPTED] += accepted / target.cost
+            noise, accepted = generator.standard_normal((len(moves), 1, count)), np.zeros(count)
+            random = moves, noise, generator.random((len(moves), count))
+            run(target.sliced, target.moves, memory, walkers, random, gain, self._candidate, accepted)
+            self.tallies[ACCEPTED] += accepted[lanes] / target.cost
+            lanes = self._exchange_lanes(lanes, parity + at, len(sweeps) + 1)
+        for array in walkers:
+            array[:] = array[lanes]
         self.tallies[EVALUATED] += target.cost
 
     def _sweep_and_judge(self, gain: float) -> None:
@@ -198,16 +207,21 @@ class _Ladders:
         self.tallies[FAILED, wanted] += found.failed
         return found.log_likelihood
 
-    def _exchange(self, parity: int, per_step: int) -> None:
+    def _exchange(self, walkers: Walkers, parity: int, per_step: int) -> None:
         refusals = np.zeros(len(self.cold))
-        exchange(self.walkers, parity, self.generator.random(len(refusals)), refusals)
+        exchange(walkers, parity, self.generator.random(len(refusals)), refusals)
         self.tallies[REFUSED_EXCHANGE] += refusals / per_step
 
-    def _random(self, moves: NDArray[np.intp]) -> tuple[NDArray[np.intp], Floats, Floats]:
-        """The moves, forward or backward; a normal number for each parameter; a uniform one for each move."""
-        generator = self.generator
-        return (
-            moves[::-1].copy() if generator.integers(2) else moves,
-            generator.standard_normal(self.walkers.position.shape),
-            generator.random((len(moves), len(self.cold))),
+    def _exchange_lanes(self, lanes: NDArray[np.intp], parity: int, per_step: int) -> NDArray[np.intp]:
+        """From the lane of each rung before an exchange, that after it. A rung takes its steps along."""
+        walkers = self.walkers
+        rungs = walkers._replace(
+            position=lanes[:, None].astype(float),
+            log_prior=walkers.log_prior[lanes],
+            log_likelihood=walkers.log_likelihood[lanes],
+            beta=walkers.beta[lanes],
         )
+        self._exchange(rungs, parity, per_step)
+        after = rungs.position[:, 0].astype(np.intp)
+        walkers.beta[after], walkers.factor[after] = rungs.beta, walkers.factor[lanes]
+        return after
