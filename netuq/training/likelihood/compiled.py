@@ -52,8 +52,11 @@ class CompiledTarget(Target):
         return self._solve(points)[0]
 
     def budget(self, points: Floats) -> int:
-        steps = self._solve(np.resize(points, (16, points.shape[1])))[1]
-        return int(np.clip(_INSTRUCTIONS_IN_BUDGET * 16 / (self._code.step_length * max(steps, 1)), 1e6, 5e7))
+        work = self.work(np.resize(points, (16, points.shape[1])))
+        return int(np.clip(_INSTRUCTIONS_IN_BUDGET * 16 / work, 1e6, 5e7))
+
+    def work(self, points: Floats) -> int:
+        return self._code.step_length * max(self._solve(points)[1], 1)
 
     def _solve(self, points: Floats) -> tuple[Densities, int]:
         program, _, wanted, total, status = self._bind(len(points))

@@ -24,6 +24,7 @@ from netuq.training.mcmc.mixtures import (
 from netuq.training.mcmc.proposals import SCALE, SHAPE
 from netuq.training.mcmc.random_walk import ACCEPTED, Segment, Step, metropolis_steps
 from netuq.training.mcmc.samplers import Sampler
+from netuq.training.mcmc.surrogate import quickened
 from netuq.training.problem.priors import HIGH, LOW
 
 _MOST_COMPONENTS, _DRAWS_PER_COMPONENT, _MOST_MODES, _REFITS = 96, 400, 8, 3
@@ -71,6 +72,7 @@ class MixtureMetropolis(Sampler):
                 learner.learn(chains, (window if left > 1.5 * window else left) // self.explorers)
         chains.aim_at(exact.refined(chains.walkers.position))
         learner.set_move(chains)
+        chains.step = quickened(chains.step, chains.target, chains.walkers.position)
         chains.advance(Segment(0, end - chains.steps))
 
     def is_exploring(self, chains: Chains, draws: Floats) -> bool:

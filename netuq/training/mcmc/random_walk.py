@@ -64,6 +64,10 @@ class Target(ABC):
         """How many evaluations at points like these take some minutes. This never depends on a clock."""
         return 1_000_000
 
+    def work(self, points: Floats) -> int:
+        """About how many instructions the densities at these points take, or 0 if that is not known."""
+        return 0
+
     def refined(self, points: Floats) -> Target:
         """This target, or a more exact one if its error at these typical points would matter."""
         return self
