@@ -31,20 +31,25 @@ from harness import heading, row
 FALL = chi2.ppf(0.95, 1) / 2
 CPU_SECONDS = {"benchmarks": 2 * 60, "harder": 2 * 600}
 CPU_SECONDS_OF_TRAINING = 2 * 120
+# With more species, each exact difference takes many seconds, so a few parameters are drawn for the check.
+LARGE, PARAMETERS_OF_LARGE = 100, 8
 
 
-def gradient(path: Path) -> None:
+def gradient_error(path: Path) -> float:
     """At the likeliest of some draws. Where the likelihood is tiny, rounding leaves differences no digits."""
-    objective = nq.load_problem(path).objective(tolerance=1e-10)
-    shares = np.random.default_rng(1).uniform(0.3, 0.7, (64, len(objective.names)))
-    points = objective.prior.quantile(np.vstack([np.full(len(objective.names), 0.5), shares]))
-    values = objective.log_likelihood(points)
-    what = f"Gradient of {path.parent.name.split('_')[0]}, against extrapolated differences"
-    if not np.isfinite(values).any():
-        row(what, "no draw can be solved", "0.001", False)
-    else:
-        error = objective.check_gradient(points[values.argmax()]).error.max()
-        row(what, f"relative error {error:.0e}", "0.001", bool(error < 1e-3))
+    problem, generator = nq.load_problem(path), np.random.default_rng(1)
+    objective = problem.objective(tolerance=1e-10)
+    large, names = len(problem.model.species_ids) > LARGE, objective.names
+    shares = generator.uniform(0.3, 0.7, (7 if large else 64, len(names)))
+    points = objective.prior.quantile(np.vstack([np.full(len(names), 0.5), shares]))
+    checked = generator.choice(names, PARAMETERS_OF_LARGE, replace=False).tolist() if large else names
+    return objective.check_gradient(points[objective.log_likelihood(points).argmax()], checked).error.max()
+
+
+def gradients(what: str, paths: list[Path]) -> None:
+    error = np.max(list(map(gradient_error, paths)))
+    what = f"Gradient of {what}, against extrapolated differences"
+    row(what, f"relative error {error:.0e}", "0.001", bool(error < 1e-3))
 
 
 def closed_form() -> None:
@@ -156,7 +161,10 @@ def main() -> None:
     heading("Fitting, from uninformed nominal values")
     if "gradients" in wanted:
         for path in named or benchmarks + harder:
-            gradient(path)
+            gradients(path.parent.name.split("_")[0], [path])
+        for version in () if named else sorted((CORPUS / "test_suite").iterdir()):
+            cases = sorted(version.glob("*/_????.yaml"))
+            gradients(f"the {len(cases)} test cases of PEtab {version.name}", cases)
     if "profiles" in wanted:
         closed_form()
         if options.peers:
