@@ -1,7 +1,7 @@
 """Runs a table of experiments on each of many revisions of a network, for `uq.edits` and `revise`.
 
 Revisions are tried in blocks. A block is one network that holds all of its revisions at a weight of 0, and
-each sample turns one of them on. It reads only the experiments whose readouts lie downstream of the change.
+each sample turns one of them on. It runs only the experiments that the change can alter.
 """
 
 from __future__ import annotations
@@ -17,7 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.engines.ensemble import Ensemble
-from netuq.engines.job import Job
+from netuq.engines.job import STEADY, Job
+from netuq.engines.logic.structure import Structure
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction
 from netuq.model.logic.revisions import (
@@ -45,7 +46,7 @@ Reduce = Callable[[Rows, Floats, Floats], Arrays]
 # A revision costs its block a few instructions in every sample, and a block costs its planning.
 _BLOCK = 128
 # A block iterates over all the loops that its edges close, so those edges are tried a few at a time.
-_LOOP_BLOCK = 16
+_LOOP_BLOCK = 24
 # A cross-check costs far more than planning.
 _CHECKED_BLOCK = 1024
 # Planning holds the GIL, so this many runs repay starting processes.
@@ -136,20 +137,22 @@ class Trials:
         """The positions of the revisions that are tried together."""
         groups: dict[tuple[int, str, int | None], list[int]] = {}
         for at, each in enumerate(revisions):
+            key: tuple[int, str, int | None]
             if each.kind in (DELETION, SWITCH):
-                groups.setdefault((_CHECKED_BLOCK, "", None), []).append(at)
+                key = _CHECKED_BLOCK, "", None
+            elif each.source in self._downstream[each.target]:
+                # All that lies upstream of a loop is solved with it, and that depends on the source alone.
+                key = _LOOP_BLOCK, each.source, each.reaction if each.reaction in self._assigned else None
             else:
-                size = _LOOP_BLOCK if each.source in self._downstream[each.target] else _BLOCK
-                groups.setdefault((size, each.target, each.reaction), []).append(at)
-        # Sources far upstream stay together, since the loops that they close are the shortest.
+                key = _BLOCK, each.target, each.reaction
+            groups.setdefault(key, []).append(at)
+        # Species of a like depth stay together, so that short loops are not solved as parts of long ones.
         depth = Counter(species for reached in self._downstream.values() for species in reached)
+        places = [(depth[each.target], each.target, depth[each.source], each.source) for each in revisions]
         return [
             part
             for (size, *_), members in groups.items()
-            for part in np.array_split(
-                sorted(members, key=lambda at: (depth[revisions[at].source], revisions[at].source)),
-                -(-len(members) // size),
-            )
+            for part in np.array_split(sorted(members, key=places.__getitem__), -(-len(members) // size))
         ]
 
     def _reduce_block(self, reduce: Reduce, block: Sequence[Revision]) -> Arrays:
@@ -170,9 +173,7 @@ class Trials:
         return reduce(part.rows, *batch.values[part.places])
 
     def _part(self, network: LogicNetwork, varied: tuple[str, ...], targets: Iterable[str]) -> _Part:
-        assay, reached = self.assay, set[str]().union(*(self._downstream[target] for target in targets))
-        reached |= {gene for gene, levels in network.genes.items() if reached.intersection(levels)}
-        rows = np.flatnonzero([readout in reached for _, _, readout in assay.resolved])
+        assay, rows = self.assay, self._reached_rows(network, targets)
         read: dict[int, dict[str, int]] = {run: {} for run in np.unique(assay.runs[:, rows]).tolist()}
         named = [assay.resolved[row][2] for row in rows]
         pairs = list(zip(assay.runs[:, rows].ravel().tolist(), named * 2, strict=True))
@@ -186,6 +187,16 @@ class Trials:
         job = Job(network, tuple(runs), varied)
         places = [job.offsets[position[run]] + read[run][readout] for run, readout in pairs]
         return _Part(job, rows, np.array(places, dtype=np.intp).reshape(2, -1))
+
+    def _reached_rows(self, network: LogicNetwork, targets: Iterable[str]) -> Rows:
+        """The experiments that a change to these species of a revised network can alter."""
+        assay, reached = self.assay, set[str]().union(*(self._downstream[target] for target in targets))
+        in_loops = (network.species_ids[index] for index in Structure.of(network).in_loops)
+        # A loop that does not settle leaves its whole run undetermined, wherever the readout lies.
+        if any(run.times[-1] == STEADY for run in assay.job.runs) and not reached.isdisjoint(in_loops):
+            return np.arange(len(assay.resolved))
+        reached |= {gene for gene, levels in network.genes.items() if reached.intersection(levels)}
+        return np.flatnonzero([readout in reached for _, _, readout in assay.resolved])
 
     @cached_property
     def _downstream(self) -> dict[str, set[str]]:

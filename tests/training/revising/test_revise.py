@@ -12,6 +12,7 @@ import netuq as nq
 from netuq.model.experiments import OUTCOMES, Experiment, Experiments
 from netuq.model.logic.revisions import revised
 from netuq.training.outcomes.reports import Reports
+from netuq.validation.conventions import UNDETERMINED
 from netuq.validation.trials import trial_network
 
 RATES = {"alpha": 0.05, "beta": 0.1, "workers": 1}
@@ -118,6 +119,15 @@ def test_an_edge_that_starts_an_oscillation_is_not_rewarded():
     best = nq.revise(network, rows, candidates=candidates, kinds="reactant", **RATES).table.iloc[0]
     assert best["undetermined"] == 1
     assert best["evidence"] == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize("candidates", [None, pd.DataFrame({"source": ["C"], "target": "A", "sign": -1})])
+def test_an_oscillation_leaves_readouts_beside_it_undetermined_as_in_validate(candidates):
+    network = nq.LogicNetwork.from_rules(["=> S", "S => A", "A => B", "B => C", "S => D"]).set("n=8")
+    rows = Experiments(Experiment(name, "all", "w(S)=0", "", name, "increase") for name in "CD")
+    ranking = nq.revise(network, rows, candidates=candidates, kinds="reactant", **RATES)
+    ((rank, found),) = ranking.table.query("rule == 'S & !C => A'")["undetermined"].items()
+    assert found == (nq.validate(ranking.model(rank), rows).calls == UNDETERMINED).sum() == 2
 
 
 def test_suggest_names_the_knockdown_between_the_rivals(ranking):
