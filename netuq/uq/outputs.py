@@ -13,7 +13,7 @@ import numpy as np
 from netuq.analysis import analysis
 from netuq.engines.ensemble import Ensemble, require_room
 from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
-from netuq.errors import listed, require_choice
+from netuq.errors import counted, listed, require_choice
 from netuq.model.labels import species_labels
 from netuq.model.readouts import missing_sentences, readout_name
 from netuq.results import Result
@@ -88,11 +88,12 @@ class OutputStudy(Result):
         when = f"time {run.times[-1]:g}" if "time" in last else "the steady state"
         labels = species_labels(self.response.job.model)
         spreads = listed(
-            f"{labels.get(row.output, row.output)} {row.mean:.4g} (sd {row.sd:.2g})"
+            f"{labels.get(row.output, row.output)} {row.mean:.4g}"
+            + (f" (sd {row.sd:.2g})" if np.isfinite(row.sd) else "")
             for row in last.itertuples()
         )
         lines = [
-            f"{self.title}: {self.samples:,} samples of {len(run.readouts)} readouts.",
+            f"{self.title}: {counted(self.samples, 'sample')} of {counted(len(run.readouts), 'readout')}.",
             f"The means at {when}, the most uncertain first: {spreads or 'none'}.",
         ]
         if "share_high" in self.table:
