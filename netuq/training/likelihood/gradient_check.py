@@ -60,6 +60,8 @@ def _quotients(objective: Objective, point: Floats, share: float, wanted: NDArra
     """NaN for a parameter that is not wanted, or whose nudge reaches values that fail."""
     copies, slopes = nudged(Stencil(share, 1e-2, second_order=True), objective.prior, point[None])
     needed = np.concatenate([[True], wanted, wanted])
-    values = np.full(len(needed), np.nan)
-    values[needed] = objective.log_likelihood(copies[0, needed])
-    return slopes(np.where(np.isfinite(values), values, np.nan)[None, :, None])[0, :, 0]
+    found = objective.pointwise(copies[0, needed])
+    values = np.full((len(needed), found.shape[1]), np.nan)
+    values[needed] = np.where(np.isfinite(found), found, np.nan)
+    # Row by row, since the total of a poor fit is so large that it would round a small change away.
+    return np.asarray(slopes(values[None])[0].sum(axis=1))

@@ -265,3 +265,14 @@ def test_a_derivative_passes_through_a_node_that_holds_only_parameters():
 def test_the_gradients_of_public_problems(path):
     objective = nq.load_problem(path).objective(tolerance=1e-10)
     assert (objective.check_gradient()["error"] < 1e-4).all()
+
+
+def test_the_check_of_a_gradient_keeps_its_digits_beside_a_huge_misfit():
+    problem = nq.Problem(
+        kinetic("species A; A' = 0; A = 1; a = 1; b = 1"),
+        rows(("far", 1, 1e9), ("near", 1, 2.0)),
+        observables={"far": "a * A", "near": "b * A"},
+        priors=dict.fromkeys("ab", "uniform(0, 3)"),
+        noise=1,
+    )
+    assert problem.objective().check_gradient().at["b", "differences"] == pytest.approx(1)
