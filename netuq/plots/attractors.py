@@ -27,7 +27,7 @@ def attractors_figure(
         figure.suptitle(f"{title}: none was found", fontsize=10)
         return figure
     values, swings = levels.to_numpy()[:count], swings[:count]
-    telling = np.ptp(values, axis=0) + swings.max(axis=0)
+    telling = (np.ptp(values, axis=0) if count > 1 else values[0]) + swings.max(axis=0)
     columns = np.sort(np.argsort(-telling, kind="stable")[:_MOST_SPECIES])
     names = [str(name)[:24] for name in levels.columns[columns]]
     measures = {"share": "Share of starts"}
@@ -56,7 +56,7 @@ def attractors_figure(
     if count < len(table):
         title += f", the first {count} of {len(table):,}"
     if len(columns) < levels.shape[1]:
-        title += f", with the {len(columns)} species that differ most"
+        title += f", with the {len(columns)} species that {'differ most' if count > 1 else 'are most active'}"
     figure.suptitle(title, fontsize=10)
     return figure
 

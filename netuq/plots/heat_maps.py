@@ -150,8 +150,11 @@ def _shown(
         )
         shown = shown[~still]
     clipped = np.nan_to_num(effects).clip(-reach, reach)
+    if still.all():
+        notes.append(f"Nothing changes by more than {_VISIBLE * reach:.2g}.")
     if len(shown) > most:
-        notes.append(f"These are the {most // 2} strongest of {counted(len(shown), noun)}.")
+        which = f"{most // 2}" if still.all() else f"the {most // 2} strongest"
+        notes.append(f"These are {which} of {counted(len(shown), noun)}.")
         sizes = np.abs(clipped).sum(axis=1)
         sizes[list(kept)] = np.inf
         shown = np.sort(shown[np.argsort(-sizes[shown], kind="stable")[: most // 2]])
