@@ -235,6 +235,25 @@ def gradients(outputs: Sequence[Node], leaves: Sequence[Node]) -> list[dict[int,
     return [found.get(output, {}) for output in outputs]
 
 
+def roundings(outputs: Sequence[Node]) -> list[Node]:
+    """For each output, the size of the terms that may cancel in it. Rounding moves it by a share of that."""
+    found: dict[Node, Node] = {}
+    for node in ancestry(outputs, lambda node: node.level < Level.STAGE):
+        if node.level == Level.STAGE and node.arguments and node.operator not in FLAT:
+            zero = node.graph.node(0.0)
+            sizes = [abs(node.arguments[0])] if node.operator in ("+", "-") else []
+            for at, argument in enumerate(node.arguments):
+                if argument in found:
+                    slopes = [found[argument] if k == at else zero for k in range(len(node.arguments))]
+                    sizes.append(abs(_chain_rule(node, slopes)))
+            if node.operator == "*" and all(argument in found for argument in node.arguments):
+                # Both factors may have cancelled to exactly 0.
+                sizes.append(math.ulp(1.0) * found[node.arguments[0]] * found[node.arguments[1]])
+            if sizes:
+                found[node] = node.graph.total(sizes)
+    return [found.get(output, output.graph.node(0.0)) for output in outputs]
+
+
 # These are constant between their jumps.
 FLAT = (*COMPARISONS, "and", "or", "not", "floor", "ceil", "factorial")
 # The derivative of y = f(x).
@@ -267,10 +286,10 @@ def _chain_rule(node: Node, slopes: list[Node]) -> Node:
         case "*":
             return da * b + a * db
         case "/":
-            return _finite((da - node * db) * (1.0 / b))
+            return finite((da - node * db) * (1.0 / b))
         case "^":
             by_base = a.choose(b * node / a, graph("==", b, 1.0))
-            return _finite(da * by_base + db * a.choose(node * graph("ln", a), 0.0))
+            return finite(da * by_base + db * a.choose(node * graph("ln", a), 0.0))
         case "piecewise":
             return node.arguments[1].choose(da, db)
         case "min":
@@ -279,9 +298,9 @@ def _chain_rule(node: Node, slopes: list[Node]) -> Node:
             return (a < b).choose(db, da)
         case "neg":
             return -da
-    return _finite(da * _SLOPES[node.operator](graph, a, node))
+    return finite(da * _SLOPES[node.operator](graph, a, node))
 
 
-def _finite(slope: Node) -> Node:
+def finite(slope: Node) -> Node:
     """A term that overflows or is singular gets the slope 0, and leaves the others in its sum alone."""
     return (abs(slope) < math.inf).choose(slope, 0.0) if slope.level == Level.STAGE else slope

@@ -17,7 +17,8 @@ from numpy.typing import ArrayLike
 from netuq.engines.kinetic.graph import Node, ancestry
 
 # `("number", value)`, `("load", *place)`, `("store", *place, line)`, `("call", routine)`, or an operator with
-# the lines that hold its arguments. In a routine, a place is a row.
+# the lines that hold its arguments. In a routine, a place is a row. `("call if", routine, row)` makes its
+# call only if that row is true in some lane.
 Instruction = tuple[str, *tuple[float, ...]]
 # In a loop, it is a column of the table, and a number of rows past the row that stands there.
 Place = tuple[int, int]

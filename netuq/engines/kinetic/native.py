@@ -154,9 +154,18 @@ class _Writer(simd.Emitter):
                 line = self.listed(whole[0])
             elif operator == "call":
                 line = self.builder.call(functions[whole[0]], [self.table, self.positions])
+            elif operator == "call if":
+                line = self.call_if(functions[whole[0]], whole[1])
             else:
                 line = self.operate(operator, *(lines[operand] for operand in whole))
             lines.append(line)
+
+    def call_if(self, function: Any, row: int) -> Any:
+        builder = self.builder
+        mask = self.mask(builder.load(self.address([row]), align=8))
+        bits = builder.bitcast(mask, ir.IntType(mask.type.count))
+        with builder.if_then(builder.icmp_unsigned("!=", bits, bits.type(0))):
+            return builder.call(function, [self.table, self.positions])
 
     def address(self, place: Sequence[int]) -> Any:
         builder, count, (row,) = self.builder, self.arguments, place

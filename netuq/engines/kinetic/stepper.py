@@ -6,9 +6,9 @@ import math
 from typing import NamedTuple
 
 from netuq.engines.kinetic import driver
-from netuq.engines.kinetic.crossings import Trial, watch
+from netuq.engines.kinetic.crossings import Trial, strain, watch
 from netuq.engines.kinetic.events import make_update
-from netuq.engines.kinetic.graph import Level, Node
+from netuq.engines.kinetic.graph import Level, Node, finite, gradients, roundings
 from netuq.engines.kinetic.rodas import try_step
 from netuq.engines.kinetic.routines import Library
 from netuq.engines.kinetic.system import System
@@ -22,6 +22,8 @@ _TIGHT, _FAINTEST = 2e-6, 1e-6
 # No step makes the relative error small where a state leaves 0 at a kink. So one that has shrunk to this
 # share of the time takes no state for faint, and no model's scale for less than this.
 _STRAINED = 1e-9
+# In a step below the first share of the time, an error may be the second share of what cancels in a rate.
+_SHORT, _ROUNDING = 1e-3, 1e-14
 _SAFETY, _SHRINK, _GROWTH = 0.85, 0.1, 8.0
 # A root is found to this share of the time.
 _RESOLUTION = 1e-14
@@ -87,11 +89,11 @@ class _Builder:
             size = graph("min", size, search.longest)
         h, stages = try_step(space, system.rates, states, system.time, y, self.t, size)
         ends = [state + error for state, error in zip(states, stages[-1], strict=True)]
-        taken, wanted = self.control(y, states, stages[-1], self.scales(uncarried[: len(y)]), peaks, h)
+        resolution = _RESOLUTION * (self.t + 1e-10 * self.stop)
+        trial = Trial(self.t, h, y, ends, stages, self.tolerance, resolution)
+        taken, wanted = self.control(trial, self.scales(uncarried[: len(y)]), peaks)
         crossed = zero
         if search:
-            resolution = _RESOLUTION * (self.t + 1e-10 * self.stop)
-            trial = Trial(self.t, h, y, ends, stages, self.tolerance, resolution)
             taken, crossed = self.follow(search, trial, taken)
         arrived = taken & (self.stop - self.t <= h)
         stuck = wanted <= graph("max", 2e-16 * self.t, 1e-60)
@@ -120,6 +122,23 @@ class _Builder:
                     sizes[state].append(threshold)
         return [graph("min", 1.0, *(x.choose(abs(x), 1.0) for x in found)) for found in sizes.values()]
 
+    def noises(self, h: Node) -> list[Node]:
+        """The error in each state that the rounding of its rate explains.
+
+        Before a pulse that is the difference of two steps, a state may hold nothing but that noise. No step
+        is short enough to follow it, and only the pulse will show how little it matters.
+        """
+        graph, rates = self.graph, self.system.rates
+        slopes = gradients(rates, self.system.integrated)
+        noises = {
+            leaf: finite(_ROUNDING * size / (1.0 / h + abs(slopes[at].get(at, graph.node(0.0)))))
+            for at, (leaf, size) in enumerate(
+                zip(self.space.leaves(len(rates)), roundings(rates), strict=True)
+            )
+        }
+        self.space.assign_if(h < _SHORT * self.t, noises)
+        return list(noises)
+
     def follow(self, search: _Search, trial: Trial, accurate: Node) -> tuple[Node, Node]:
         """Refuse a step that passes a root, and aim the next. Says if it is taken, and ends at one."""
         graph, verdict = self.graph, watch(self.system, self.space, trial)
@@ -137,22 +156,23 @@ class _Builder:
         self.space.assign({search.before: before, search.longest: longest})
         return taken, crossed
 
-    def control(
-        self,
-        y: list[Node],
-        last: list[Node],
-        errors: list[Node],
-        scales: list[Node],
-        peaks: list[Node],
-        h: Node,
-    ) -> tuple[Node, Node]:
-        """Whether the error allows the step, and the size of the next (Hairer and Wanner 1996, IV.7)."""
-        graph = self.graph
+    def control(self, trial: Trial, scales: list[Node], peaks: list[Node]) -> tuple[Node, Node]:
+        """Whether the error and the paces allow the step, and the size of the next.
+
+        The error is controlled as in Hairer and Wanner (1996), IV.7.
+        """
+        system, graph, h = self.system, self.graph, trial.h
+        y, last, errors = trial.y, system.integrated, trial.stages[-1]
         sizes = [graph("max", abs(before), abs(after)) for before, after in zip(y, last, strict=True)]
         largest = graph("max", self.peak, self.peak, *sizes)
         strained = h < _STRAINED * self.t
         faintest = (strained | (self.tolerance > _TIGHT)).choose(1.0, _FAINTEST)
         overall = graph("max", largest, strained.choose(_STRAINED, 0.0))
+        if system.has_curves:
+            sizes = [
+                size + noise * (1.0 / self.tolerance)
+                for size, noise in zip(sizes, self.noises(h), strict=True)
+            ]
         floors = [_FLOOR * graph("min", overall, scale) for scale in scales]
         shares = [
             error * (1.0 / (size + graph("min", floor, faintest * floor + peak)))
@@ -160,6 +180,9 @@ class _Builder:
         ]
         squared = graph("+", 0.0, 0.0, *(share * share for share in shares))
         squared = squared * (1.0 / (self.tolerance * self.tolerance * max(len(y), 1)))
+        if system.gauges:
+            # As the squared error does, this grows as the tenth power of the step.
+            squared = graph("max", squared, graph("^", strain(system, self.space, trial, self.stop), 5.0))
         change = graph("max", _SHRINK, graph("min", _SAFETY * graph("rough", squared), _GROWTH))
         taken, wanted = self.space.leaves(2)
         # A step that was cut short to meet a stop says little about the next.

@@ -11,8 +11,9 @@ from netuq.engines.kinetic.graph import Graph, Level, Node, ancestry, gradients,
 from netuq.errors import InputError, listed
 from netuq.model.kinetic.equations import Equations, Event, in_order
 from netuq.model.kinetic.handover import is_remembered
-from netuq.model.kinetic.switches import Switch, find_switches, position
+from netuq.model.kinetic.switches import SAME_INSTANT, Switch, find_switches, position
 from netuq.model.maths import Formula, apply, fold
+from netuq.model.maths.paces import has_pace
 
 # A solver leaves a value that decays to 0 this far below it, where a fractional power is undefined.
 _OVERSHOOT = 1e-9
@@ -28,13 +29,20 @@ class Gap(NamedTuple):
     line: tuple[Node, Node] | None
     periodic: bool
     jumps: bool
-    margin: float
     matters: Node
     active: Node
 
     def position_at(self, value: Node) -> Node:
         """The position when the gap has that value."""
         return lower(value.graph, position("gap", self.periodic), {"gap": value})
+
+
+class Gauge(NamedTuple):
+    """A `Limit` as nodes."""
+
+    pace: Node
+    is_phase: bool
+    active: Node
 
 
 class Action(NamedTuple):
@@ -79,6 +87,7 @@ class System:
 
     The `states` are first those that are `integrated` by their `rates`, and then whatever else events change
     or a later run takes over. The rates read each jump from the position of one of the `gaps`.
+    The `gauges` limit the step. A system `has_curves` if it has any, or a signal that has paces of its own.
     """
 
     def __init__(
@@ -120,9 +129,15 @@ class System:
         self.readings = self._values(equations, {}, {})
         self.readings |= {symbol: self.states[symbol] for symbol in list(self.states)[len(self._symbols) :]}
 
-        switches, frozen, self.has_clock = find_switches(equations, self.held, signals, self.given)
+        switches, frozen, self.has_clock, limits = find_switches(equations, self.held, signals, self.given)
         positions = {switch.name: leaf(Level.STEP) for switch in switches}
-        self._now = self._values(frozen, positions, self.signals) if switches or equations.events else {}
+        is_plain = not (switches or limits or equations.events)
+        self._now = {} if is_plain else self._values(frozen, positions, self.signals)
+        self.gauges = [
+            Gauge(self._lowered(pace.formula), pace.is_phase, self._lowered(active))
+            for pace, _, active in limits
+        ]
+        self.has_curves = bool(limits) or any(has_pace(form) for _, form in signals)
         self.gaps = [self._gap(switch) for switch in switches]
         self.events = [self._action(*pair) for pair in zip(frozen.events, was_true, strict=True)]
         self._refuse_random_order()
@@ -206,15 +221,19 @@ class System:
         return self._defined_past_switches(rates)
 
     def _defined_past_switches(self, rates: list[Node]) -> list[Node]:
-        """A step must pass a switch to find it. Where the old branch is undefined there, it takes the new."""
+        """A step must pass a switch to find it. Where the old branch is undefined there, it takes the new.
+
+        A bump such as exp(-1 / (1 - x^2)) overflows as soon as rounding takes it past its edge.
+        """
+        bumps = _exponentials_of_poles(rates)
         live: dict[Node, Node] = {}
         for gap in self.gaps:
-            if gap.jumps and gap.line is None:
+            if gap.jumps and (gap.line is None or bumps):
                 live[gap.position] = gap.position_at(replaced([gap.value], live)[0])
         if not live:
             return rates
         redone: dict[Node, Node] = {}
-        fragile: set[Node] = set()
+        fragile = set(bumps)
         for node in ancestry(rates):
             if node.operator in _PARTLY_DEFINED or fragile.intersection(node.arguments):
                 fragile.update([node] if node.level == Level.STAGE else [])
@@ -222,7 +241,7 @@ class System:
                 live[node] = self.graph(node.operator, *(live.get(a, a) for a in node.arguments))
                 redone[node] = self.graph(node.operator, *(redone.get(a, a) for a in node.arguments))
                 if node in fragile and node.operator in ("piecewise", *_PARTLY_DEFINED):
-                    redone[node] = redone[node].otherwise(live[node])
+                    redone[node] = (abs(redone[node]) < math.inf).choose(redone[node], live[node])
         return [redone.get(rate, rate) for rate in rates]
 
     def _lowered(self, formula: Formula) -> Node:
@@ -237,7 +256,7 @@ class System:
         terms += [slope * inputs[at] for at, slope in gradients([value], inputs)[0].items()]
         size, jumps = self.graph.total(map(abs, dict.fromkeys(terms))), switch.kind == "jump"
         gates = self._lowered(switch.matters), self._lowered(switch.active)
-        return Gap(self._now[switch.name], value, size, line, switch.periodic, jumps, switch.margin, *gates)
+        return Gap(self._now[switch.name], value, size, line, switch.periodic, jumps, *gates)
 
     def _action(self, event: Event, was_true: Node) -> Action:
         assignments = {self.states[s]: self._lowered(x) for s, x in event.assignments if s in self.states}
@@ -298,10 +317,27 @@ class System:
                 value = self.held[symbol].otherwise(value)
                 for (driven, form), (switch, *leaves) in (signals or {}).items():
                     if driven == symbol:
-                        named = {f"c{at}": leaf for at, leaf in enumerate(leaves)}
-                        value = switch.choose(lower(self.graph, form, named, time), value)
+                        value = switch.choose(_signal(form, leaves, time), value)
             values[symbol] = value
         return values
+
+
+def _signal(form: Formula, coefficients: Sequence[Node], time: Node) -> Node:
+    named = {f"c{at}": leaf for at, leaf in enumerate(coefficients)}
+    value = lower(time.graph, form, named, time)
+    if not _exponentials_of_poles([value]):
+        return value
+    # The last instant of a piece lies just past the edge of a bump.
+    return (abs(value) < math.inf).choose(value, lower(time.graph, form, named, time * (1 - SAME_INSTANT)))
+
+
+def _exponentials_of_poles(outputs: Sequence[Node]) -> set[Node]:
+    poles: set[Node] = set()
+    for node in ancestry(outputs):
+        divides = node.operator == "/" and node.arguments[1].level == Level.STAGE
+        if (divides and node.arguments[1].operator == "-") or poles.intersection(node.arguments):
+            poles.add(node)
+    return {node for node in poles if node.operator == "exp"}
 
 
 def _definitions(equations: Equations) -> dict[str, Formula]:

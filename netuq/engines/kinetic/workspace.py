@@ -67,6 +67,16 @@ class Workspace:
         """Give each variable its value now. A value may not read a variable that comes before it here."""
         self.pieces += self.lines(values)
 
+    def assign_if(self, condition: Node, values: dict[Node, Node]) -> None:
+        """Give each variable its value where the condition holds, and 0 elsewhere.
+
+        The values are worked out only if it holds in some lane.
+        """
+        (holds,) = self.leaves(1)
+        self.assign({holds: condition} | dict.fromkeys(values, self.graph.node(0.0)))
+        lines = self.lines({leaf: holds.choose(value, 0.0) for leaf, value in values.items()})
+        self.pieces.append([("call if", self.library.add(lines), self.rows[holds])])
+
     def assign_each(
         self, values: dict[Node, Node], rule: Callable[..., dict[Node, Node]], *columns: Sequence[Node]
     ) -> None:

@@ -93,11 +93,6 @@ class Scan:
             self.time, self.gaps = time, gaps
         return None
 
-    def time_to_move(self, at: int, distance: float) -> float:
-        """How long a gap would take to move that far, at its latest speed."""
-        speed = abs(self._slopes[at]) if self._slopes else 0.0
-        return distance / speed if 0 < speed < math.inf else math.inf
-
     def _growth(self, gaps: Gaps, width: float) -> float:
         """By how much the next stretch may be longer. Below 1 if this one could hide a crossing."""
         growth = 32.0

@@ -144,8 +144,8 @@ class KineticSimulator(Simulator):
         """What counts as a value of 1 for each state, so that a picomolar model is solved as exactly."""
         sizes = self._volumes
         levels = np.abs(self.state_vector()) / sizes
-        if not levels.any():
-            # A model that starts empty shows its scale in how fast it fills.
+        if not levels.any() and "symbols/time" not in self.settable.text:
+            # A model that starts empty shows its scale in how fast it fills, unless an input is yet to come.
             levels = np.abs(self.runner.getRatesOfChange()) / sizes
         present = levels[levels > 0]
         return sizes * (min(1.0, float(np.median(present))) if len(present) else 1.0)

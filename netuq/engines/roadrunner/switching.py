@@ -4,6 +4,8 @@ Between them the switches are held, so the solver sees smooth equations. A switc
 the solver sets out. One on a state is looked for within each step, on the solver's own interpolant.
 At an instant, gaps that cross first stand at 0, so that `==` is true, and the outputs are read. Then they
 take the side that they go on to. Events fire in both phases.
+
+Paces of the time cut the way into legs, at whose ends the solver stops. Paces of states limit each step.
 """
 
 from __future__ import annotations
@@ -11,24 +13,29 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netuq import limits
 from netuq.engines.job import Status
 from netuq.engines.roadrunner.crossings import Crossing, Gaps, Scan, allowed, position_between, position_of
 from netuq.engines.roadrunner.events import EventQueue
 from netuq.engines.roadrunner.kinetic import Ending, KineticSimulator
+from netuq.engines.roadrunner.pacing import Pacer
 from netuq.engines.roadrunner.simulator import RunEnded, Vector
 from netuq.engines.steady import has_settled
 from netuq.errors import listed
 from netuq.formats.sbml.settable import Settable
 from netuq.model.kinetic.handover import is_remembered
 from netuq.model.kinetic.model import KineticModel
-from netuq.model.kinetic.switches import SAME_INSTANT, Switch
+from netuq.model.kinetic.switches import SAME_INSTANT, Limit, Switch
 from netuq.model.maths import Apply, parts, symbols
 from netuq.model.signals import Piece
+
+Rows = NDArray[np.int32]
 
 _NEVER = 1e300
 # libRoadRunner cannot interpolate to an earlier time than this.
@@ -40,6 +47,8 @@ _MOST_RETRIES_AHEAD, _MOST_RETRIES_IN_A_STEP = 20_000, 40
 # A switch that flips so often in a row, with a gap that the solver cannot tell from 0, is noise or chatter.
 _FAINT_FLIPS = 12
 _MOST_STALLED_STEPS = 200
+# A solver that starts afresh sees all there is in a leg of so many strides, and one under way in such a step.
+_STRIDES_IN_A_LEG, _STRIDES_IN_A_STEP = 8.0, 3.0
 # The share of each state by which rounding may move it to and fro.
 _ROUNDING = 2e-14
 
@@ -60,12 +69,8 @@ class SwitchingSimulator(KineticSimulator):
         self._end_row = self._piece[:1]
         self._timed = [at for at, s in enumerate(self._switches) if s.foreseen or s.line is not None]
         self._watched = [at for at in range(len(self._switches)) if at not in self._timed]
-        # A sine of a state passes a centre all the time, so the steps are kept within its margin instead.
-        self._waves = [
-            (column, 4 * switch.margin)
-            for column, switch in enumerate(self._switches[at] for at in self._watched)
-            if switch.kind == "centre" and switch.periodic and self.size
-        ]
+        self._timed_limits = [limit for limit in settable.held.limits if not limit.of_state]
+        self._watched_limits = [limit for limit in settable.held.limits if limit.of_state and self.size]
         self._depth = _depth(self._switches)
         self._watched_rows = self._gap_rows[self._watched]
         # The states that each switch compares with something other than 0.
@@ -90,19 +95,12 @@ class SwitchingSimulator(KineticSimulator):
         )
         self._slack, self._crossings, self._flips = [0.0] * count, [0] * count, [0] * count
         self._excursions = [0.0] * len(self._watched)
-        idle = [
-            at
-            for at, s in enumerate(self._switches)
-            if s.kind == "centre" and not self._is_on(self._matters[at])
-        ]
-        self._is_watching = not set(idle).issuperset(self._watched)
-        for at in [*idle, *(self._watched[column] for column, _ in self._waves)]:
-            self._slack[at] = math.inf
         self._crossed: dict[int, tuple[float, float, float]] = {}
         # How far below and above its range each gap that has just crossed may fall back by rounding.
         self._guards: dict[int, tuple[float, float]] = {}
         self._time, self._instants, self._is_leaving = 0.0, 0, False
         self._visited: list[Vector] | None = None
+        self._has_quiet_waves = False
         self._outputs: deque[float] = deque()
         self._rows: list[Vector] = []
 
@@ -148,17 +146,37 @@ class SwitchingSimulator(KineticSimulator):
         while self._time < stop:
             self._leave()
             end = min(self._queue.next_due, stop)
+            leg = self._end_of_leg(end)
+            is_smooth, end = leg < end, leg
             crossing = self._next_timed(end)
+            if crossing is not None:
+                is_smooth = all(self._switches[at].kind == "centre" for at in crossing.which)
             end = end if crossing is None else crossing.after
             if end * (1 + SAME_INSTANT) >= stop:
                 end = stop
             self._integrate(end if crossing is None else min(crossing.before, end), end)
             if self._time < stop:
-                self._count_instant(crossing)
+                self._count_instant(is_smooth)
                 self._arrive()
 
-    def _count_instant(self, crossing: Crossing | None) -> None:
-        is_smooth = crossing and all(self._switches[at].kind == "centre" for at in crossing.which)
+    def _end_of_leg(self, stop: float) -> float:
+        """How far towards `stop` the paces of the time let the solver go."""
+        if self._has_quiet_waves or not (paced := self._in_force(self._timed_limits)):
+            return stop
+        end = self._pacer(paced, self._gaps_ahead, self._time, stop).advance(stop, _STRIDES_IN_A_LEG)
+        self.model.setTime(self._time)
+        return end
+
+    def _in_force(self, candidates: list[Limit]) -> list[Limit]:
+        return [limit for limit in candidates if limit.active == 1 or self._is_on(str(limit.active))]
+
+    def _pacer(
+        self, paced: list[Limit], read: Callable[[Rows, float], Gaps], start: float, end: float
+    ) -> Pacer:
+        rows = self.indices([str(limit.pace.formula) for limit in paced])
+        return Pacer(partial(read, rows), [limit.pace.is_phase for limit in paced], start, end)
+
+    def _count_instant(self, is_smooth: bool) -> None:
         if self._visited is None:
             if self._crossed or not is_smooth:
                 self._instants += 1
@@ -176,7 +194,7 @@ class SwitchingSimulator(KineticSimulator):
             # A wave that has moved nothing for many periods needs no more stops.
             for at, switch in enumerate(self._switches):
                 if switch.kind == "centre" and switch.periodic and self._flips[at] > _QUIET_INSTANTS / 4:
-                    self._slack[at] = math.inf
+                    self._slack[at], self._has_quiet_waves = math.inf, True
 
     def _arrive(self) -> None:
         """The first phase of an instant."""
@@ -264,7 +282,7 @@ class SwitchingSimulator(KineticSimulator):
         """Make the model's clock stand still from a time on."""
         self.model.setGlobalParameterValues(self._end_row, np.array([time]))
 
-    def _gaps_ahead(self, rows: np.typing.NDArray[np.int32], time: float) -> Gaps:
+    def _gaps_ahead(self, rows: Rows, time: float) -> Gaps:
         """Some gaps at another time, with the states as they are."""
         self.model.setTime(time)
         gaps: Gaps = self.model.getGlobalParameterValues(rows).tolist()
@@ -292,10 +310,11 @@ class SwitchingSimulator(KineticSimulator):
         """Go to `end`, or to a switch on a state before it, and read the outputs on the way."""
         # The solver steps past the end and interpolates. It must see there what it would see at the end.
         self._set_end(clock_end)
-        if self._is_watching:
+        paced = self._in_force(self._watched_limits)
+        if self._watched or paced:
             self._restart(self._time)
             try:
-                end = self._step_to(end)
+                end = self._step_to(end, paced)
             finally:
                 self.integrator.setValue("maximum_time_step", 0.0)
             self._read_before(end)
@@ -323,24 +342,26 @@ class SwitchingSimulator(KineticSimulator):
             self._rows.append(self.runner.getSelectedValues()[None])
 
     def _watched_gaps(self, time: float) -> Gaps:
+        return self._read_at(self._watched_rows, time)
+
+    def _read_at(self, rows: Rows, time: float) -> Gaps:
+        """Some parameters at a time in the solver's last step."""
         if time != self.model.getTime():
             self._move_to(time)
-        gaps: Gaps = self.model.getGlobalParameterValues(self._watched_rows).tolist()
-        return gaps
+        # Asked for none, libRoadRunner gives all.
+        return self.model.getGlobalParameterValues(rows).tolist() if len(rows) else []
 
-    def _step_to(self, end: float) -> float:
+    def _step_to(self, end: float, paced: list[Limit]) -> float:
         """Take single steps until `end` or a crossing, and return the time of that."""
         ranges = list(map(self._range, self._watched))
         scan = Scan(self._watched_gaps, ranges, self._time, self._watched_gaps(self._time), self._excursions)
-        centre, finest, stalled = -math.inf, 0.0, 0
+        start, stalled = self._time, 0
+        pacer = self._pacer(paced, self._read_at, start, end)
         for _ in range(self._step_limit):
-            if end <= self._soon or scan.time >= end:
+            if end <= self._soon or start >= end:
                 return end
-            start, gaps = scan.time, scan.gaps
-            if finest or self._waves:
-                longest = max((centre - start) / 2, finest) if start < centre + 4 * finest else math.inf
-                longest = min([longest, *(scan.time_to_move(at, most) for at, most in self._waves)])
-                self.integrator.setValue("maximum_time_step", longest if longest < _NEVER else 0.0)
+            if paced:
+                self.integrator.setValue("maximum_time_step", pacer.reach)
             try:
                 reached = min(self._step(start, end), end)
                 stalled = stalled + 1 if reached - start <= 1e-15 * start else 0
@@ -350,26 +371,22 @@ class SwitchingSimulator(KineticSimulator):
                 if self._cross_where_stuck(start):
                     return start
                 raise
-            crossing = scan.first_crossing(reached, _MOST_RETRIES_IN_A_STEP)
-            if crossing is None:
-                self._read_before(reached)
-                if self._guards:
-                    self._drop_guards(scan.gaps, ranges)
-            elif crossing.after - start > 2 * max(finest, _FIRST_TIME) and self._overshot(
-                crossing, gaps, reached
-            ):
-                # A step across a narrow pulse may not have felt it. So go back, and come up in short steps.
-                centre, finest = (
-                    crossing.after,
-                    finest or max(1e-8 * (reached - start), 1e-13 * reached, _FIRST_TIME),
-                )
+            if paced and (safe := pacer.advance(reached, _STRIDES_IN_A_STEP)) < reached:
+                # A step across a narrow pulse may not have felt it. So go back, and take a shorter one.
                 self._soon = min(self._soon, start * (1 - 1e-14))
                 self._move_to(start)
                 self._restart(start)
-                scan = Scan(self._watched_gaps, ranges, start, self._watched_gaps(start), self._excursions)
-            else:
+                pacer = self._pacer(paced, self._read_at, start, end)
+                pacer.reach = (safe - start) / _STRIDES_IN_A_STEP
+                continue
+            crossing = scan.first_crossing(reached, _MOST_RETRIES_IN_A_STEP) if self._watched else None
+            if crossing is not None:
                 self._note_crossing(crossing)
                 return crossing.after
+            self._read_before(reached)
+            if self._guards:
+                self._drop_guards(scan.gaps, ranges)
+            start = reached
         raise RuntimeError("CV_TOO_MUCH_WORK: it takes too many steps")
 
     def _step(self, start: float, end: float) -> float:
@@ -389,16 +406,6 @@ class SwitchingSimulator(KineticSimulator):
         # A first step may be so short that its interpolant is needed sooner.
         self._soon = min(self._soon, start)
         return reached
-
-    def _overshot(self, crossing: Crossing, earlier_gaps: Gaps, reached: float) -> bool:
-        """Whether a step has gone far past the centre of a smooth pulse or step."""
-        centres = [at for at in crossing.which if self._switches[self._watched[at]].kind == "centre"]
-        if not centres or not self.size:
-            return False
-        gaps = self._watched_gaps(reached)
-        return any(
-            abs(gaps[at] - earlier_gaps[at]) > 4 * self._switches[self._watched[at]].margin for at in centres
-        )
 
     def _note_crossing(self, crossing: Crossing) -> None:
         self._read_before(crossing.after)
@@ -453,6 +460,8 @@ class SwitchingSimulator(KineticSimulator):
 
     def _cross_where_stuck(self, time: float) -> bool:
         """Flip the switches that the solver has all but reached, as a branch like `sqrt(x)` ends there."""
+        if not self._watched:
+            return False
         self._move_to(time)
         gaps = self.model.getGlobalParameterValues(self._watched_rows).tolist()
         for at, gap, resolution in zip(self._watched, gaps, self._resolutions(), strict=True):

@@ -14,7 +14,7 @@ from netuq.formats.sbml import logic as sbml_logic
 from netuq.formats.sbml.document import Identifiers, maths_node
 from netuq.formats.sbml.equations import read_equations
 from netuq.model.kinetic.equations import Equations, Event
-from netuq.model.kinetic.switches import Switch, find_switches, position
+from netuq.model.kinetic.switches import Limit, Switch, find_switches, position
 from netuq.model.maths import Apply, Formula, apply, fold, symbols
 
 
@@ -22,7 +22,8 @@ class HeldSwitches(NamedTuple):
     """A document's switches, with the parameter that holds each one's position and the rule for its gap.
 
     `matters` and `active` have the rules for those formulas of a `Switch`, unless they are always 1.
-    In `events`, each formula is the ID of a rule. `has_clock` is that of `Switching`.
+    In `events` and `limits`, each formula is the ID of a rule, or 1.
+    `has_clock` is that of `Switching`.
     """
 
     switches: tuple[Switch, ...]
@@ -32,17 +33,17 @@ class HeldSwitches(NamedTuple):
     active: tuple[str | None, ...]
     events: tuple[Event, ...]
     has_clock: bool
+    limits: tuple[Limit, ...]
 
 
 def may_switch(
     equations: Equations, driven: Sequence[tuple[str, Formula]], given: Collection[str] = ()
 ) -> bool:
-    """Whether a model has events or switches, or might in a formula that could not be read."""
-    return bool(
-        equations.events
-        or _unreadable(equations)
-        or find_switches(equations, driven=driven, given=given).switches
-    )
+    """Whether a model has events, switches or paces, or might in a formula that could not be read."""
+    if equations.events or _unreadable(equations):
+        return True
+    switching = find_switches(equations, driven=driven, given=given)
+    return bool(switching.switches or switching.limits)
 
 
 def _unreadable(equations: Equations) -> list[str]:
@@ -89,6 +90,7 @@ def hold_switches(
         active,
         events,
         switching.has_clock,
+        tuple(map(writer.limit, switching.limits)),
     )
 
 
@@ -118,6 +120,10 @@ class _Writer:
 
     def optional_rule(self, formula: Formula) -> str | None:
         return None if formula == 1 else self.rule(formula)
+
+    def limit(self, limit: Limit) -> Limit:
+        pace = limit.pace._replace(formula=self.rule(limit.pace.formula))
+        return limit._replace(pace=pace, active=self.optional_rule(limit.active) or 1.0)
 
     def event(self, event: Event) -> Event:
         return event._replace(

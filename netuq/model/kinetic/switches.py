@@ -5,7 +5,10 @@ term that can do that has a *gap*, and the solver must stop where the gap passes
 
 - a `jump`: a comparison, `floor` or `ceil` (and so modulo);
 - a `bend`: `abs`, `min` or `max`;
-- a `centre` of a smooth pulse or step, such as that of a Gaussian, of `tanh` or of a steep Hill function.
+- a `centre`: a quarter of a wave, or a time around which a smooth term may act. Its gap is a straight line,
+  so that a steady state can wait for it.
+
+A smooth pulse, whatever its shape, is caught by the paces of `netuq.model.maths.paces`, which limit the step.
 
 A switch's *position* is the sign of its gap. For a `periodic` one, which switches at every whole number, it
 is the gap itself if that is whole, and otherwise the half between the whole numbers on either side. The
@@ -16,15 +19,15 @@ a window such as `abs(time - 4.5) < 0.5` has gaps that are straight lines.
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import reduce
-from itertools import permutations, product
 from typing import Literal, NamedTuple
 
 from netuq.model.kinetic.equations import Equations, Event
-from netuq.model.kinetic.terms import Line, Power, Term, combined, constant, state
+from netuq.model.kinetic.terms import Line, Term, any_of, combined, constant, state
 from netuq.model.maths import COMPARISONS, TIME, Apply, Formula, apply, evaluate, fold, parts, symbols
+from netuq.model.maths.paces import EXPONENTIALS, STEEP, WAVES, Pace, pace_of, pace_of_steep_power
 
 Kind = Literal["jump", "bend", "centre"]
 # Times that differ by less than this share are the same instant, reached by different roundings.
@@ -32,13 +35,6 @@ SAME_INSTANT = 4e-15
 # An event piles up, as the bounces of a ball do, once its intervals have shrunk steadily to this share.
 PILED_UP, LEAST_SHRINKINGS = 1e-5, 4
 MOST_EVENTS_AT_AN_INSTANT = 10_000
-# From this exponent on, a power is steep, and so a Hill function of a state counts as a step.
-_STEEP = 8.0
-# exp(u) has its shoulder near the first of these, and a pulse of it rises from nothing near the second.
-_SHOULDER, _FOOT = -1.0, -30.0
-_MARGIN = 0.25
-# Above this, what peaks at 1 is much like a parabola, whose top a solver can foresee.
-_NEAR_PEAK = 0.9
 
 
 class Switch(NamedTuple):
@@ -47,9 +43,9 @@ class Switch(NamedTuple):
     `name` is the symbol of its position. The sides are in the rewritten equations' symbols, which include the
     positions of earlier switches. `gap` is the same in the model's own symbols. If the switch is `foreseen`,
     that is a formula of the time and of constants alone. `line` is the gap, if that is straight between
-    other switches. A solver that stops within a few times the `margin` of a centre has stopped near enough.
-    Where the formula of constants `matters` is 0, as for daily doses of 0, the switch can change nothing.
-    Where `active` is 0, a wave is multiplied by 0 until another switch or an event, and needs no stops.
+    other switches. Where the formula of constants `matters` is 0, as for daily doses of 0, the switch can
+    change nothing. Where `active` is 0, a wave has no effect until another switch or an event, and needs no
+    stops.
     """
 
     name: str
@@ -60,8 +56,18 @@ class Switch(NamedTuple):
     periodic: bool
     foreseen: bool
     line: Line | None
-    margin: float = 0.0
     matters: Formula = 1.0
+    active: Formula = 1.0
+
+
+class Limit(NamedTuple):
+    """A pace in the rewritten equations' symbols, which limits the step wherever `active` is not 0.
+
+    Unless it is `of_state`, it can be followed ahead of the solver as far as the next switch.
+    """
+
+    pace: Pace
+    of_state: bool
     active: Formula = 1.0
 
 
@@ -75,6 +81,7 @@ class Switching(NamedTuple):
     switches: tuple[Switch, ...]
     equations: Equations
     has_clock: bool
+    limits: tuple[Limit, ...]
 
 
 def position(gap: Formula, periodic: bool) -> Formula:
@@ -121,9 +128,11 @@ class _Analysis:
         self.equations, self.held = equations, set(held)
         self.fixed = {s: x for s, x in equations.plain_values.items() if s not in held and s not in given}
         self.switches: dict[object, Switch] = {}
+        self.limits: dict[Pace, tuple[str, bool]] = {}
         self.terms: dict[str, Term] = {}
         self.noted: list[Mapping[str, Formula]] = []
-        # A wave inside the gap of another switch needs its stops, whatever multiplies that switch.
+        self.gated: set[str] = set()
+        # A wave or a pace inside the gap of a switch counts, whatever multiplies that switch.
         self.sides: list[Term] = []
         self.driven: dict[str, bool] = {}
         for symbol, form in driven:
@@ -139,13 +148,9 @@ class _Analysis:
                 symbol, replace(constant(symbol), changes=True, foreseen=False)
             )
         integrated = changes | dict(equations.rate_rules)
-        following = set(integrated)
-        for symbol, formula in definitions.items():
-            if not following.isdisjoint(symbols(formula)):
-                following.add(symbol)
-        for symbol, rate in integrated.items():
-            # A state whose rate reads no state can be a clock, and sets no limit on the size of a step.
-            self.terms[symbol] = replace(state(symbol), timed=following.isdisjoint(symbols(rate)))
+        clocks = _clocks(integrated, definitions)
+        for symbol in integrated:
+            self.terms[symbol] = replace(state(symbol), timed=symbol in clocks)
         ruled = {*definitions, *dict(equations.rate_rules)}
         sizes = {p.id: p.compartment for p in equations.species if not p.is_amount and p.id not in ruled}
         for species, size in sizes.items():
@@ -182,10 +187,14 @@ class _Analysis:
         )
         rules = tuple((symbol, frozen[symbol]) for symbol, _ in equations.assignment_rules)
         matters = _either((term.inside, 1.0) for term in used)
-        active = _either((term.waves, 1.0) for term in (*used, *self.sides))
+        active = _either((term.gated, 1.0) for term in (*used, *self.sides))
         switches = tuple(
             s._replace(matters=matters.get(s.name, 1.0), active=active.get(s.name, 1.0))
             for s in self.switches.values()
+        )
+        limits = tuple(
+            Limit(pace, of_state, _both(matters.get(name, 1.0), active.get(name, 1.0)))
+            for pace, (name, of_state) in self.limits.items()
         )
         has_clock = any(term.timed for term in used) or any(
             switch.line is None and TIME in parts(switch.gap) for switch in switches
@@ -197,7 +206,7 @@ class _Analysis:
             rate_rules=rate_rules,
             events=tuple(events),
         )
-        return Switching(switches, result, has_clock)
+        return Switching(switches, result, has_clock, limits)
 
     def named(self, symbol: str, term: Term) -> Term:
         """The term of a symbol that a rule defines."""
@@ -222,13 +231,11 @@ class _Analysis:
         result = self.with_switches(operator, *terms)
         if len(self.noted) == earlier and not any(term.inside for term in terms):
             return result
-        found = [*zip((term.inside for term in terms), _gates(operator, terms), strict=True)]
         noted = _either((switch, 1.0) for switch in self.noted[earlier:])
-        still = [term.frozen for term in terms if operator == "*" and not term.moves]
-        waves = [(term.waves, apply("and", *still) if still else 1.0) for term in terms]
-        if operator in ("sin", "cos", "tan") and terms[0].line is not None:
-            waves.append((dict.fromkeys(noted, 1.0), 1.0))
-        return replace(result, inside=_either([*found, (noted, 1.0)]), waves=_either(waves))
+        inside = zip((t.inside for t in terms), _gates(operator, terms, lambda t: t.changes), strict=True)
+        gated = zip((t.gated for t in terms), _gates(operator, terms, lambda t: t.moves), strict=True)
+        own = dict.fromkeys(filter(self.gated.__contains__, noted), 1.0)
+        return replace(result, inside=_either([*inside, (noted, 1.0)]), gated=_either([*gated, (own, 1.0)]))
 
     def with_switches(self, operator: str, *terms: Term) -> Term:
         if operator == "time":
@@ -250,7 +257,8 @@ class _Analysis:
             return self.bend(result, constant(0.0), terms[0], terms[0], combined("neg", terms[0]))
         if operator in ("min", "max"):
             return reduce(lambda a, b: self.extreme(operator, a, b), terms)
-        return self.with_centres(operator, terms, result)
+        self.note_centres(operator, terms, result)
+        return self.with_paces(operator, terms, result)
 
     def truth(self, term: Term) -> Term:
         return self.operate("!=", term, constant(0.0)) if term.moves else term
@@ -265,108 +273,85 @@ class _Analysis:
         """A term that is `below` while left < right. Only a straight one is rewritten, to keep it so."""
         side = self.switch("bend", left, right)
         if left.line is None or right.line is None:
-            return result
+            return replace(result, steep=1.0) if left.crosses or right.crosses else result
         chosen = combined("piecewise", below, combined("<", side, constant(0.0)), above)
         return replace(chosen, live=result.live)
 
-    def with_centres(self, operator: str, terms: tuple[Term, ...], result: Term) -> Term:
-        """Note the centres of a smooth term.
+    def note_centres(self, operator: str, terms: tuple[Term, ...], result: Term) -> None:
+        """Note where a straight line under a curve passes 0, and where its power overtakes a constant."""
+        first, last, zero = terms[0], terms[-1], constant(0.0)
+        if result.of_state or result.line is not None:
+            return
+        if operator in WAVES and first.line is not None:
+            quarters = combined("*", constant(2 / math.pi), first)
+            self.gated.add(str(self.switch("centre", quarters, zero, periodic=True).frozen))
+        elif operator == "+":
+            moving, rest = [term for term in terms if term.moves], [term for term in terms if not term.moves]
+            if len(moving) == 1 and rest and moving[0].power:
+                base, exponent = moving[0].power
+                middle = combined("^", combined("+", *rest), combined("/", constant(1.0), exponent))
+                self.switch("centre", base, middle)
+        elif operator == "/" and last.line is not None and not first.moves:
+            self.switch("centre", last, first)
+        elif operator not in ("-", "piecewise"):
+            for term in terms:
+                if term.moves and term.crosses and term.line is not None:
+                    self.switch("centre", term, zero)
+
+    def with_paces(self, operator: str, terms: tuple[Term, ...], result: Term) -> Term:
+        """Note the paces of a smooth operation.
 
         The time can pass through anything unseen. A state is followed closely enough by the control of the
-        error, unless the term is narrow beside the state's own size: it holds a difference or a steep power.
+        error, unless a term is narrow beside the state's own size: it holds a difference or a steep power.
         """
-        first, last, zero = terms[0], terms[-1], constant(0.0)
-        if operator in ("sin", "cos", "tan"):
-            quarters = combined("*", constant(2 / math.pi), first)
-            self.switch("centre", quarters, zero, periodic=True, margin=0.02)
-        elif operator == "exp" or (operator == "^" and last.moves and not first.moves):
-            exponent = last if operator == "exp" else combined("*", combined("ln", first), last)
-            if exponent.timed or exponent.crosses:
-                self.switch("centre", exponent, constant(_SHOULDER), margin=_MARGIN)
-            if exponent.timed and exponent.line is None and not exponent.bases:
-                self.switch("centre", exponent, constant(_FOOT), margin=_MARGIN)
-            if exponent.powers:
-                self.note_overtaking(exponent, constant(1.0))
-            result = replace(result, exponents=(exponent,))
-        elif operator in ("tanh", "arctan", "cosh"):
-            if first.timed or first.crosses:
-                self.switch("centre", first, zero, margin=_MARGIN)
-            if first.powers:
-                self.note_overtaking(first, constant(1.0))
-        elif operator == "^" and first.moves:
-            bases = (*result.bases, first) if first.crosses else result.bases
-            result = replace(result if last.moves else self.with_power(result, first, last), bases=bases)
-        elif operator in ("*", "/", "neg"):
-            result = self.with_factors(operator, terms, result)
-        elif operator == "+" and len(terms) > 1:
-            self.note_sum(terms)
-            if any(self.nominal(term.frozen) < 0 for term in terms if not term.moves):
-                result = replace(result, crosses=True)
-        inverse = operator == "^" and not self.nominal(last.frozen) > 0
-        if operator in ("exp", "tanh", "arctan", "cosh") or inverse:
-            narrow = result.bases
-        else:
-            narrow = last.bases if operator == "/" else tuple(base for base in result.bases if base.timed)
-        for base in narrow:
-            self.switch("centre", base, zero)
-        return replace(result, bases=()) if len(narrow) == len(result.bases) > 0 else result
+        first, last = terms[0], terms[-1]
+        pace = pace_of(operator, *(term.frozen for term in terms))
+        if operator in WAVES:
+            self.limit(pace, first, float(first.line is None))
+        elif operator in EXPONENTIALS:
+            return self.with_exponential(pace, first, result)
+        elif operator == "^":
+            return self.with_power(pace, first, last, result)
+        elif operator == "/":
+            self.limit(pace, last, _may_dip(last))
+        elif pace is not None:
+            self.limit(pace, first, float(first.timed))
+        elif operator == "*" and sum(term.crosses for term in terms) > 1:
+            return replace(result, steep=1.0)
+        elif operator == "+" and any(self.nominal(term.frozen) < 0 for term in terms if not term.moves):
+            return replace(result, crosses=True)
+        return result
 
-    def with_power(self, result: Term, base: Term, exponent: Term) -> Term:
-        """A steep power of something that peaks near 1, as sin(t)^100 does, is a pulse."""
-        power = Power(base, exponent, self.steepness(exponent))
-        if power.steep == 0:
-            return replace(result, power=power, powers=base.powers)
-        if base.turns:
-            shoulder = combined("exp", combined("/", constant(_SHOULDER), exponent))
-            for level in (shoulder, constant(_NEAR_PEAK)):
-                self.switch("centre", combined("abs", base), level, when=power.steep)
-        return replace(result, power=power, powers=(*base.powers, power))
+    def with_exponential(self, pace: Pace | None, exponent: Term, result: Term) -> Term:
+        when = 1.0 if exponent.timed or exponent.crosses else exponent.steep
+        self.limit(pace, exponent, when)
+        return replace(result, steep=0.0, grows=when != 1)
+
+    def with_power(self, pace: Pace | None, base: Term, exponent: Term, result: Term) -> Term:
+        growth = pace_of_steep_power(base.frozen, exponent.frozen, base.moves)
+        if not base.moves:
+            return self.with_exponential(growth, exponent, result)
+        steep = float(result.timed or result.crosses) if exponent.moves else self.steepness(exponent)
+        self.limit(growth, result, steep)
+        self.limit(pace, base, float(base.timed) if self.nominal(exponent.frozen) > 0 else _may_dip(base))
+        power = (base, exponent) if base.line is not None and not exponent.moves else None
+        return replace(result, steep=1.0 if base.crosses else any_of((base.steep, steep)), power=power)
 
     def steepness(self, exponent: Term) -> Formula:
         """The condition on constants under which a power is steep. It is 0 or 1 if no run can change that."""
         if exponent.changes:
             return 1.0
-        condition = apply(">=", apply("abs", exponent.frozen), _STEEP)
+        condition = apply(">=", apply("abs", exponent.frozen), STEEP)
         if all(symbol in self.fixed for symbol in symbols(condition)):
             return float(evaluate(condition, self.fixed))
         return condition
 
-    def with_factors(self, operator: str, terms: tuple[Term, ...], result: Term) -> Term:
-        """A product. With a steep power and an exponential, as in t^n exp(-t), it peaks where t is n."""
-        if operator == "*" and sum(term.crosses for term in terms) > 1:
-            result = replace(result, bases=(*result.bases, *(term for term in terms if term.crosses)))
-        for rising, falling in permutations(terms, 2):
-            for power, exponent in product(rising.powers, falling.exponents):
-                peak = combined("abs", power.exponent)
-                self.switch("centre", combined("abs", exponent), peak, margin=_MARGIN, when=power.steep)
-        divisor = terms[-1]
-        if operator == "/" and divisor.moves and not (divisor.powers or divisor.exponents):
-            # It levels off, as a Hill function does.
-            return result
-        powers = {id(power): power for term in terms for power in term.powers}
-        exponents = {id(exponent): exponent for term in terms for exponent in term.exponents}
-        return replace(result, powers=tuple(powers.values()), exponents=tuple(exponents.values()))
-
-    def note_sum(self, terms: tuple[Term, ...]) -> None:
-        """A sum turns from flat to steep where a steep power in it overtakes the rest."""
-        for at, term in enumerate(terms):
-            others = terms[:at] + terms[at + 1 :]
-            if term.power and not any(other.moves for other in others):
-                base, exponent, steep = term.power
-                if base.timed or steep != 0:
-                    middle = combined("^", combined("+", *others), combined("/", constant(1.0), exponent))
-                    self.switch("centre", base, middle, when=1.0 if base.timed else steep)
-            elif term.powers:
-                rest = [other for other in others if not other.powers] or others[:1]
-                if at == 0 or not all(other.powers for other in terms):
-                    self.note_overtaking(term, combined("+", *rest))
-
-    def note_overtaking(self, term: Term, rest: Term) -> None:
-        """Where a term with steep factors is as large as another. Roots of both make the gap a gentle one."""
-        root = combined("/", constant(1.0), combined("abs", term.powers[0].exponent))
-        left, right = (combined("^", combined("abs", side), root) for side in (term, rest))
-        conditions = [power.steep for power in term.powers]
-        self.switch("centre", left, right, when=1.0 if 1 in conditions else apply("or", *conditions))
+    def limit(self, pace: Pace | None, term: Term, when: Formula) -> None:
+        """Note a pace that moves as this term does, and matters only `when` that holds."""
+        if pace is not None and term.moves and when != 0:
+            name, _ = self.limits.setdefault(pace, (f"pace {len(self.limits)}", term.of_state))
+            self.gated.add(name)
+            self.noted.append({name: when})
 
     def nominal(self, formula: Formula) -> float:
         """A number as the file gives it, or NaN if it is computed."""
@@ -374,39 +359,52 @@ class _Analysis:
             return math.nan
         return formula if isinstance(formula, float) else self.equations.plain_values.get(formula, math.nan)
 
-    def switch(
-        self,
-        kind: Kind,
-        left: Term,
-        right: Term,
-        periodic: bool = False,
-        margin: float = 0.0,
-        when: Formula = 1.0,
-    ) -> Term:
-        """The position of the switch between these two, which matters only `when` that holds."""
+    def switch(self, kind: Kind, left: Term, right: Term, periodic: bool = False) -> Term:
+        """The position of the switch between these two."""
         gap, key = combined("-", left, right), (kind, left.frozen, right.frozen, periodic)
         if key not in self.switches:
             name = f"switch {len(self.switches)}"
             self.switches[key] = Switch(
-                name, kind, left.frozen, right.frozen, gap.live, periodic, gap.foreseen, gap.line, margin
+                name, kind, left.frozen, right.frozen, gap.live, periodic, gap.foreseen, gap.line
             )
         name = self.switches[key].name
-        self.noted.append({name: when})
+        self.noted.append({name: 1.0})
         self.sides += left, right
         return Term(name, position(gap.live, periodic), Line(name, 0.0), changes=True, foreseen=gap.foreseen)
 
 
-def _gates(operator: str, terms: tuple[Term, ...]) -> list[Formula]:
-    """For each argument, a condition on constants without which it cannot change the result."""
+def _may_dip(divisor: Term) -> Formula:
+    """The condition under which a divisor needs a pace."""
+    return 1.0 if divisor.timed or (divisor.grows and not divisor.crosses) else divisor.steep
+
+
+def _clocks(rates: Mapping[str, Formula], definitions: dict[str, Formula]) -> set[str]:
+    """The states that move, and whose rates read no state but such ones. They set no limit on a step."""
+    moving = {symbol for symbol, rate in rates.items() if rate != 0}
+    reads = {symbol: symbols(formula) for symbol, formula in definitions.items()}
+    clocks: set[str] = set()
+    while True:
+        following = moving - clocks
+        for symbol, names in reads.items():
+            if not following.isdisjoint(names):
+                following.add(symbol)
+        found = {symbol for symbol in moving - clocks if following.isdisjoint(symbols(rates[symbol]))}
+        if not found:
+            return clocks
+        clocks |= found
+
+
+def _gates(operator: str, terms: tuple[Term, ...], varies: Callable[[Term], bool]) -> list[Formula]:
+    """For each argument, a condition on what does not vary, without which it cannot change the result."""
     gates: list[Formula] = [1.0] * len(terms)
     if operator == "*":
-        return [apply("and", *(term.frozen for term in terms if not term.changes))] * len(terms)
+        return [apply("and", *(term.frozen for term in terms if not varies(term)))] * len(terms)
     if operator == "piecewise":
         values = [*terms[::2]]
-        if not any(value.changes for value in values):
+        if not any(map(varies, values)):
             return [apply("or", *(apply("!=", v.frozen, terms[-1].frozen) for v in values[:-1]))] * len(terms)
         for at in range(1, len(terms), 2):
-            if not terms[at].changes:
+            if not varies(terms[at]):
                 gates[at - 1] = apply("and", gates[at - 1], terms[at].frozen)
                 gates[at:] = [apply("and", gates[at], apply("not", terms[at].frozen))] * (len(terms) - at)
     return gates
@@ -417,11 +415,15 @@ def _either(uses: Iterable[tuple[Mapping[str, Formula], Formula]]) -> dict[str, 
     ways: dict[str, dict[int, Formula]] = {}
     for inside, gate in uses:
         for name, condition in inside.items():
-            way = condition if gate == 1 else gate if condition == 1 else apply("and", condition, gate)
+            way = _both(condition, gate)
             ways.setdefault(name, {})[id(way)] = way
     return {
         name: 1.0 if 1 in found.values() else apply("max", *found.values()) for name, found in ways.items()
     }
+
+
+def _both(a: Formula, b: Formula) -> Formula:
+    return a if b == 1 else b if a == 1 else apply("and", a, b)
 
 
 def _needed(formulas: Iterable[Formula], definitions: dict[str, Formula]) -> set[str]:

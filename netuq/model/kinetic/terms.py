@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from netuq.model.maths import Apply, Formula
+from netuq.model.maths import Apply, Formula, apply
 
 
 class Line(NamedTuple):
@@ -16,14 +16,6 @@ class Line(NamedTuple):
     slope: Formula
 
 
-class Power(NamedTuple):
-    """A factor `base ^ exponent` whose base moves. `steep` is a condition on constants."""
-
-    base: Term
-    exponent: Term
-    steep: Formula
-
-
 @dataclass(frozen=True)
 class Term:
     """What is known of a part of a formula.
@@ -31,12 +23,11 @@ class Term:
     It is `frozen` in terms of positions, and `live` in the model's own. It has a `line` unless it curves
     between switches. It is `timed` if it moves with the time between switches, and `of_state` if it moves
     with a state. It `changes` if it is no constant, and `crosses` if it holds a moving difference.
-    `bases` are such differences under a power: they make a pulse if a divisor or an exponent holds them.
-    It `turns` if it may have a peak, as two of its parts move or it holds a wave. `power` is set if it is
-    one, and `powers` and `exponents` are its factors that may be steep powers, and the arguments of those
-    that are exponentials. `inside` names each switch that it holds, with the condition on constants under
-    which that one can change it. `waves` does so for each sine of a straight line, with a condition on what
-    stands still between switches.
+    On the condition `steep`, which is one on constants, it may change manyfold while the states hardly do.
+    It `grows` if it holds an exponential that has no pace. `power` has its base and its exponent, if it is
+    a power of a straight line. `inside` names each switch and pace that it holds, with the condition on
+    constants under which that one can change it. `gated` does so for each pace and each sine of a straight
+    line, with a condition on what stands still between switches.
     """
 
     frozen: Formula
@@ -47,13 +38,11 @@ class Term:
     timed: bool = False
     of_state: bool = False
     crosses: bool = False
-    bases: tuple[Term, ...] = ()
-    turns: bool = False
-    power: Power | None = None
-    powers: tuple[Power, ...] = ()
-    exponents: tuple[Term, ...] = ()
+    steep: Formula = 0.0
+    grows: bool = False
+    power: tuple[Term, Term] | None = None
     inside: Mapping[str, Formula] = field(default_factory=dict)
-    waves: Mapping[str, Formula] = field(default_factory=dict)
+    gated: Mapping[str, Formula] = field(default_factory=dict)
 
     @property
     def moves(self) -> bool:
@@ -78,7 +67,6 @@ def combined(operator: str, *terms: Term) -> Term:
         return Term(frozen, frozen, Line(frozen, 0.0))
     timed, of_state = any(term.timed for term in terms), any(term.of_state for term in terms)
     subtracts = operator == "-" or (operator == "+" and (timed or any(_negative(t.frozen) for t in terms)))
-    bases = {id(base): base for term in terms for base in term.bases}
     return Term(
         frozen,
         Apply(operator, tuple(term.live for term in terms)),
@@ -89,11 +77,17 @@ def combined(operator: str, *terms: Term) -> Term:
         of_state=of_state,
         crosses=any(term.crosses for term in terms)
         or ((subtracts or operator == "ln") and (timed or of_state)),
-        bases=tuple(bases.values()),
-        turns=any(term.turns for term in terms)
-        or sum(term.moves for term in terms) > 1
-        or operator in ("sin", "cos"),
+        steep=any_of(term.steep for term in terms),
+        grows=any(term.grows for term in terms),
     )
+
+
+def any_of(conditions: Iterable[Formula]) -> Formula:
+    """The condition that one of these holds. It is 0 or 1 if that is known."""
+    distinct = {id(condition): condition for condition in conditions if condition != 0}
+    if len(distinct) == 1 or 1 in distinct.values():
+        return 1.0 if len(distinct) > 1 else distinct.popitem()[1]
+    return apply("or", *distinct.values())
 
 
 def _negative(formula: Formula) -> bool:

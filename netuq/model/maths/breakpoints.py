@@ -1,7 +1,8 @@
 """Finds where a formula of time jumps, bends or peaks.
 
 The search works from the innermost term outwards, and each term adds what it finds to the grid of the next.
-So `abs(t - 5) < 1e-9` is found, though it falls between the points of any even grid.
+So `abs(t - 5) < 1e-9` is found, though it falls between the points of any even grid. Each term's paces make
+the grid finer where it bends, by the rule that limits a solver's steps in a kinetic model.
 """
 
 import math
@@ -16,12 +17,14 @@ from numpy.typing import NDArray
 from netuq import limits
 from netuq.errors import InputError
 from netuq.model.maths import COMPARISONS, TIME, Apply, Formula, apply, evaluate, fold, parts
+from netuq.model.maths.paces import STEEP, STRAINS, Pace, finest_step, pace_of, pace_of_steep_power
 
 Times = NDArray[np.float64]
 
 _JUMPING = (*COMPARISONS, "and", "or", "not", "floor", "ceil")
-# The grid grows until the count of what it finds stays the same. Primes do not beat with round periods.
-_GRID_CELLS = (1009, 4099, 32_771, 262_147, 1_048_583)
+# A prime does not beat with round periods.
+_FIRST_CELLS = 1009
+_CELLS_FOR_A_PEAK = 50
 
 
 class Landmarks(NamedTuple):
@@ -55,22 +58,15 @@ def landmarks(formula: Formula, until: float) -> Landmarks:
         return Landmarks((), ())
     if not math.isfinite(until):
         raise InputError("A formula of time has no last breakpoint. Give an end time.")
-    found = _search(formula, until, _GRID_CELLS[0])
-    for cells in _GRID_CELLS[1:]:
-        found, earlier = _search(formula, until, cells), found
-        if len(found.breakpoints) == len(earlier.breakpoints) and len(found.stops) <= 2 * len(earlier.stops):
-            break
-    return found
-
-
-def _search(formula: Formula, until: float, cells: int) -> Landmarks:
-    grid = np.linspace(0, until, cells + 1)
+    grid = np.linspace(0, until, _FIRST_CELLS + 1)
     jumps, turns = np.empty(0), np.empty(0)
     for term in _probes(formula):
         if term.operator in _JUMPING:
             new = _jumps(term, grid)
             jumps, grid = np.union1d(jumps, new), np.union1d(grid, [np.nextafter(new, 0), new])
         else:
+            for pace in _paces(term):
+                grid = _refined(pace, grid)
             new = _turns(term, grid)
             turns, grid = np.union1d(turns, new), np.union1d(grid, new)
         _require_few(len(jumps) + len(turns))
@@ -99,6 +95,30 @@ def _probes(formula: Formula) -> Iterator[Apply]:
 
     fold(formula, lambda leaf: leaf, note)
     return (term for term in terms if term != TIME and TIME in parts(term))
+
+
+def _paces(term: Apply) -> Iterator[Pace]:
+    first, last = term.arguments[0], term.arguments[-1]
+    if pace := pace_of(term.operator, *term.arguments):
+        yield pace
+    if term.operator == "^" and (TIME in parts(last) or abs(evaluate(last)) >= STEEP):
+        yield pace_of_steep_power(first, last, TIME in parts(first))
+
+
+def _refined(pace: Pace, grid: Times) -> Times:
+    """The grid, with each cell in which the pace bends cut into quarters until it is nearly straight."""
+    added, low, high = [grid], grid[:-1], grid[1:]
+    while len(low):
+        points = np.linspace(low, high, 5)
+        values = np.broadcast_to(evaluate(pace.formula, time=points), points.shape)
+        named = {f"p{at}": row for at, row in enumerate(values)}
+        # A quarter of what a step may bend, since only the ends of a cell are read later.
+        bent = np.any([evaluate(strain, named) > 0.25 for strain in STRAINS[pace.is_phase]], axis=0)
+        points = points[:, bent & (high - low > 4 * finest_step(high, grid[-1]))]
+        low, high = points[:-1].ravel(), points[1:].ravel()
+        added.append(low)
+        _require_few(sum(map(len, added)) // _CELLS_FOR_A_PEAK)
+    return np.unique(np.concatenate(added))
 
 
 def _jumps(term: Formula, grid: Times) -> Times:
