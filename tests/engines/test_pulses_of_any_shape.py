@@ -60,6 +60,7 @@ CLOCKS = {
     "time": "u := time",
     "a variable of rate 1": "u = 0; u' = 1",
     "a variable of a steady rate": "u = 0; u' = Z; Z = 1; Z' = 0",
+    "a variable that is hardly lost": "u = 0; u' = 1 - 1e-30 * u",
 }
 ENGINES = ("roadrunner", "compiled")
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(24)
@@ -126,3 +127,46 @@ def test_a_pulse_as_a_signal(antimony, name, engine):
     model = antimony(f"S = 0; X = 0; X' = S / {w}")
     course = nq.simulate(model, times=[0, 1e4], condition={"S": nq.Formula(text)}, engine=engine)
     assert course["X"][-1] == pytest.approx(area(LATE[name], a, w, 0, 1e4) / w, rel=1e-5)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("name", ["sech", "Gumbel", "product of logistics", "difference of Hill functions"])
+def test_a_steady_state_waits_for_a_late_pulse(antimony, name, engine):
+    a, w = 3e9, 1e7
+    model = antimony(
+        f"u := time; x := (u - a) / w; X = 1; X' = ({LATE[name]}) / w; a = {a}; w = {w}; n = a / w"
+    )
+    expected = 1 + area(LATE[name], a, w, 0, 10 * a) / w
+    assert nq.steady_state(model, engine=engine)["X"] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_pulse_before_which_its_species_holds_only_rounding_noise(antimony, engine):
+    model = antimony("X = 0; X' = 1e6 * (tanh(time - 17) - tanh(time - 18))")
+    assert nq.simulate(model, times=[100], engine=engine)["X"][0] == pytest.approx(2e6, rel=1e-6)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("X' = (time - 500) / (1 - exp(500 - time))", 500**2 / 2 + math.pi**2 / 3),
+        ("u = 0; u' = piecewise(1 - 1e-30 * u, time > 600, 0); X' = u / (u + 1e-12)", 400),
+        ("X' = piecewise(1 / (time - 500), time > 501, 0)", math.log(500)),
+    ],
+)
+def test_a_divisor_that_reaches_zero_does_not_hold_a_run_up(antimony, text, expected, engine):
+    course = nq.simulate(antimony(f"{text}; X = 0; Y = 1; Y' = -Y"), times=[1000], engine=engine)
+    assert course["X"][0] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_pulse_that_is_lost_in_the_rounding_of_time_is_refused_and_such_a_step_is_not(antimony, engine):
+    text = "x := (time - 1234.5) / 1e-8; X = 0; X' = "
+    with pytest.raises(nq.SimulationError, match="pulse is so short"):
+        nq.simulate(antimony(text + "1e8 * exp(-x^2)"), times=[2000], engine=engine)
+    signal = {"S": nq.Formula("exp(-((t - 1234.5) / 1e-8)^2)")}
+    with pytest.raises(nq.InputError, match="pulse is so short"):
+        nq.simulate(antimony("S = 0; X = 0; X' = S"), times=[2000], condition=signal, engine=engine)
+    course = nq.simulate(antimony(text + "1 / (1 + exp(-x))"), times=[2000], engine=engine)
+    assert course["X"][0] == pytest.approx(2000 - 1234.5, rel=1e-7)

@@ -2,7 +2,7 @@
 
 Each gap is read at five points of a step, on the step's own interpolant. A step that passes a root, or that
 may hide two, is refused, and the next is aimed at that place. So the root is met by a true step, as accurate
-as any other, and the lanes need not wait for each other. The paces are read at the same points.
+as any other, and the lanes need not wait for each other.
 """
 
 from __future__ import annotations
@@ -12,9 +12,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from netuq.engines.kinetic.graph import Node, ancestry, replaced
-from netuq.engines.kinetic.system import Gap, System, lower
+from netuq.engines.kinetic.system import Gap, System
 from netuq.engines.kinetic.workspace import Workspace
-from netuq.model.maths.paces import STRAINS, finest_step
 
 # The interpolant of Rodas5P (Steinebach 2023). At the share s of a step, it adds s^(i + 1) (1 - s) times
 # row i of these weights on the stages to the straight line between the step's ends.
@@ -50,7 +49,10 @@ class Verdict(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """A step of size `h` from the states `y` at `t` to `ends`. Roots are found to `resolution`."""
+    """A step of size `h` from the states `y` at `t` to `ends`.
+
+    Roots are found to `resolution`. Unless it `is_long`, the step is taken however its paces bend.
+    """
 
     t: Node
     h: Node
@@ -59,13 +61,14 @@ class Trial(NamedTuple):
     stages: Sequence[Sequence[Node]]
     tolerance: Node
     resolution: Node
+    is_long: Node
 
 
 def watch(system: System, space: Workspace, trial: Trial) -> Verdict:
     """Judge a step by every gap that must be searched."""
     graph, gaps = system.graph, [gap for gap in system.gaps if gap.line is None]
     values = [gap.value for gap in gaps]
-    points = _points(system, trial, values)
+    points = points_of(system, trial, values)
     readings = zip(*(replaced(values, point) for point in points), strict=True)
     sizes = replaced([gap.size for gap in gaps], points[-1])
     verdicts, peaks = [], {}
@@ -88,24 +91,8 @@ def watch(system: System, space: Workspace, trial: Trial) -> Verdict:
     return Verdict(*rows)
 
 
-def strain(system: System, space: Workspace, trial: Trial, stop: Node) -> Node:
-    """How many times too much any pace bends over a step. It grows as the square of the step."""
-    graph, paces = system.graph, [gauge.pace for gauge in system.gauges]
-    readings = zip(*(replaced(paces, point) for point in _points(system, trial, paces)), strict=True)
-    found = []
-    for gauge, samples in zip(system.gauges, readings, strict=True):
-        named = {f"p{at}": sample for at, sample in enumerate(samples)}
-        # A maximum passes over a later argument that is NaN.
-        bends = [lower(graph, bend, named) for bend in STRAINS[gauge.is_phase]]
-        found.append(gauge.active.choose(graph("max", 0.0, *bends, exact=True), 0.0))
-    (worst,) = space.leaves(1)
-    # Most models with an exponent that is estimated have no lane in which it is steep.
-    is_active = graph("or", *(gauge.active for gauge in system.gauges))
-    space.assign_if(is_active & (trial.h > finest_step(trial.t, stop)), {worst: graph("max", *found)})
-    return worst
-
-
-def _points(system: System, trial: Trial, values: Sequence[Node]) -> list[dict[Node, Node]]:
+def points_of(system: System, trial: Trial, values: Sequence[Node]) -> list[dict[Node, Node]]:
+    """The time, and the states that some values need, at five even points of a step."""
     used = set(ancestry(values))
     return [_point(system, trial, used, part / _PARTS) for part in range(_PARTS + 1)]
 

@@ -19,6 +19,7 @@ from netuq.engines.steady import RECORDED_ONLY, has_settled
 from netuq.jit.compiling import inlined, kernel
 from netuq.limits import BREAKPOINTS
 from netuq.model.kinetic.switches import MOST_EVENTS_AT_AN_INSTANT, SAME_INSTANT
+from netuq.model.maths.paces import TOO_NARROW
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -32,11 +33,12 @@ ARRIVED, STUCK, CROSSED, FIRED = 1.0, 2.0, 3.0, 4.0
 AT, AFTER, MET = 1.0, 2.0, 3.0
 # The values of `Status`, and then those of failures whose cause is known.
 OK, _UNSETTLED, FAILED = 0.0, 1.0, 2.0
-_CHATTERS, _CASCADES, _SWITCHES_TOO_OFTEN, WAITS_TWICE, PILES_UP = 10.0, 11.0, 12.0, 13.0, 14.0
+_CHATTERS, _CASCADES, _SWITCHES_TOO_OFTEN, WAITS_TWICE, PILES_UP, BLURRED = 10.0, 11.0, 12.0, 13.0, 14.0, 15.0
 CAUSES = {
     _CHATTERS: "it chatters: a switch or an event turns on and off without the time moving on",
     _CASCADES: "its events trigger each other without end",
     _SWITCHES_TOO_OFTEN: f"it switches more than {BREAKPOINTS:,} times",
+    BLURRED: TOO_NARROW,
     PILES_UP: "an event fires ever faster, without end",
     WAITS_TWICE: "an event is triggered again while it waits with other values, which needs libRoadRunner",
 }
@@ -189,6 +191,8 @@ def carry_on(program: Program, lane: int, clock: int) -> bool:
     event = work[EVENT, lane]
     if event == 0 or event == STUCK:
         return _end(program, lane, _UNSETTLED if event == 0 and is_settling(program, lane) else FAILED)
+    if event > FIRED:
+        return _end(program, lane, event)
     if program.update:
         return _pass_instant(program, lane, clock)
     _set_signals(program, lane)
@@ -206,8 +210,6 @@ def _pass_instant(program: Program, lane: int, clock: int) -> bool:
     if event == FIRED:
         lanes[lane, _EVENTS] += 1
         return lanes[lane, _EVENTS] < MOST_EVENTS_AT_AN_INSTANT or _end(program, lane, _CASCADES)
-    if event > FIRED:
-        return _end(program, lane, event)
     reached = program.stop_times[lanes[lane, _NEXT]] <= time
     if phase == 0:
         if reached:

@@ -6,13 +6,15 @@ import math
 from typing import NamedTuple
 
 from netuq.engines.kinetic import driver
-from netuq.engines.kinetic.crossings import Trial, strain, watch
+from netuq.engines.kinetic.crossings import Trial, watch
 from netuq.engines.kinetic.events import make_update
-from netuq.engines.kinetic.graph import Level, Node, finite, gradients, roundings
+from netuq.engines.kinetic.graph import Level, Node
+from netuq.engines.kinetic.pulses import is_blurred, leaps, rounding_noises, strain
 from netuq.engines.kinetic.rodas import try_step
 from netuq.engines.kinetic.routines import Library
 from netuq.engines.kinetic.system import System
 from netuq.engines.kinetic.workspace import Workspace
+from netuq.model.maths.paces import finest_step
 
 # A state is held to the relative tolerance down to this share of its scale.
 _FLOOR = 1e-3
@@ -22,8 +24,8 @@ _TIGHT, _FAINTEST = 2e-6, 1e-6
 # No step makes the relative error small where a state leaves 0 at a kink. So one that has shrunk to this
 # share of the time takes no state for faint, and no model's scale for less than this.
 _STRAINED = 1e-9
-# In a step below the first share of the time, an error may be the second share of what cancels in a rate.
-_SHORT, _ROUNDING = 1e-3, 1e-14
+# Below this strain, it is not the paces that keep a step short.
+_SLIGHT = 1e-6
 _SAFETY, _SHRINK, _GROWTH = 0.85, 0.1, 8.0
 # A root is found to this share of the time.
 _RESOLUTION = 1e-14
@@ -90,16 +92,22 @@ class _Builder:
         h, stages = try_step(space, system.rates, states, system.time, y, self.t, size)
         ends = [state + error for state, error in zip(states, stages[-1], strict=True)]
         resolution = _RESOLUTION * (self.t + 1e-10 * self.stop)
-        trial = Trial(self.t, h, y, ends, stages, self.tolerance, resolution)
-        taken, wanted = self.control(trial, self.scales(uncarried[: len(y)]), peaks)
+        trial = Trial(
+            self.t, h, y, ends, stages, self.tolerance, resolution, h > finest_step(self.t, self.stop)
+        )
+        bent = strain(system, space, trial) if system.gauges else zero
+        taken, wanted = self.control(trial, self.scales(uncarried[: len(y)]), peaks, trial.is_long * bent)
         crossed = zero
         if search:
             taken, crossed = self.follow(search, trial, taken)
         arrived = taken & (self.stop - self.t <= h)
+        arrival = graph.node(driver.ARRIVED)
+        if any(gauge.timed for gauge in system.gauges):
+            blurred = is_blurred(space, trial, taken & (bent > _SLIGHT), peaks)
+            is_output = self.stop < self.named[driver.NEXT_SWITCH]
+            arrival = (blurred & is_output).choose(driver.BLURRED, arrival)
         stuck = wanted <= graph("max", 2e-16 * self.t, 1e-60)
-        event = crossed.choose(
-            driver.CROSSED, arrived.choose(driver.ARRIVED, stuck.choose(driver.STUCK, 0.0))
-        )
+        event = crossed.choose(driver.CROSSED, arrived.choose(arrival, stuck.choose(driver.STUCK, 0.0)))
         time = arrived.choose(self.stop, taken.choose(self.t + h, self.t))
         values = {self.event: event, self.wanted: wanted, self.t: time}
         space.assign(values | {old: taken.choose(end, old) for old, end in zip(y, ends, strict=True)})
@@ -122,23 +130,6 @@ class _Builder:
                     sizes[state].append(threshold)
         return [graph("min", 1.0, *(x.choose(abs(x), 1.0) for x in found)) for found in sizes.values()]
 
-    def noises(self, h: Node) -> list[Node]:
-        """The error in each state that the rounding of its rate explains.
-
-        Before a pulse that is the difference of two steps, a state may hold nothing but that noise. No step
-        is short enough to follow it, and only the pulse will show how little it matters.
-        """
-        graph, rates = self.graph, self.system.rates
-        slopes = gradients(rates, self.system.integrated)
-        noises = {
-            leaf: finite(_ROUNDING * size / (1.0 / h + abs(slopes[at].get(at, graph.node(0.0)))))
-            for at, (leaf, size) in enumerate(
-                zip(self.space.leaves(len(rates)), roundings(rates), strict=True)
-            )
-        }
-        self.space.assign_if(h < _SHORT * self.t, noises)
-        return list(noises)
-
     def follow(self, search: _Search, trial: Trial, accurate: Node) -> tuple[Node, Node]:
         """Refuse a step that passes a root, and aim the next. Says if it is taken, and ends at one."""
         graph, verdict = self.graph, watch(self.system, self.space, trial)
@@ -156,7 +147,7 @@ class _Builder:
         self.space.assign({search.before: before, search.longest: longest})
         return taken, crossed
 
-    def control(self, trial: Trial, scales: list[Node], peaks: list[Node]) -> tuple[Node, Node]:
+    def control(self, trial: Trial, scales: list[Node], peaks: list[Node], bent: Node) -> tuple[Node, Node]:
         """Whether the error and the paces allow the step, and the size of the next.
 
         The error is controlled as in Hairer and Wanner (1996), IV.7.
@@ -168,27 +159,32 @@ class _Builder:
         strained = h < _STRAINED * self.t
         faintest = (strained | (self.tolerance > _TIGHT)).choose(1.0, _FAINTEST)
         overall = graph("max", largest, strained.choose(_STRAINED, 0.0))
-        if system.has_curves:
-            sizes = [
-                size + noise * (1.0 / self.tolerance)
-                for size, noise in zip(sizes, self.noises(h), strict=True)
-            ]
         floors = [_FLOOR * graph("min", overall, scale) for scale in scales]
-        shares = [
-            error * (1.0 / (size + graph("min", floor, faintest * floor + peak)))
-            for error, size, floor, peak in zip(errors, sizes, floors, peaks, strict=True)
+        sizes = [
+            size + graph("min", floor, faintest * floor + peak)
+            for size, floor, peak in zip(sizes, floors, peaks, strict=True)
         ]
+        (refusals,) = self.space.started([graph.node(0.0)]) if system.has_curves else (None,)
+        if refusals:
+            noises = rounding_noises(system, self.space, trial, refusals > 1.5)
+            is_noisy = graph("or", 0.0, *(10.0 * a > b for a, b in zip(noises, sizes, strict=True)))
+            sizes = list(map(Node.__add__, sizes, noises))
+        shares = [error * (1.0 / size) for error, size in zip(errors, sizes, strict=True)]
         squared = graph("+", 0.0, 0.0, *(share * share for share in shares))
         squared = squared * (1.0 / (self.tolerance * self.tolerance * max(len(y), 1)))
         if system.gauges:
             # As the squared error does, this grows as the tenth power of the step.
-            squared = graph("max", squared, graph("^", strain(system, self.space, trial, self.stop), 5.0))
+            squared = graph("max", squared, graph("^", bent, 5.0))
+        squared = leaps(system, self.space, trial).choose(math.inf, squared)
         change = graph("max", _SHRINK, graph("min", _SAFETY * graph("rough", squared), _GROWTH))
         taken, wanted = self.space.leaves(2)
         # A step that was cut short to meet a stop says little about the next.
         unspent = ((h < self.wanted) & (change > 1.0)).choose(self.wanted, 0.0)
         fine = squared <= 1.0
         values = {taken: fine, wanted: graph("max", h * change, unspent)}
+        if refusals:
+            # Noise is looked for after two refusals in a row, and then for as long as it counts.
+            values[refusals] = is_noisy.choose(2.0, taken.choose(0.0, refusals + 1.0))
         values |= {peak: graph("max", peak, abs(state)) for peak, state in zip(peaks, y, strict=True)}
         self.space.assign(values | {self.peak: fine.choose(largest, self.peak)})
         return taken, wanted

@@ -42,6 +42,7 @@ class Gauge(NamedTuple):
 
     pace: Node
     is_phase: bool
+    timed: bool
     active: Node
 
 
@@ -134,8 +135,8 @@ class System:
         is_plain = not (switches or limits or equations.events)
         self._now = {} if is_plain else self._values(frozen, positions, self.signals)
         self.gauges = [
-            Gauge(self._lowered(pace.formula), pace.is_phase, self._lowered(active))
-            for pace, _, active in limits
+            Gauge(self._lowered(pace.formula), pace.is_phase, timed, self._lowered(active))
+            for pace, _, timed, active in limits
         ]
         self.has_curves = bool(limits) or any(has_pace(form) for _, form in signals)
         self.gaps = [self._gap(switch) for switch in switches]

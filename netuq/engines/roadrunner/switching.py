@@ -33,6 +33,7 @@ from netuq.model.kinetic.handover import is_remembered
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.kinetic.switches import SAME_INSTANT, Limit, Switch
 from netuq.model.maths import Apply, parts, symbols
+from netuq.model.maths.paces import MOST_BLUR, NARROW, TOO_NARROW
 from netuq.model.signals import Piece
 
 Rows = NDArray[np.int32]
@@ -49,6 +50,8 @@ _FAINT_FLIPS = 12
 _MOST_STALLED_STEPS = 200
 # A solver that starts afresh sees all there is in a leg of so many strides, and one under way in such a step.
 _STRIDES_IN_A_LEG, _STRIDES_IN_A_STEP = 8.0, 3.0
+# In errors of the solver. Its Jacobian looks 1.5e-8 of each state ahead, which is 150 of those.
+_ALL_BUT_REACHED = 200
 # The share of each state by which rounding may move it to and fro.
 _ROUNDING = 2e-14
 
@@ -101,6 +104,7 @@ class SwitchingSimulator(KineticSimulator):
         self._time, self._instants, self._is_leaving = 0.0, 0, False
         self._visited: list[Vector] | None = None
         self._has_quiet_waves = False
+        self._blurs: Vector | None = None
         self._outputs: deque[float] = deque()
         self._rows: list[Vector] = []
 
@@ -117,6 +121,7 @@ class SwitchingSimulator(KineticSimulator):
             self._arrive()
             self._go(piece.stop)
         self._arrive()
+        self._require_sharp()
         return self._rows
 
     def settle(self, start: float) -> None:
@@ -124,6 +129,7 @@ class SwitchingSimulator(KineticSimulator):
             if not self._is_on(rule):
                 self._slack[at] = math.inf
         super().settle(start)
+        self._require_sharp()
 
     def advance(self, start: float, stop: float) -> None:
         self._instants, self._flips, self._visited = 0, [0] * len(self._switches), []
@@ -165,7 +171,20 @@ class SwitchingSimulator(KineticSimulator):
             return stop
         end = self._pacer(paced, self._gaps_ahead, self._time, stop).advance(stop, _STRIDES_IN_A_LEG)
         self.model.setTime(self._time)
+        if end < stop and end - self._time < _STRIDES_IN_A_LEG * NARROW * end:
+            self._note_blur(end)
         return end
+
+    def _note_blur(self, time: float) -> None:
+        blurs = np.abs(self.runner.getRatesOfChange()) * math.ulp(1.0) * time
+        self._blurs = blurs if self._blurs is None else np.fmax(self._blurs, blurs)
+        self._peaks = np.fmax(self._peaks, np.abs(self.state_vector()))
+
+    def _require_sharp(self) -> None:
+        if self._blurs is not None:
+            sizes = np.fmax(self._peaks, np.abs(self.state_vector()))
+            if (self._blurs > MOST_BLUR * sizes).any():
+                raise RunEnded(Status.FAILED, TOO_NARROW)
 
     def _in_force(self, candidates: list[Limit]) -> list[Limit]:
         return [limit for limit in candidates if limit.active == 1 or self._is_on(str(limit.active))]
@@ -355,7 +374,7 @@ class SwitchingSimulator(KineticSimulator):
         """Take single steps until `end` or a crossing, and return the time of that."""
         ranges = list(map(self._range, self._watched))
         scan = Scan(self._watched_gaps, ranges, self._time, self._watched_gaps(self._time), self._excursions)
-        start, stalled = self._time, 0
+        start, stalled, has_clock = self._time, 0, any(limit.timed for limit in paced)
         pacer = self._pacer(paced, self._read_at, start, end)
         for _ in range(self._step_limit):
             if end <= self._soon or start >= end:
@@ -379,6 +398,8 @@ class SwitchingSimulator(KineticSimulator):
                 pacer = self._pacer(paced, self._read_at, start, end)
                 pacer.reach = (safe - start) / _STRIDES_IN_A_STEP
                 continue
+            if has_clock and pacer.reach < NARROW * start:
+                self._note_blur(start)
             crossing = scan.first_crossing(reached, _MOST_RETRIES_IN_A_STEP) if self._watched else None
             if crossing is not None:
                 self._note_crossing(crossing)
@@ -470,7 +491,7 @@ class SwitchingSimulator(KineticSimulator):
                 switch.kind == "jump"
                 and not switch.periodic
                 and position * gap > 0
-                and abs(gap) < 100 * resolution
+                and abs(gap) < _ALL_BUT_REACHED * resolution
             ):
                 self._crossed[at], self._slack[at] = (gap, position, -position), 2 * abs(gap)
         return bool(self._crossed)

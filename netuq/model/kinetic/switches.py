@@ -35,6 +35,8 @@ SAME_INSTANT = 4e-15
 # An event piles up, as the bounces of a ball do, once its intervals have shrunk steadily to this share.
 PILED_UP, LEAST_SHRINKINGS = 1e-5, 4
 MOST_EVENTS_AT_AN_INSTANT = 10_000
+# At its very centre, a term such as x / (1 - exp(-x)) is 0 / 0.
+_OFF_CENTRE = 0.0123
 
 
 class Switch(NamedTuple):
@@ -63,11 +65,13 @@ class Switch(NamedTuple):
 class Limit(NamedTuple):
     """A pace in the rewritten equations' symbols, which limits the step wherever `active` is not 0.
 
-    Unless it is `of_state`, it can be followed ahead of the solver as far as the next switch.
+    Unless it is `of_state`, it can be followed ahead of the solver as far as the next switch. It is `timed`
+    if it moves with the time or a clock.
     """
 
     pace: Pace
     of_state: bool
+    timed: bool
     active: Formula = 1.0
 
 
@@ -128,7 +132,7 @@ class _Analysis:
         self.equations, self.held = equations, set(held)
         self.fixed = {s: x for s, x in equations.plain_values.items() if s not in held and s not in given}
         self.switches: dict[object, Switch] = {}
-        self.limits: dict[Pace, tuple[str, bool]] = {}
+        self.limits: dict[Pace, tuple[str, Term]] = {}
         self.terms: dict[str, Term] = {}
         self.noted: list[Mapping[str, Formula]] = []
         self.gated: set[str] = set()
@@ -193,8 +197,8 @@ class _Analysis:
             for s in self.switches.values()
         )
         limits = tuple(
-            Limit(pace, of_state, _both(matters.get(name, 1.0), active.get(name, 1.0)))
-            for pace, (name, of_state) in self.limits.items()
+            Limit(pace, term.of_state, term.timed, _both(matters.get(name, 1.0), active.get(name, 1.0)))
+            for pace, (name, term) in self.limits.items()
         )
         has_clock = any(term.timed for term in used) or any(
             switch.line is None and TIME in parts(switch.gap) for switch in switches
@@ -220,7 +224,7 @@ class _Analysis:
 
     def overridden(self, symbol: str, term: Term) -> Term:
         # A signal brings its own stops, so to the model it is like a state.
-        return replace(term, line=None, of_state=True) if self.driven.get(symbol) else term
+        return replace(term, line=None, states=term.states | {symbol}) if self.driven.get(symbol) else term
 
     def read(self, formula: Formula) -> Term:
         term: Term = fold(formula, lambda leaf: self.terms.get(leaf) or constant(leaf), self.operate)
@@ -294,9 +298,10 @@ class _Analysis:
         elif operator == "/" and last.line is not None and not first.moves:
             self.switch("centre", last, first)
         elif operator not in ("-", "piecewise"):
+            level = zero if operator in ("*", "^") else constant(_OFF_CENTRE)
             for term in terms:
                 if term.moves and term.crosses and term.line is not None:
-                    self.switch("centre", term, zero)
+                    self.switch("centre", term, level)
 
     def with_paces(self, operator: str, terms: tuple[Term, ...], result: Term) -> Term:
         """Note the paces of a smooth operation.
@@ -308,18 +313,23 @@ class _Analysis:
         pace = pace_of(operator, *(term.frozen for term in terms))
         if operator in WAVES:
             self.limit(pace, first, float(first.line is None))
-        elif operator in EXPONENTIALS:
+            return replace(result, steep=1.0)
+        if operator in EXPONENTIALS:
             return self.with_exponential(pace, first, result)
-        elif operator == "^":
+        if operator == "^":
             return self.with_power(pace, first, last, result)
-        elif operator == "/":
+        if operator == "/":
             self.limit(pace, last, _may_dip(last))
         elif pace is not None:
             self.limit(pace, first, float(first.timed))
         elif operator == "*" and sum(term.crosses for term in terms) > 1:
             return replace(result, steep=1.0)
-        elif operator == "+" and any(self.nominal(term.frozen) < 0 for term in terms if not term.moves):
-            return replace(result, crosses=True)
+        elif operator in ("+", "-"):
+            subtracts = any(self.nominal(term.frozen) < 0 for term in terms if not term.moves)
+            result = replace(result, crosses=result.crosses or subtracts)
+            # A difference that holds a state twice may turn, as a square does that is multiplied out.
+            if result.crosses and sum(len(term.states) for term in terms) > len(result.states):
+                return replace(result, steep=1.0)
         return result
 
     def with_exponential(self, pace: Pace | None, exponent: Term, result: Term) -> Term:
@@ -349,7 +359,7 @@ class _Analysis:
     def limit(self, pace: Pace | None, term: Term, when: Formula) -> None:
         """Note a pace that moves as this term does, and matters only `when` that holds."""
         if pace is not None and term.moves and when != 0:
-            name, _ = self.limits.setdefault(pace, (f"pace {len(self.limits)}", term.of_state))
+            name, _ = self.limits.setdefault(pace, (f"pace {len(self.limits)}", term))
             self.gated.add(name)
             self.noted.append({name: when})
 

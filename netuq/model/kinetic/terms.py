@@ -21,8 +21,8 @@ class Term:
     """What is known of a part of a formula.
 
     It is `frozen` in terms of positions, and `live` in the model's own. It has a `line` unless it curves
-    between switches. It is `timed` if it moves with the time between switches, and `of_state` if it moves
-    with a state. It `changes` if it is no constant, and `crosses` if it holds a moving difference.
+    between switches. It is `timed` if it moves with the time between switches, and it moves with its
+    `states`. It `changes` if it is no constant, and `crosses` if it holds a moving difference.
     On the condition `steep`, which is one on constants, it may change manyfold while the states hardly do.
     It `grows` if it holds an exponential that has no pace. `power` has its base and its exponent, if it is
     a power of a straight line. `inside` names each switch and pace that it holds, with the condition on
@@ -36,13 +36,18 @@ class Term:
     changes: bool = False
     foreseen: bool = True
     timed: bool = False
-    of_state: bool = False
+    states: frozenset[str] = frozenset()
     crosses: bool = False
     steep: Formula = 0.0
     grows: bool = False
     power: tuple[Term, Term] | None = None
     inside: Mapping[str, Formula] = field(default_factory=dict)
     gated: Mapping[str, Formula] = field(default_factory=dict)
+
+    @property
+    def of_state(self) -> bool:
+        """Whether it moves with a state."""
+        return bool(self.states)
 
     @property
     def moves(self) -> bool:
@@ -57,7 +62,7 @@ def constant(value: float | str) -> Term:
 
 def state(symbol: str) -> Term:
     """A symbol that the solver integrates."""
-    return Term(symbol, symbol, None, changes=True, foreseen=False, of_state=True)
+    return Term(symbol, symbol, None, changes=True, foreseen=False, states=frozenset([symbol]))
 
 
 def combined(operator: str, *terms: Term) -> Term:
@@ -65,7 +70,7 @@ def combined(operator: str, *terms: Term) -> Term:
     frozen = Apply(operator, tuple(term.frozen for term in terms))
     if not any(term.changes for term in terms):
         return Term(frozen, frozen, Line(frozen, 0.0))
-    timed, of_state = any(term.timed for term in terms), any(term.of_state for term in terms)
+    timed, states = any(term.timed for term in terms), frozenset().union(*(term.states for term in terms))
     subtracts = operator == "-" or (operator == "+" and (timed or any(_negative(t.frozen) for t in terms)))
     return Term(
         frozen,
@@ -74,9 +79,9 @@ def combined(operator: str, *terms: Term) -> Term:
         changes=True,
         foreseen=all(term.foreseen for term in terms),
         timed=timed,
-        of_state=of_state,
+        states=states,
         crosses=any(term.crosses for term in terms)
-        or ((subtracts or operator == "ln") and (timed or of_state)),
+        or ((subtracts or operator == "ln") and (timed or bool(states))),
         steep=any_of(term.steep for term in terms),
         grows=any(term.grows for term in terms),
     )

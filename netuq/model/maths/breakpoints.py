@@ -17,7 +17,17 @@ from numpy.typing import NDArray
 from netuq import limits
 from netuq.errors import InputError
 from netuq.model.maths import COMPARISONS, TIME, Apply, Formula, apply, evaluate, fold, parts
-from netuq.model.maths.paces import STEEP, STRAINS, Pace, finest_step, pace_of, pace_of_steep_power
+from netuq.model.maths.paces import (
+    MOST_BLUR,
+    NARROW,
+    STEEP,
+    STRAINS,
+    TOO_NARROW,
+    Pace,
+    finest_step,
+    pace_of,
+    pace_of_steep_power,
+)
 
 Times = NDArray[np.float64]
 
@@ -70,6 +80,7 @@ def landmarks(formula: Formula, until: float) -> Landmarks:
             new = _turns(term, grid)
             turns, grid = np.union1d(turns, new), np.union1d(grid, new)
         _require_few(len(jumps) + len(turns))
+    _require_wide(formula, turns, jumps)
     # Several terms find the same peak, each to within rounding.
     stops = np.union1d(jumps, turns)
     apart = np.diff(stops, prepend=0) > 1e-12 * until
@@ -164,6 +175,19 @@ def _turns(term: Formula, grid: Times) -> Times:
             axis=1
         )
     return np.append(peaks[:-4], peaks[-4:][above_ends])
+
+
+def _require_wide(formula: Formula, turns: Times, jumps: Times) -> None:
+    """Refuse a peak that is gone again within a tiny share of its time, other than by jumps."""
+    early, late = turns * (1 - NARROW / 10), turns * (1 + NARROW / 10)
+    before, peak, after = (np.abs(evaluate(formula, time=times)) for times in (early, turns, late))
+    is_smooth = np.searchsorted(jumps, early) == np.searchsorted(jumps, late)
+    # Rounding noise has such peaks too, but they are nothing beside the signal's own.
+    is_high = peak > MOST_BLUR * np.max(peak, initial=0, where=np.isfinite(peak))
+    if (narrow := turns[is_smooth & is_high & (peak > 2 * np.maximum(before, after))]).size:
+        raise InputError(
+            f"Near time {narrow[0]:g} in a signal, {TOO_NARROW}. Write it as pulse(START, STOP)."
+        )
 
 
 def _require_few(count: int) -> None:

@@ -18,10 +18,16 @@ from netuq.model.maths.tree import Apply, Formula, apply, parts, substitute
 MOST_BEND = 0.3
 # A pace is cut off at this size, so that an overflow is level.
 HIGHEST = 700.0
+# Where a pace of the time asks for steps below this share of it, rounding the time blurs a state by its rate
+# times that rounding. A run is refused if that is more than the second share of the state's largest size.
+NARROW, MOST_BLUR = 1e-9, 1e-6
+TOO_NARROW = "a smooth pulse is so short, for the time at which it comes, that rounding hides its shape"
 # From this exponent on, a power is steep.
 STEEP = 8.0
 
 _RATIO = parse_formula("ln(abs(u) + 1e-305)")
+# A sum is not followed into its own rounding, where a quotient such as x / (1 - exp(-x)) is 0 / 0.
+_RATIO_OF_SUM = parse_formula("ln(abs(u) + 1e-9 * abs(first) + 1e-305)")
 _KNEE = parse_formula("ln(1 + u * u)")
 # The exponent itself counts for as long as its exponential is a float.
 _GROWTH = apply("+", _KNEE, parse_formula("u / (1 + abs(u) / 500)"))
@@ -53,7 +59,10 @@ def pace_of(operator: str, *arguments: Formula) -> Pace | None:
     is_product = operator == "^" and isinstance(last, float) and last >= 0 and last.is_integer()
     if operator not in _SCALES or is_product:
         return None
-    return Pace(substitute(_SCALES[operator], {"u": arguments[operator == "/"]}))
+    scale, argument = _SCALES[operator], arguments[operator == "/"]
+    if scale is _RATIO and isinstance(argument, Apply) and argument.operator in ("+", "-"):
+        return Pace(substitute(_RATIO_OF_SUM, {"u": argument, "first": argument.arguments[0]}))
+    return Pace(substitute(scale, {"u": argument}))
 
 
 def has_pace(formula: Formula) -> bool:
