@@ -126,3 +126,12 @@ def test_every_case_of_the_sbml_test_suite_with_plain_events(tmp_path):
     # This one has no such tag, yet tests the random order.
     assert "random order" in verdicts.pop("01588")
     assert len(verdicts) > 150 and verdicts == dict.fromkeys(verdicts, MATCHES)
+
+
+def test_a_faint_concentration_is_as_accurate_in_a_small_compartment_that_an_event_resizes(antimony):
+    model = antimony(
+        "compartment V = 1e-9; species A in V; A = 0; -> A; V * (1e-9 - A^2 / 1e-9); E = 1; E' = -1e-3 * E;"
+        "at (time > 20): V = 2 * V"
+    )
+    course = nq.simulate(model, times=[0.5, 3, 10], engine="compiled")
+    assert course["A"] / 1e-9 == pytest.approx(np.tanh([0.5, 3, 10]), rel=1e-6)

@@ -120,7 +120,7 @@ class _Builder:
         self.space.loaded |= {self.space.rows[leaf]: value for leaf, value in values.items()}
 
     def scales(self, starts: list[Node]) -> list[Node]:
-        """The size down to which each state matters: 1, its start, or a threshold that it must pass."""
+        """The size down to which each state matters: a level of 1, its start, or a threshold to pass."""
         graph = self.graph
         sizes = {state: [start] for state, start in zip(self.system.integrated, starts, strict=True)}
         for gap in self.system.gaps:
@@ -128,7 +128,10 @@ class _Builder:
                 threshold, state = sorted(gap.value.arguments, key=lambda node: node.level)
                 if state in sizes and threshold.level <= Level.RUN:
                     sizes[state].append(threshold)
-        return [graph("min", 1.0, *(x.choose(abs(x), 1.0) for x in found)) for found in sizes.values()]
+        return [
+            graph("min", 1.0, unit, *(x.choose(abs(x), 1.0) for x in found))
+            for unit, found in zip(self.system.units(), sizes.values(), strict=True)
+        ]
 
     def follow(self, search: _Search, trial: Trial, accurate: Node) -> tuple[Node, Node]:
         """Refuse a step that passes a root, and aim the next. Says if it is taken, and ends at one."""

@@ -161,6 +161,14 @@ class System:
 
         return as_states(chosen), as_states(own)
 
+    def units(self) -> list[Node]:
+        """Each integrated state at a level of 1. That of a concentration kept as an amount is a size."""
+        one = self.graph.node(1.0)
+        sizes = [
+            self._at_start.get(self._sizes.get(s, ""), one) for s in self._symbols[: len(self.integrated)]
+        ]
+        return [(size > 0.0).choose(size, one) for size in sizes]
+
     def after_events(
         self, turns: Sequence[Node], assignments: Sequence[Mapping[Node, Node]]
     ) -> dict[Node, Node]:
