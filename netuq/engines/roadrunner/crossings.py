@@ -78,7 +78,7 @@ class Scan:
         """Go on to `stop`, or to a crossing before it. Gaps that are mere noise use up the retries."""
         while self.time < stop:
             reach = max(self._reach or 1e-9 * (stop - self.time), 4 * math.ulp(self.time))
-            time = min(self.time + reach, stop)
+            time = self.time + reach if self.time + reach < stop else stop
             gaps, width = self.gaps_at(time), time - self.time
             growth = self._growth(gaps, width)
             if growth < 1 and most_retries and width > 1e-13 * time:

@@ -12,7 +12,6 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
@@ -74,6 +73,7 @@ class SwitchingSimulator(KineticSimulator):
         self._watched = [at for at in range(len(self._switches)) if at not in self._timed]
         self._timed_limits = [limit for limit in settable.held.limits if not limit.of_state]
         self._watched_limits = [limit for limit in settable.held.limits if limit.of_state and self.size]
+        self._takes_single_steps = False
         self._depth = _depth(self._switches)
         self._watched_rows = self._gap_rows[self._watched]
         # The states that each switch compares with something other than 0.
@@ -103,9 +103,9 @@ class SwitchingSimulator(KineticSimulator):
         self._guards: dict[int, tuple[float, float]] = {}
         self._time, self._instants, self._is_leaving = 0.0, 0, False
         self._visited: list[Vector] | None = None
-        self._has_quiet_waves = False
         self._blurs: Vector | None = None
-        self._outputs: deque[float] = deque()
+        # The times of the outputs, of which some are `_done`. The last never comes.
+        self._outputs, self._done = [math.inf], 0
         self._rows: list[Vector] = []
 
     def state(self) -> Ending:
@@ -113,7 +113,7 @@ class SwitchingSimulator(KineticSimulator):
         return super().state()._replace(triggers=triggers)
 
     def _follow(self, pieces: Sequence[Piece], times: Vector) -> list[Vector]:
-        self._outputs.extend(times.tolist())
+        self._outputs[:0] = times.tolist()
         for piece in pieces:
             self._enter(piece)
             is_last = piece is pieces[-1]
@@ -167,7 +167,7 @@ class SwitchingSimulator(KineticSimulator):
 
     def _end_of_leg(self, stop: float) -> float:
         """How far towards `stop` the paces of the time let the solver go."""
-        if self._has_quiet_waves or not (paced := self._in_force(self._timed_limits)):
+        if not (paced := self._in_force(self._timed_limits)):
             return stop
         end = self._pacer(paced, self._gaps_ahead, self._time, stop).advance(stop, _STRIDES_IN_A_LEG)
         self.model.setTime(self._time)
@@ -213,7 +213,7 @@ class SwitchingSimulator(KineticSimulator):
             # A wave that has moved nothing for many periods needs no more stops.
             for at, switch in enumerate(self._switches):
                 if switch.kind == "centre" and switch.periodic and self._flips[at] > _QUIET_INSTANTS / 4:
-                    self._slack[at], self._has_quiet_waves = math.inf, True
+                    self._slack[at] = math.inf
 
     def _arrive(self) -> None:
         """The first phase of an instant."""
@@ -221,8 +221,8 @@ class SwitchingSimulator(KineticSimulator):
         self._set_end(self._piece_end)
         self._move_switches()
         self._queue.fire(self._time)
-        while self._outputs and self._outputs[0] <= self._time * (1 + SAME_INSTANT):
-            self._outputs.popleft()
+        while self._outputs[self._done] <= self._time * (1 + SAME_INSTANT):
+            self._done += 1
             self._rows.append(self.runner.getSelectedValues()[None])
 
     def _leave(self) -> None:
@@ -248,16 +248,22 @@ class SwitchingSimulator(KineticSimulator):
         time, rows, has_changed = self._time, self._gap_rows, False
         # Each pass puts right the switches that lie one level further out.
         for _ in range(self._depth):
-            late = self._gaps_ahead(rows, time * (1 + SAME_INSTANT))
-            early = late if self._is_leaving else self._gaps_ahead(rows, time * (1 - SAME_INSTANT))
+            early = late = self._gaps_ahead(rows, time * (1 + SAME_INSTANT)) if self._timed else []
+            if self._timed and time and not self._is_leaving:
+                early = self._gaps_ahead(rows, time * (1 - SAME_INSTANT))
             now = self._gaps_ahead(rows, time) if self._watched else []
             positions = list(self._positions_now)
             for at in self._timed:
                 periodic = self._switches[at].periodic
-                sides = position_of(early[at], periodic), position_of(late[at], periodic)
-                positions[at] = position_between(*sides, periodic)
+                positions[at] = position_of(late[at], periodic)
+                if early is not late:
+                    positions[at] = position_between(
+                        position_of(early[at], periodic), positions[at], periodic
+                    )
             for at in self._watched:
                 positions[at] = self._watched_position(at, now[at])
+            if positions == self._positions_now:
+                break
             changed = [
                 at
                 for at, (old, new) in enumerate(zip(self._positions_now, positions, strict=True))
@@ -336,13 +342,19 @@ class SwitchingSimulator(KineticSimulator):
                 end = self._step_to(end, paced)
             finally:
                 self.integrator.setValue("maximum_time_step", 0.0)
+                self._set_single_steps(False)
             self._read_before(end)
             self._move_to(end)
         else:
-            count = bisect_left(self._outputs, end / (1 + SAME_INSTANT))
-            times = np.array([self._outputs.popleft() for _ in range(count)])
+            first, self._done = self._done, bisect_left(self._outputs, end / (1 + SAME_INSTANT), self._done)
+            times = np.array(self._outputs[first : self._done])
             self._rows.append(self._through(Piece(self._time, end, ()), times))
         self._time = end
+
+    def _set_single_steps(self, wanted: bool) -> None:
+        if wanted != self._takes_single_steps:
+            self.integrator.setValue("variable_step_size", wanted)
+            self._takes_single_steps = wanted
 
     def _restart(self, time: float) -> None:
         self.integrator.restart(time)
@@ -352,16 +364,15 @@ class SwitchingSimulator(KineticSimulator):
     def _move_to(self, time: float) -> None:
         """Put the model at a time that is in the solver's last step, or after it."""
         if time > self._soon:
+            self._set_single_steps(False)
             self.integrator.integrate(0.0, max(time, _FIRST_TIME))
         self.model.setTime(time)
 
     def _read_before(self, time: float) -> None:
-        while self._outputs and self._outputs[0] * (1 + SAME_INSTANT) < time:
-            self._move_to(self._outputs.popleft())
+        while self._outputs[self._done] * (1 + SAME_INSTANT) < time:
+            self._move_to(self._outputs[self._done])
+            self._done += 1
             self._rows.append(self.runner.getSelectedValues()[None])
-
-    def _watched_gaps(self, time: float) -> Gaps:
-        return self._read_at(self._watched_rows, time)
 
     def _read_at(self, rows: Rows, time: float) -> Gaps:
         """Some parameters at a time in the solver's last step."""
@@ -373,7 +384,8 @@ class SwitchingSimulator(KineticSimulator):
     def _step_to(self, end: float, paced: list[Limit]) -> float:
         """Take single steps until `end` or a crossing, and return the time of that."""
         ranges = list(map(self._range, self._watched))
-        scan = Scan(self._watched_gaps, ranges, self._time, self._watched_gaps(self._time), self._excursions)
+        gaps_at = partial(self._read_at, self._watched_rows)
+        scan = Scan(gaps_at, ranges, self._time, gaps_at(self._time), self._excursions)
         start, stalled, has_clock = self._time, 0, any(limit.timed for limit in paced)
         pacer = self._pacer(paced, self._read_at, start, end)
         for _ in range(self._step_limit):
@@ -412,25 +424,20 @@ class SwitchingSimulator(KineticSimulator):
 
     def _step(self, start: float, end: float) -> float:
         """Take one step of the solver, and return the time that it reaches."""
-        self.integrator.setValue("variable_step_size", True)
-        try:
-            # After an interpolation, the solver first returns to the end of its last step. Told that it
-            # starts at 0, it would not return at all from steps that stay next to 0.
-            for _ in range(_MOST_STALLED_STEPS):
-                reached: float = self.integrator.integrate(-_FIRST_TIME, end + _FIRST_TIME)
-                if reached > max(start, _FIRST_TIME):
-                    break
-            else:
-                raise RuntimeError("its steps are lost in the rounding of time")
-        finally:
-            self.integrator.setValue("variable_step_size", False)
-        # A first step may be so short that its interpolant is needed sooner.
-        self._soon = min(self._soon, start)
-        return reached
+        self._set_single_steps(True)
+        # After an interpolation, the solver first returns to the end of its last step. Told that it
+        # starts at 0, it would not return at all from steps that stay next to 0.
+        for _ in range(_MOST_STALLED_STEPS):
+            reached: float = self.integrator.integrate(-_FIRST_TIME, end + _FIRST_TIME)
+            if reached > start and reached > _FIRST_TIME:
+                # A first step may be so short that its interpolant is needed sooner.
+                self._soon = min(self._soon, start)
+                return reached
+        raise RuntimeError("its steps are lost in the rounding of time")
 
     def _note_crossing(self, crossing: Crossing) -> None:
         self._read_before(crossing.after)
-        gaps, roundings = self._watched_gaps(crossing.after), self._shifts(_ROUNDING, 0.0)
+        gaps, roundings = self._read_at(self._watched_rows, crossing.after), self._shifts(_ROUNDING, 0.0)
         for column in crossing.which:
             at, gap, rounding = self._watched[column], gaps[column], roundings[column]
             before, after = self._positions_now[at], position_of(gap, self._switches[at].periodic)
