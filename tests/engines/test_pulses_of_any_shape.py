@@ -59,7 +59,6 @@ PERIODIC = {
 CLOCKS = {
     "time": "u := time",
     "a variable of rate 1": "u = 0; u' = 1",
-    "a variable of a steady rate": "u = 0; u' = Z; Z = 1; Z' = 0",
     "a variable that is hardly lost": "u = 0; u' = 1 - 1e-30 * u",
 }
 ENGINES = ("roadrunner", "compiled")

@@ -208,3 +208,10 @@ def test_a_large_variable_does_not_hide_a_small_one(antimony, engine):
 def test_a_very_slow_decay_is_followed_to_its_end(antimony, engine, rate):
     model = antimony("A' = -k * A; A = 1; k = 1")
     assert nq.steady_state(model, condition={"k": rate}, engine=engine)["A"] == pytest.approx(0, abs=1e-9)
+
+
+def test_the_search_for_a_steady_state_ends_though_every_step_meets_a_quarter_of_a_wave(antimony):
+    model = antimony("Y = 0; Y' = -Y; X = 0; X' = 1 + Y * sin(time) - X")
+    assert nq.steady_state(model)["X"] == pytest.approx(1)
+    with pytest.raises(nq.SimulationError, match="no steady state"):
+        nq.steady_state(model, engine="compiled")

@@ -226,6 +226,9 @@ def _pass_instant(program: Program, lane: int, clock: int) -> bool:
         status, settling = _count_instant(program, lane), is_settling(program, lane)
         if status != OK:
             return _end(program, lane, _UNSETTLED if settling and status != _CHATTERS else status)
+        # Where every step ends at a stop, the deadline is met nowhere else.
+        if settling and clock >= lanes[lane, DEADLINE]:
+            return _end(program, lane, _UNSETTLED)
         if work[LAST_SWITCH, lane] == time and not settling:
             lanes[lane, DEADLINE] = clock + program.most_steps
     stop = program.stop_times[lanes[lane, _NEXT]]

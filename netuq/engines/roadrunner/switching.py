@@ -41,7 +41,8 @@ _NEVER = 1e300
 # libRoadRunner cannot interpolate to an earlier time than this.
 _FIRST_TIME = 2e-15
 _FAR_AHEAD = 1e13
-_MOST_INSTANTS_TO_SETTLE = 3_000
+# Between two looks at a run that is to settle.
+_MOST_INSTANTS_TO_SETTLE, _MOST_STEPS_TO_SETTLE = 3_000, 300_000
 _QUIET_INSTANTS = 100
 _MOST_RETRIES_AHEAD, _MOST_RETRIES_IN_A_STEP = 20_000, 40
 # A switch that flips so often in a row, with a gap that the solver cannot tell from 0, is noise or chatter.
@@ -104,6 +105,7 @@ class SwitchingSimulator(KineticSimulator):
         self._time, self._instants, self._is_leaving = 0.0, 0, False
         self._visited: list[Vector] | None = None
         self._blurs: Vector | None = None
+        self._steps_left = math.inf
         # The times of the outputs, of which some are `_done`. The last never comes.
         self._outputs, self._done = [math.inf], 0
         self._rows: list[Vector] = []
@@ -133,6 +135,7 @@ class SwitchingSimulator(KineticSimulator):
 
     def advance(self, start: float, stop: float) -> None:
         self._instants, self._flips, self._visited = 0, [0] * len(self._switches), []
+        self._steps_left = _MOST_STEPS_TO_SETTLE
         self._go(stop)
         self._arrive()
 
@@ -388,7 +391,8 @@ class SwitchingSimulator(KineticSimulator):
         scan = Scan(gaps_at, ranges, self._time, gaps_at(self._time), self._excursions)
         start, stalled, has_clock = self._time, 0, any(limit.timed for limit in paced)
         pacer = self._pacer(paced, self._read_at, start, end)
-        for _ in range(self._step_limit):
+        for _ in range(int(min(self._step_limit, self._steps_left))):
+            self._steps_left -= 1
             if end <= self._soon or start >= end:
                 return end
             if paced:

@@ -389,19 +389,13 @@ def _may_dip(divisor: Term) -> Formula:
 
 
 def _clocks(rates: Mapping[str, Formula], definitions: dict[str, Formula]) -> set[str]:
-    """The states that move, and whose rates read no state but such ones. They set no limit on a step."""
+    """The states that move, though their rates read no state that does. They set no limit on a step."""
     moving = {symbol for symbol, rate in rates.items() if rate != 0}
-    reads = {symbol: symbols(formula) for symbol, formula in definitions.items()}
-    clocks: set[str] = set()
-    while True:
-        following = moving - clocks
-        for symbol, names in reads.items():
-            if not following.isdisjoint(names):
-                following.add(symbol)
-        found = {symbol for symbol in moving - clocks if following.isdisjoint(symbols(rates[symbol]))}
-        if not found:
-            return clocks
-        clocks |= found
+    following = set(moving)
+    for symbol, formula in definitions.items():
+        if not following.isdisjoint(symbols(formula)):
+            following.add(symbol)
+    return {symbol for symbol in moving if following.isdisjoint(symbols(rates[symbol]))}
 
 
 def _gates(operator: str, terms: tuple[Term, ...], varies: Callable[[Term], bool]) -> list[Formula]:
