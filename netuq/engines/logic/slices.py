@@ -127,7 +127,8 @@ class _Writer(Equations):
         depths = [0] * size
         for row, a, b, c in np.where(program[:, 1:] >= start[:, None], program[:, 1:], 0).tolist():
             depths[row] = 1 + max(depths[a], depths[b], depths[c])
-        return program[np.lexsort((program[:, 0], np.take(depths, program[:, 1]), start))]
+        order = np.lexsort((program[:, 0], np.take(depths, program[:, 1]), start))
+        return np.asarray(program[order])
 
     def _wanted(self) -> Flags:
         """For each species, the runs in which a readout depends on it."""
@@ -164,28 +165,28 @@ class _Writer(Equations):
 def _sliced(tape: Tape, program: Table, inputs: list[int], pairs: Table) -> Slices:
     shared, found = np.zeros(tape.size, dtype=bool), np.empty(len(program), dtype=np.int32)
     shared[pairs] = True
-    parts, total = [], 0
-    for source in inputs:
+    lines, changed = [], []
+    ends = np.zeros((len(inputs) + 1, 2), dtype=np.int32)
+    for k, source in enumerate(inputs):
         dirty = np.zeros(tape.size, dtype=bool)
         dirty[source] = True
-        lines = found[: _reach(program, dirty, shared, found)].copy()
-        changed = np.flatnonzero(dirty[pairs[:, 0]] | dirty[pairs[:, 1]])
-        parts.append((lines, changed))
-        if (total := total + len(lines)) > _MOST_INSTRUCTIONS:
+        lines.append(found[: _reach(program, dirty, shared, found)].copy())
+        changed.append(np.flatnonzero(dirty[pairs[:, 0]] | dirty[pairs[:, 1]]))
+        ends[k + 1] = ends[k] + (len(lines[k]), len(changed[k]))
+        if ends[k + 1, LINES] > _MOST_INSTRUCTIONS:
             raise UnsupportedError("The job is too large for one tape.")
-    lines, changed = (np.concatenate(column, dtype=np.int32) for column in zip(*parts, strict=True))
     return Slices(
         program,
         pairs,
-        lines,
-        changed,
-        np.cumsum([(0, 0), *(list(map(len, part)) for part in parts)], axis=0, dtype=np.int32),
+        np.concatenate(lines, dtype=np.int32),
+        np.concatenate(changed, dtype=np.int32),
+        ends,
         shared,
         np.array(inputs, dtype=np.int32),
         np.array(list(tape.constants.values()), dtype=np.int32),
         np.array(list(tape.constants), dtype=float),
         tape.size,
-        1 + max(len(lines) for lines, _ in parts),
+        1 + max(map(len, lines)),
     )
 
 
