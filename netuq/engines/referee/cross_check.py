@@ -147,6 +147,10 @@ def hear(
                 claim.dissent[judge.name] = answer
         dropped |= {at for at in open_ if not claims[at].confirmed_by and is_withheld(at)}
         open_ = [at for at in open_ if at not in dropped and _is_open(claims[at])]
+        if judge.exact:
+            # Failing uses up a solver's whole budget, so only one run that two have failed goes further.
+            failed = [at for at in open_ if claims[at].answer.status == Status.FAILED]
+            open_ = [at for at in open_ if at not in failed[1:]]
     for at in open_:
         if claims[at].dissent and not _hangs_on_rounding(job, claims[at], at, ask):
             raise SimulationError(_refutation(job, claims[at]))
@@ -312,7 +316,9 @@ def _cautions(claims: Sequence[Claim]) -> Iterator[str]:
             if claim.answer.status == Status.FAILED:
                 outcome += " (the engine 'auto' makes such runs again on libRoadRunner)"
         elif claim.answer.status == Status.FAILED:
-            outcome = "the run failed or did not settle on every solver, so nothing was compared"
+            outcome = (
+                "the run failed or did not settle on every solver that tried it, so nothing was compared"
+            )
         elif not (claim.confirmed_by or others):
             outcome = "no other solver could make the run, so the result is unchecked"
         elif not claim.confirmed_by:
