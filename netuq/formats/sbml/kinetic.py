@@ -10,6 +10,7 @@ import libsbml
 from netuq.errors import InputError, listed, warn
 from netuq.formats.sbml.document import errors, maths_node, to_text, trusted_document
 from netuq.formats.sbml.equations import read_equations
+from netuq.formats.sbml.units import declared_units
 from netuq.model.kinetic.equations import Equations
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.maths import Formula, symbols
@@ -62,6 +63,7 @@ def from_document(document: Any, text: str, name: str) -> KineticModel:
         changed_by_events=tuple(changed),
         # Some tools declare every parameter so.
         inputs=tuple(inputs) if 2 * len(inputs) <= len(unruled) else (),
+        units=declared_units(model),
     )
 
 

@@ -13,6 +13,7 @@ from netuq.model.base import Model
 from netuq.model.kinetic.equations import Equations, in_order
 from netuq.model.maths import Formula, evaluate, symbols
 from netuq.model.parameters import LEVEL_KINDS, Kind, Parameter, Range, kind_of, split_name
+from netuq.model.units import DeclaredUnits
 
 if TYPE_CHECKING:
     from netuq.model.logic.boolean import HillOptions
@@ -48,6 +49,7 @@ class KineticModel(Model):
     changed_by_events: tuple[str, ...] = field(default=(), compare=False)
     inputs: tuple[str, ...] = field(default=(), compare=False)
     changes: tuple[tuple[str, float], ...] = ()
+    units: DeclaredUnits = field(default=DeclaredUnits(), compare=False)
 
     def __repr__(self) -> str:
         return f"<KineticModel {self.name}: {len(self.species_ids)} species, {len(self.reactions)} reactions>"

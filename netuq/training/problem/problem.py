@@ -48,6 +48,9 @@ class Problem(ProblemDefinition):
     def __post_init__(self) -> None:
         super().__post_init__()
         job = self.plan.job
+        if isinstance(self.model, KineticModel):
+            converted = {name for name, reading in self.readings.items() if reading.formula != name}
+            self.model.units.require_agreement(self.data, converted)
         _ = self._batch_cautions
         if self.outcomes:
             _ = self.assay

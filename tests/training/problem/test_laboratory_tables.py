@@ -262,3 +262,44 @@ def test_a_bench_sheet_gives_a_fit_a_posterior_a_prediction_and_an_export(tmp_pa
     runner = roadrunner.RoadRunner(str(tmp_path / "fitted.xml"))
     plain = np.transpose(runner.simulate(0, 24, 13, ["[Cp]", "[pERK]"]))
     assert plain == pytest.approx(predicted, rel=1e-3, abs=1e-6)
+
+
+DECLARED = """
+unit nanomole = 1e-9 mole; unit minute = 60 second; unit micromolar = 1e-6 mole / litre
+unit substance = nanomole; unit time_unit = minute; unit volume = litre
+compartment cell = 1; species A in cell; A = 1; k = 1; dose = 1; dose has micromolar
+A -> ; k * A * dose
+"""
+
+
+@pytest.fixture
+def declared(tmp_path):
+    (tmp_path / "declared.ant").write_text(DECLARED)
+    model = nq.load(tmp_path / "declared.ant")
+
+    def problem(headers, **options):
+        table = pd.DataFrame([[1, 2, 0.5]], columns=headers.split(","))
+        return nq.Problem(model, table, noise=0.1, priors={"k": "uniform(0, 2)"}, **options)
+
+    return problem
+
+
+@pytest.mark.parametrize(
+    ("headers", "message"),
+    [
+        ("Time (hours),dose,A", "unit of time is 'h'.*declares 'min'.* by 60 "),
+        ("time,dose,A (µM)", "unit of A is 'uM'.*declares 'nM'.* by 1000 "),
+        ("time,dose (nmol/L),A", "unit of dose is 'nM'.*declares 'uM'.* by 0.001 "),
+    ],
+)
+def test_a_unit_that_differs_from_the_models_is_refused_with_its_factor(declared, headers, message):
+    with pytest.raises(nq.InputError, match=message):
+        declared(headers)
+
+
+def test_units_that_agree_or_cannot_be_compared_are_taken(declared):
+    plain = nq.likelihood(declared("time,dose,A")).log_likelihood
+    for headers in ("time (minutes),dose (µM),A (nM)", "time,dose (mg),A (AU)"):
+        assert nq.likelihood(declared(headers)).log_likelihood == plain
+    converted = declared("time,dose,A (µM)", observables={"A": "A / 1000"})
+    assert predictions(converted) == pytest.approx(np.exp(-2) / 1000)
