@@ -125,7 +125,9 @@ class Run:
         self._records = [*self._records[-1:], _Record(self.chains, self.thin, self.ess)]
 
     def _sample(self, steps: int) -> Sample:
-        with self.progress.stage("Sampling", steps) as self.chains.on_progress:
+        # How many more rounds it takes is not known, so a share of the whole cannot be shown.
+        label = f"Sampling up to step {self.chains.steps + steps:,}"
+        with self.progress.stage(label, steps) as self.chains.on_progress:
             self._records[-1].extend(steps)
         sample = self._records[-1].sample()
         self.progress.status = (
