@@ -17,12 +17,16 @@ SEEDS = range(1000, 1100)
 
 def main() -> None:
     for name, source in SOURCES.items():
-        problem, truth, flagged = nq.load_problem(name), nq.load_problem(source), 0
+        problem, truth, flagged, converged = nq.load_problem(name), nq.load_problem(source), 0, 0
         for seed in SEEDS:
             simulated = problem.replace(measurements=nq.simulate_measurements(truth, seed=seed))
-            posterior = nq.train(simulated, seed=seed, chains=8, steps=9000, workers=1, progress=False)
+            posterior = nq.train(simulated, seed=seed, workers=1, progress=False)
+            converged += posterior.converged
             flagged += bool(posterior.check(engine="compiled", workers=1, progress=False).flagged)
-        print(f"{name}: flagged in {flagged} of {len(SEEDS)} data sets", flush=True)
+        # Chains that have not converged flag nothing.
+        print(
+            f"{name}: {converged} of {len(SEEDS)} trainings converged, and {flagged} were flagged", flush=True
+        )
 
 
 if __name__ == "__main__":
