@@ -43,7 +43,9 @@ def require(holds: object, complaint: str) -> None:
 
 def run(*command: object, cwd: Path | None = None, env: dict[str, str] | None = None) -> str:
     words = list(map(str, command))
-    done = subprocess.run(words, cwd=cwd, env=env, capture_output=True, encoding="utf-8", errors="replace")
+    done = subprocess.run(
+        words, cwd=cwd, env=env, capture_output=True, encoding="utf-8", errors="replace", timeout=600
+    )
     require(done.returncode == 0, f"{' '.join(words)}\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
     return done.stdout
 
