@@ -241,6 +241,12 @@ class Batch(NamedTuple):
     status: NDArray[np.int8]
 
 
+class ProvenBatch(Batch):
+    """A batch whose engine has proved that no run of the `untied` samples hangs on rounding."""
+
+    untied: NDArray[np.bool_]
+
+
 class Engine(ABC):
     """A job made ready to run. It pickles, and threads may share it if it `releases_gil`.
 

@@ -10,7 +10,9 @@ from support import CORPUS, hill, random_network
 
 import netuq as nq
 from netuq.engines.ensemble import Ensemble
-from netuq.engines.job import STEADY, Job, Run, Status
+from netuq.engines.job import STEADY, Batch, Job, Run, Status
+from netuq.engines.logic.engine import CompiledLogicEngine
+from netuq.engines.ties.nudging import TieCheck
 
 ENGINES = ("compiled", "roadrunner")
 RULES = ["=> S", "S & !A => B", "S & !B => A"]
@@ -249,6 +251,17 @@ def test_no_order_batch_or_engine_changes_a_random_network():
         seen |= assert_rounding_decides_nothing(mirrored(seed), seed)
         seen |= assert_rounding_decides_nothing(random_network(seed).set("n=4"), seed)
     assert {OK, TIED} <= seen
+
+
+def test_a_run_that_is_spared_the_nudge_would_have_passed_it():
+    seen, nothing = set(), np.empty((0, 1))
+    for seed in range(30):
+        for network in (mirrored(seed), *(random_network(seed).set(f"n=4; y0={y0}") for y0 in (0, 0.5))):
+            job = Job(network, (Run(nq.Condition(), network.species_ids, (STEADY,)),), ())
+            batch = CompiledLogicEngine(job).run(nothing)
+            TieCheck(job, "compiled").mark(nothing, Batch(*batch))
+            seen.add((bool(batch.untied[0]), batch.status[0, 0] == Status.OK))
+    assert seen == {(True, True), (False, True), (False, False)}
 
 
 @pytest.mark.corpus

@@ -25,6 +25,8 @@ from netuq.engines.logic.system import System
 
 # Values with a row per case, and a status per case.
 Solved = tuple[Floats, NDArray[np.int8]]
+# In place of `Status.OK`: the steady state follows from the initial state, whatever the time constants.
+FORCED = -1
 
 # Of a step's estimated error, which has order 7. Times within a step are about that exact.
 _COURSE_TOLERANCE = 1e-6
@@ -119,7 +121,10 @@ def _settle(system: System, start: Start, flight: Flight, tolerance: float) -> S
         track[:, TIME] = 0.0
     pending = np.flatnonzero(status == Status.OK)
     for earlier, pause in zip((0, *_PAUSES), _PAUSES, strict=False):
-        pending = pending[~enclose(system, flight.inputs, state, pending)]
+        proven = enclose(system, flight.inputs, state, pending)
+        if earlier == 0 and start.protocols is None:
+            status[pending[proven]] = FORCED
+        pending = pending[~proven]
         if not len(pending):
             break
         before, peak_before, until = state[pending], track[pending, HIGHEST], pause * start.slowest

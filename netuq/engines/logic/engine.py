@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.engines.job import STEADY, Batch, Engine, Job, Status, UnsupportedError
+from netuq.engines.job import STEADY, Batch, Engine, Job, ProvenBatch, Status, UnsupportedError
+from netuq.engines.logic.dynamics import FORCED
 from netuq.engines.logic.instructions import STEEPEST, Floats
 from netuq.engines.logic.sources import Source
 from netuq.engines.logic.stages import CourseStage, Request, Setting, SteadyStage
@@ -86,9 +87,12 @@ class CompiledLogicEngine(Engine):
         alone = len(self._steps) == 1 and not self._kept
         values, status = self._steps[0].stage.run(extended) if alone else self._run_steps(extended)
         self._steepness.mark(bank, status)
+        batch = ProvenBatch(values, status)
+        batch.untied = (status == FORCED).all(axis=0)
+        status[status == FORCED] = Status.OK
         if status.any():
             values[np.repeat(status != 0, np.diff(self.job.offsets), axis=0)] = np.nan
-        return Batch(values, status)
+        return batch
 
     def _pieces(
         self, network: LogicNetwork, keys: Mapping[str, Key]

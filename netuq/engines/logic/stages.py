@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.engines.job import STEADY, Batch
-from netuq.engines.logic.dynamics import Solved, Start, attractors, time_courses
+from netuq.engines.job import STEADY, Batch, Status
+from netuq.engines.logic.dynamics import FORCED, Solved, Start, attractors, time_courses
 from netuq.engines.logic.equations import Equations
 from netuq.engines.logic.instructions import LANES, Floats
 from netuq.engines.logic.protocols import Protocol, Protocols, Signals, degrees_of
@@ -175,6 +175,7 @@ class SteadyStage:
         levels = {("level", index): setting.bank_rows + at for at, index in enumerate(solved)}
         conditions = self._loops.condition_of if self._loops else [0] * len(requests)
         self._solved = [self._loops.place[index] for index in solved] if self._loops else []
+        self._in_loops = [self._loops.place[index] for index in structure.in_loops] if self._loops else []
         variants = [
             Variant(request.overrides, [rows[index] for index in request.readouts], at * len(solved))
             for request, at in zip(requests, conditions, strict=True)
@@ -182,7 +183,7 @@ class SteadyStage:
         self._sweep = Sweep(tape, {**setting.base, **levels}, variants, levels)
 
     def run(self, bank: Floats) -> Batch:
-        """Each request's readouts and its status."""
+        """Each request's readouts and its status, which is `FORCED` only if no nudge could change them."""
         loops = self._loops
         if loops is None:
             return Batch(self._sweep.run(bank), np.zeros((self._count, bank.shape[1]), dtype=np.int8))
@@ -192,4 +193,6 @@ class SteadyStage:
 
     def _loop_levels(self, system: System, start: Start, fine: bool) -> Solved:
         levels, status = attractors(system, start, fine)
+        # A loop that does not start empty may rest on a saddle, from which a nudge of its levels would lead.
+        status[(status == FORCED) & start.state[:, self._in_loops].any(axis=1)] = Status.OK
         return levels[:, self._solved], status

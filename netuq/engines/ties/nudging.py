@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.engines.choice import choose_engine
-from netuq.engines.job import STEADY, Batch, Engine, Job, Run, Status
+from netuq.engines.job import STEADY, Batch, Engine, Job, ProvenBatch, Run, Status
 from netuq.engines.ties.logic import LogicLoops
 from netuq.engines.ties.loops import Loops, Screen
 from netuq.model.base import Model
@@ -69,7 +69,11 @@ class TieCheck:
 
     def mark(self, samples: Floats, batch: Batch) -> None:
         """Give the tied runs of a batch their status, and empty them, in place."""
+        if isinstance(batch, ProvenBatch) and batch.untied.all():
+            return
         picked = self.picked(samples)
+        if isinstance(batch, ProvenBatch):
+            picked = picked[~batch.untied[picked]]
         if not len(picked):
             return
         size = max(1, _VALUES_AT_ONCE // self._nudged(NUDGE).engine.job.offsets[-1])
