@@ -109,8 +109,11 @@ def against_pypesto(python: Path) -> None:
     for name in ("Boehm", "Crauste", "Elowitz", "Fujita"):
         (path,) = BENCHMARKS.glob(f"{name}*/*.yaml")
         problem, tolerance, errors, peer = pypesto(python, path, 1000)
-        taken, posterior = timed(problem, tolerance, steps=1000, chains=16, start="nominal")
-        ratio_row(f"A step on {name}, against pyPESTO ({errors})", taken / 16_000, peer["seconds"] / 1000, 5)
+        # The peer's own method, and then the default, whose steps cost more and go much further.
+        for sampler in ("adaptive", "mixture"):
+            taken, _ = timed(problem, tolerance, sampler=sampler, steps=1000, chains=16, start="nominal")
+            what = f"A step of `{sampler}` on {name}, against pyPESTO ({errors})"
+            ratio_row(what, taken / 16_000, peer["seconds"] / 1000, 5)
 
 
 def commands() -> None:
