@@ -85,7 +85,10 @@ def time_courses(
 
 
 def attractors(system: System, start: Start, fine: bool) -> Solved:
-    """The steady state that each case reaches from its initial state, with axes case and species."""
+    """The steady state that each case reaches from its initial state, with axes case and species.
+
+    A case that is `FORCED` has settled, as has one that is `Status.OK`.
+    """
     return _minding_saddles(
         start, partial(_settle, system), _FINE_TOLERANCE if fine else _TRANSIENT_TOLERANCE
     )

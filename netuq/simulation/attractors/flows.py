@@ -123,7 +123,7 @@ class LogicFlow(Flow):
 
     def settled(self, states: Floats) -> Floats:
         values, status = dynamics.attractors(self._system, self._start(states), False)
-        values[status != Status.OK] = np.nan
+        values[~np.isin(status, (Status.OK, dynamics.FORCED))] = np.nan
         return values[:, self._places]
 
     def _start(self, states: Floats) -> dynamics.Start:
