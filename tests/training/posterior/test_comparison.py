@@ -82,7 +82,9 @@ def test_the_command_and_arviz_read_the_same_scores_from_the_files(models, cli, 
     import arviz
 
     theirs = arviz.loo(arviz.from_netcdf(tmp_path / "true.nc"))
-    assert theirs.elpd_loo == pytest.approx(ranking[0]["elpd_loo"], abs=0.01)
+    # ArviZ 1, which needs Python 3.12, renamed it.
+    score = theirs.elpd_loo if arviz.__version__.startswith("0.") else theirs.elpd
+    assert score == pytest.approx(ranking[0]["elpd_loo"], abs=0.01)
 
 
 def test_a_stored_posterior_is_printed_and_compared_without_a_run(models, tmp_path, monkeypatch):
