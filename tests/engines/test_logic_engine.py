@@ -175,9 +175,9 @@ def test_an_oscillation_is_given_up_long_before_the_deadline(monkeypatch):
 
     ends, advance = [], dynamics.advance
 
-    def watched(system, flight, cases, until, **options):
+    def watched(system, trajectories, cases, until, **options):
         ends.append(until.max())
-        advance(system, flight, cases, until, **options)
+        advance(system, trajectories, cases, until, **options)
 
     monkeypatch.setattr(dynamics, "advance", watched)
     assert compiled(nq.LogicNetwork.from_rules(RING).set("y0(A)=0.9; n=4")).status[0, 0] == Status.UNSETTLED

@@ -16,8 +16,8 @@ from netuq.engines.logic.integrator import (
     REBOUND,
     RESIDUAL,
     TIME,
-    Flight,
     Readings,
+    Trajectories,
     advance,
 )
 from netuq.engines.logic.protocols import Protocols
@@ -58,8 +58,8 @@ class Start(NamedTuple):
             self.inputs[cases], self.state[cases], self.fastest[cases], self.slowest[cases], protocols
         )
 
-    def flight(self) -> Flight:
-        return Flight.of(self.inputs, self.state.copy(), 0.05 * self.fastest)
+    def trajectories(self) -> Trajectories:
+        return Trajectories.of(self.inputs, self.state.copy(), 0.05 * self.fastest)
 
 
 def time_courses(
@@ -67,16 +67,18 @@ def time_courses(
 ) -> Solved:
     """Some species of each case at these times, with axes case, time and species."""
 
-    def solve(start: Start, flight: Flight, tolerance: float) -> Solved:
+    def solve(start: Start, trajectories: Trajectories, tolerance: float) -> Solved:
         count = len(start.state)
         readings = Readings(times, species, np.zeros((count, len(times), len(species))))
         # A course that ends at time 0 takes no step.
         readings.out[:, 0] = start.state[:, species]
         if start.protocols is None:
-            advance(system, flight, np.arange(count), times[-1:], tolerance=tolerance, readings=readings)
-            failed = flight.track[:, TIME] < times[-1]
+            advance(
+                system, trajectories, np.arange(count), times[-1:], tolerance=tolerance, readings=readings
+            )
+            failed = trajectories.track[:, TIME] < times[-1]
         else:
-            failed = start.protocols.follow(system, flight, tolerance, readings)
+            failed = start.protocols.follow(system, trajectories, tolerance, readings)
         return readings.out, np.where(failed, Status.FAILED, Status.OK).astype(np.int8)
 
     return _minding_saddles(
@@ -96,42 +98,45 @@ def attractors(system: System, start: Start, fine: bool) -> Solved:
 
 def carried(system: System, start: Start, span: float) -> tuple[Floats, NDArray[np.bool_]]:
     """Each case after a time, and whether it is instead at its proven steady state. A failed case is NaN."""
-    flight, cases = start.flight(), np.arange(len(start.state))
-    advance(system, flight, cases, np.array([span]), tolerance=_TRANSIENT_TOLERANCE, rest=SETTLED_BELOW / 2)
-    failed = (flight.track[:, TIME] < span) & ~(flight.track[:, RESIDUAL] < SETTLED_BELOW)
-    proven = enclose(system, flight.inputs, flight.state, cases)
-    flight.state[failed & ~proven] = np.nan
-    return np.maximum(flight.state, 0), proven
+    trajectories, cases = start.trajectories(), np.arange(len(start.state))
+    advance(
+        system, trajectories, cases, np.array([span]), tolerance=_TRANSIENT_TOLERANCE, rest=SETTLED_BELOW / 2
+    )
+    failed = (trajectories.track[:, TIME] < span) & ~(trajectories.track[:, RESIDUAL] < SETTLED_BELOW)
+    proven = enclose(system, trajectories.inputs, trajectories.state, cases)
+    trajectories.state[failed & ~proven] = np.nan
+    return np.maximum(trajectories.state, 0), proven
 
 
 def _minding_saddles(
-    start: Start, solve: Callable[[Start, Flight, float], Solved], tolerance: float
+    start: Start, solve: Callable[[Start, Trajectories, float], Solved], tolerance: float
 ) -> Solved:
-    flight = start.flight()
-    values, status = solve(start, flight, tolerance)
-    again = np.flatnonzero(flight.track[:, REBOUND] > _SADDLE_REBOUND)
+    trajectories = start.trajectories()
+    values, status = solve(start, trajectories, tolerance)
+    again = np.flatnonzero(trajectories.track[:, REBOUND] > _SADDLE_REBOUND)
     if len(again):
         start = start.part(again)
-        values[again], status[again] = solve(start, start.flight(), _SADDLE_TOLERANCE)
+        values[again], status[again] = solve(start, start.trajectories(), _SADDLE_TOLERANCE)
     return values, status
 
 
-def _settle(system: System, start: Start, flight: Flight, tolerance: float) -> Solved:
-    state, track = flight.state, flight.track
+def _settle(system: System, start: Start, trajectories: Trajectories, tolerance: float) -> Solved:
+    state, track = trajectories.state, trajectories.track
     status = np.zeros(len(state), dtype=np.int8)
     if start.protocols is not None:
-        status[start.protocols.follow(system, flight, min(tolerance, _COURSE_TOLERANCE))] = Status.FAILED
+        failed = start.protocols.follow(system, trajectories, min(tolerance, _COURSE_TOLERANCE))
+        status[failed] = Status.FAILED
         track[:, TIME] = 0.0
     pending = np.flatnonzero(status == Status.OK)
     for earlier, pause in zip((0, *_PAUSES), _PAUSES, strict=False):
-        proven = enclose(system, flight.inputs, state, pending)
+        proven = enclose(system, trajectories.inputs, state, pending)
         if earlier == 0 and start.protocols is None:
             status[pending[proven]] = FORCED
         pending = pending[~proven]
         if not len(pending):
             break
         before, peak_before, until = state[pending], track[pending, HIGHEST], pause * start.slowest
-        advance(system, flight, pending, until, tolerance=tolerance, rest=SETTLED_BELOW / 2)
+        advance(system, trajectories, pending, until, tolerance=tolerance, rest=SETTLED_BELOW / 2)
         now = track[pending]
         moving = ~(now[:, RESIDUAL] < SETTLED_BELOW)
         stuck = moving & (now[:, TIME] < until[pending])

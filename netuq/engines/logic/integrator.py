@@ -12,9 +12,9 @@ from netuq.engines.logic.system import AFTER, BEFORE, END, LEVEL, TARGET, System
 from netuq.jit.compiling import inlined, kernel
 from netuq.jit.simd import Mask, Vector, aligned_rows, any_lane, exp2, log2, maximum, minimum, where
 
-# The columns of `Flight.track`: the time reached, the time to reach and the next step; the steps left; the
-# residual max |target - y| now, at its lowest, at its highest in this call, and its largest rise from near
-# rest; the distance moved in this call; and how many output times have been read.
+# The columns of `Trajectories.track`: the time reached, the time to reach and the next step; the steps left;
+# the residual max |target - y| now, at its lowest, at its highest in this call, and its largest rise from
+# near rest; the distance moved in this call; and how many output times have been read.
 TIME, UNTIL, STEP, BUDGET, RESIDUAL, LOWEST, HIGHEST, REBOUND, DISTANCE, READ = range(10)
 _NEAR_REST = 1e-3
 _MOST_STEPS = 20_000
@@ -22,15 +22,15 @@ _MOST_STEPS = 20_000
 _IDLE_LANES = 2
 
 
-class Flight(NamedTuple):
-    """Trajectories under way, with a row per case in each array."""
+class Trajectories(NamedTuple):
+    """Runs under way, with a row per case in each array."""
 
     inputs: Floats
     state: Floats
     track: Floats
 
     @classmethod
-    def of(cls, inputs: Floats, state: Floats, first_step: Floats) -> "Flight":
+    def of(cls, inputs: Floats, state: Floats, first_step: Floats) -> "Trajectories":
         track = np.zeros((len(inputs), READ + 1))
         track[:, STEP], track[:, LOWEST] = first_step, np.inf
         return cls(inputs, state, track)
@@ -49,7 +49,7 @@ NO_READINGS = Readings(np.empty(0), np.empty(0, dtype=np.intp), np.empty((0, 0, 
 
 def advance(
     system: System,
-    flight: Flight,
+    trajectories: Trajectories,
     cases: NDArray[np.intp],
     until: Floats,
     *,
@@ -61,16 +61,16 @@ def advance(
 
     A case that the solver cannot follow stops short.
     """
-    flight.track[:, UNTIL] = until
-    flight.track[:, [BUDGET, HIGHEST, DISTANCE]] = _MOST_STEPS, 0, 0
+    trajectories.track[:, UNTIL] = until
+    trajectories.track[:, [BUDGET, HIGHEST, DISTANCE]] = _MOST_STEPS, 0, 0
     track, values = aligned_rows(READ + 1, LANES), aligned_rows(len(readings.species), LANES)
-    _advance(system, flight, cases, tolerance, rest, readings, Lanes.of(system), track, values)
+    _advance(system, trajectories, cases, tolerance, rest, readings, Lanes.of(system), track, values)
 
 
 @kernel
 def _advance(
     system: System,
-    flight: Flight,
+    trajectories: Trajectories,
     cases: NDArray[np.intp],
     tolerance: float,
     rest: float,
@@ -79,7 +79,7 @@ def _advance(
     track: Floats,
     values: Floats,
 ) -> None:
-    aboard, waiting = np.full(LANES, -1), 0
+    lane_cases, waiting = np.full(LANES, -1), 0
     while True:
         busy = _busy(track, rest)
         store(lanes.spare, 0, where(busy, splat(0.0), 1.0))
@@ -90,19 +90,15 @@ def _advance(
             arrivals = waiting
             for lane in range(LANES):
                 if lanes.spare[0, lane]:
-                    _exchange(
-                        flight,
-                        lanes,
-                        track,
-                        lane,
-                        aboard[lane],
-                        cases[waiting] if waiting < len(cases) else -1,
-                    )
-                    aboard[lane] = cases[waiting] if waiting < len(cases) else -1
+                    arriving = cases[waiting] if waiting < len(cases) else -1
+                    _exchange(trajectories, lanes, track, lane, lane_cases[lane], arriving)
+                    lane_cases[lane] = arriving
                     waiting = min(waiting + 1, len(cases))
             if waiting == arrivals:
                 return
-            store(track, RESIDUAL, _prepare(system, flight.inputs, aboard, lanes, load(track, TIME)))
+            store(
+                track, RESIDUAL, _prepare(system, trajectories.inputs, lane_cases, lanes, load(track, TIME))
+            )
             continue
         time, wanted, until, residual = (
             load(track, TIME),
@@ -119,7 +115,7 @@ def _advance(
         accepted = busy & (error <= 1.0)
         reached = where(accepted, where(last, until, time + step), time)
         if len(readings.times):
-            _read(system, lanes, track, aboard, reached, readings, values)
+            _read(system, lanes, track, lane_cases, reached, readings, values)
         _note(track, *accept(system, lanes, accepted, step))
         factor = 0.85 * exp2(log2(minimum(maximum(splat(1e-9), error), 1e9)) * (-1.0 / (NODES + 0.5)))
         proposed = step * where(error == error, minimum(maximum(factor, 0.2), 4.0), 0.2)
@@ -135,9 +131,11 @@ def _busy(track: Floats, rest: float) -> Mask:
 
 
 @inlined
-def _exchange(flight: Flight, lanes: Lanes, track: Floats, lane: int, leaving: int, arriving: int) -> None:
+def _exchange(
+    trajectories: Trajectories, lanes: Lanes, track: Floats, lane: int, leaving: int, arriving: int
+) -> None:
     """Take one case out of a lane, and put another in. -1 is none."""
-    for own, stored in ((lanes.levels, flight.state), (track, flight.track)):
+    for own, stored in ((lanes.levels, trajectories.state), (track, trajectories.track)):
         for column in range(len(own)):
             if leaving >= 0:
                 stored[leaving, column] = own[column, lane]
@@ -147,10 +145,12 @@ def _exchange(flight: Flight, lanes: Lanes, track: Floats, lane: int, leaving: i
 
 
 @inlined
-def _prepare(system: System, inputs: Floats, aboard: NDArray[np.intp], lanes: Lanes, time: Vector) -> Vector:
-    """Load the parameters of the cases aboard, and find their targets. Returns their residual."""
+def _prepare(
+    system: System, inputs: Floats, lane_cases: NDArray[np.intp], lanes: Lanes, time: Vector
+) -> Vector:
+    """Load the parameters of the cases in the lanes, and find their targets. Returns their residual."""
     species, rows = system.species, lanes.rows
-    load_parameters(system, inputs, aboard, rows, NODES, NODES)
+    load_parameters(system, inputs, lane_cases, rows, NODES, NODES)
     set_clock(system, lanes, time, splat(0.0))
     for index in range(len(species)):
         fill(rows, NODES, species[index, LEVEL], load(lanes.levels, index))
@@ -181,7 +181,7 @@ def _read(
     system: System,
     lanes: Lanes,
     track: Floats,
-    aboard: NDArray[np.intp],
+    lane_cases: NDArray[np.intp],
     reached: Vector,
     readings: Readings,
     values: Floats,
@@ -213,4 +213,4 @@ def _read(
         for lane in range(LANES):
             at = int(spare[0, lane])
             for column in range(len(values) if at >= 0 else 0):
-                readings.out[aboard[lane], at, column] = values[column, lane]
+                readings.out[lane_cases[lane], at, column] = values[column, lane]

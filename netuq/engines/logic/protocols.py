@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from netuq.engines.logic.equations import SCALE, SHIFT, coefficient
 from netuq.engines.logic.instructions import Floats
-from netuq.engines.logic.integrator import LOWEST, NO_READINGS, REBOUND, TIME, Flight, Readings, advance
+from netuq.engines.logic.integrator import LOWEST, NO_READINGS, REBOUND, TIME, Readings, Trajectories, advance
 from netuq.engines.logic.system import System
 from netuq.engines.logic.tape import Key
 from netuq.engines.logic.waveforms import Waveform
@@ -53,21 +53,21 @@ class Protocol:
         return np.hstack([edges, edges[:, -1:]]) if self._needs_end else edges
 
     def enter(
-        self, flight: Flight, cases: Cases, samples: Floats, start: Floats, stop: Floats
+        self, trajectories: Trajectories, cases: Cases, samples: Floats, start: Floats, stop: Floats
     ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Give some cases the inputs of a piece. Returns which have inputs that move, and undefined ones."""
         columns, moving, undefined = self._columns, np.zeros(len(cases), bool), np.zeros(len(cases), bool)
         for key, signal in self.signals:
             terms = signal.polynomial(samples, start, stop)
             places = [columns[coefficient(key, power)] for power in range(signal.degree + 1)]
-            flight.inputs[cases[:, None], places] = terms
+            trajectories.inputs[cases[:, None], places] = terms
             moving |= terms[:, 1:].any(axis=1)
             undefined |= ~np.isfinite(terms).all(axis=1)
             if key[0] == Kind.CLAMP:
-                flight.state[cases, self._places[key[1]]] = signal.values(samples, start[:, None])[:, 0]
+                trajectories.state[cases, self._places[key[1]]] = signal.values(samples, start[:, None])[:, 0]
         if SCALE in columns:
-            flight.inputs[cases, columns[SHIFT]] = -(start + stop) / 2
-            flight.inputs[cases, columns[SCALE]] = 2 / np.where(stop > start, stop - start, math.inf)
+            trajectories.inputs[cases, columns[SHIFT]] = -(start + stop) / 2
+            trajectories.inputs[cases, columns[SCALE]] = 2 / np.where(stop > start, stop - start, math.inf)
         return moving, undefined | ~np.isfinite(stop)
 
 
@@ -83,10 +83,10 @@ class Protocols(NamedTuple):
         return self._replace(chosen=self.chosen[cases], rows=self.rows[cases])
 
     def follow(
-        self, system: System, flight: Flight, tolerance: float, readings: Readings = NO_READINGS
+        self, system: System, trajectories: Trajectories, tolerance: float, readings: Readings = NO_READINGS
     ) -> NDArray[np.bool_]:
         """Carry each case to the end of its protocol. Returns which of them failed."""
-        track, count, groups = flight.track, len(self.chosen), []
+        track, count, groups = trajectories.track, len(self.chosen), []
         for number in np.unique(self.chosen).tolist():
             protocol, cases = self.protocols[number], np.flatnonzero(self.chosen == number)
             samples = self.samples[self.rows[cases]]
@@ -97,24 +97,24 @@ class Protocols(NamedTuple):
                 if piece + 1 < edges.shape[1]:
                     start, stops[cases] = edges[:, piece], edges[:, piece + 1]
                     moving[cases], undefined = protocol.enter(
-                        flight, cases, samples, start, edges[:, piece + 1]
+                        trajectories, cases, samples, start, edges[:, piece + 1]
                     )
                     failed[cases] |= undefined
-            _read_jumps(flight, readings)
+            _read_jumps(trajectories, readings)
             # To leave rest because a signal has changed is no sign of a saddle.
             track[:, LOWEST], rebounds = np.inf, track[moving, REBOUND]
             cases = np.flatnonzero(~failed & (track[:, TIME] < stops))
             if len(cases):
-                advance(system, flight, cases, stops, tolerance=tolerance, readings=readings)
+                advance(system, trajectories, cases, stops, tolerance=tolerance, readings=readings)
             track[moving, REBOUND] = rebounds
             failed |= track[:, TIME] < stops
         return failed
 
 
-def _read_jumps(flight: Flight, readings: Readings) -> None:
+def _read_jumps(trajectories: Trajectories, readings: Readings) -> None:
     """A reading at the very start of a piece has the new value of a clamp."""
     if len(readings.times):
-        now = flight.track[:, TIME]
+        now = trajectories.track[:, TIME]
         at = np.searchsorted(readings.times[:-1], now)
         cases = np.flatnonzero(readings.times[at] == now)
-        readings.out[cases, at[cases]] = np.maximum(flight.state[cases[:, None], readings.species], 0)
+        readings.out[cases, at[cases]] = np.maximum(trajectories.state[cases[:, None], readings.species], 0)
