@@ -53,6 +53,11 @@ class Action:
                 f"In a kinetic model a drug scales a parameter, and {self.target} is a species. "
                 f"Name a rate constant, or {parameter.name} for its initial amount."
             )
+        if parameter.name in getattr(model, "variables", ()) and kind_of(self.target.lower()) != Kind.Y0:
+            raise InputError(
+                f"An event or a rule changes {self.target}, so a drug would scale only its first value. "
+                f"Name a constant, or y0({self.target}) for that first value."
+            )
         if math.isnan(parameter.value):
             raise InputError(f"{parameter.name} has no value to scale. Name a rate constant.")
         return (parameter.name,)
@@ -138,7 +143,7 @@ class DrugLibrary:
         chosen = self.only(drugs)
         chosen.check(model)
         effect = together(drug.effect(model, dose) for drug in chosen)
-        return perturbation_of(model, effect, Condition(), ()).condition
+        return perturbation_of(model, effect, Condition(), ()).under(model, Condition())
 
     @cached_property
     def _by_name(self) -> Mapping[str, Drug]:

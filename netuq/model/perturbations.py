@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.errors import InputError
+from netuq.errors import InputError, listed
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
+from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.maths import symbols
 from netuq.model.parameters import ANTAGONIST_KINDS, REACTION_KINDS, Kind, Parameter
 from netuq.model.signals import Signal
 
@@ -21,11 +23,13 @@ class Perturbation:
     """Assignments, and parameters that are each multiplied by a factor, whatever value a sample gives them.
 
     The empty perturbation is the control. Assignments that depend on a screen's context are `by_context`.
+    `computed` has the factors on what a kinetic model computes from other values, which `under` follows.
     """
 
     condition: Condition = field(default_factory=Condition)
     scaled: tuple[tuple[Parameter, float], ...] = ()
     by_context: tuple[Condition, ...] = ()
+    computed: tuple[tuple[str, float], ...] = ()
 
     @classmethod
     def across(cls, each: Sequence[Perturbation]) -> Perturbation:
@@ -36,7 +40,8 @@ class Perturbation:
         if all(other == each[0] for other in each[1:]):
             return each[0]
         scaled = tuple(dict.fromkeys(factor for other in each for factor in other.scaled))
-        return cls(scaled=scaled, by_context=tuple(other.condition for other in each))
+        computed = tuple(dict.fromkeys(factor for other in each for factor in other.computed))
+        return cls(Condition(), scaled, tuple(other.condition for other in each), computed)
 
     @classmethod
     def scaling(
@@ -50,18 +55,45 @@ class Perturbation:
             raise InputError(f"{name} follows a signal, so it can only be knocked down fully.")
         if name in varied and name not in background.constants:
             return cls(scaled=((parameter, factor),))
-        return cls(model.resolve({name: factor * background.constants.get(name, parameter.value)}))
+        condition = model.resolve({name: factor * background.constants.get(name, parameter.value)})
+        if not isinstance(model, KineticModel) or not (sources := _sources(model, name, background)):
+            return cls(condition)
+        changing = [*background.signals, *(other for other in varied if other not in background.constants)]
+        if unfixed := [other for other in changing if model.target(other).symbol in sources]:
+            raise InputError(
+                f"The model computes {name} from {listed(unfixed)}, which is varied or follows a signal. "
+                "Take that as the target instead."
+            )
+        return cls(condition, computed=((name, factor),))
 
     def __add__(self, other: Perturbation) -> Perturbation:
-        scaled = self.scaled + other.scaled
+        # Two knockdowns may both take in one level of a gene.
+        scaled, computed = tuple(dict.fromkeys(self.scaled + other.scaled)), self.computed + other.computed
         if contexts := range(len(self.by_context or other.by_context)):
             each = tuple(self.condition_in(at) + other.condition_in(at) for at in contexts)
-            return Perturbation(scaled=scaled, by_context=each)
-        return Perturbation(self.condition + other.condition, scaled)
+            return Perturbation(Condition(), scaled, each, computed)
+        return Perturbation(self.condition + other.condition, scaled, computed=computed)
 
     def condition_in(self, context: int) -> Condition:
         """The assignments in the context at that position."""
         return self.by_context[context] if self.by_context else self.condition
+
+    def under(self, model: Model, background: Condition, context: int = 0) -> Condition:
+        """The assignments in a context, with each `computed` value scaled from what all the others make it."""
+        condition = self.condition_in(context)
+        if not (self.computed and isinstance(model, KineticModel)):
+            return condition
+        values = condition.constants
+        factors = {name: by for name, by in self.computed if name not in background.constants}
+        # One that is also knocked out stays so.
+        factors = {
+            name: by for name, by in factors.items() if values[name] or not model.parameter(name).value
+        }
+        given, own = background.constants | values, model.lacking(background.signal_parameters)
+        given = {name: value for name, value in given.items() if name not in factors and name not in own}
+        for name in sorted(factors, key=lambda name: len(_sources(model, name, background))):
+            given[name] = values[name] = factors[name] * model.set(given).parameter(name).value
+        return model.resolve(values)
 
     def scale_samples(self, samples: NDArray[np.float64], names: Sequence[str]) -> None:
         """Apply the factors in place, to samples with a row for each of `names`."""
@@ -85,6 +117,18 @@ class Perturbation:
             elif (lowered or value == 0 != parameter.value) and not is_stimulus(model, parameter):
                 found.add(target_of(model, parameter))
         return found
+
+
+def _sources(model: KineticModel, name: str, background: Condition) -> set[str]:
+    """The symbols from which the model computes a parameter, however indirectly."""
+    given = {model.target(other).symbol for other in background.constants}
+    found, pending = set[str](), [model.target(name).symbol]
+    for symbol in pending:
+        if symbol not in given:
+            new = set(symbols(model.initial_formulas[symbol])) - found
+            found |= new
+            pending += new
+    return found
 
 
 def effective(model: Model, condition: Condition, varied: Collection[str]) -> Condition:

@@ -73,7 +73,12 @@ class ScreenRuns:
                 Condition(tuple(pair for pair in each if kind_of(pair[0]) != Kind.Y0)) for each in backgrounds
             )
         runs = (
-            Run(backgrounds[context] + each.condition_in(context), self.readouts, times, at if lead else None)
+            Run(
+                backgrounds[context] + each.under(self.model, self.backgrounds[context], context),
+                self.readouts,
+                times,
+                at if lead else None,
+            )
             for each in perturbations
             for at, (context, times) in enumerate(stages)
         )

@@ -229,3 +229,44 @@ def test_a_drug_is_titrated_from_0_to_1():
     network = nq.LogicNetwork.from_rules(["=> A", "A => B"]).set("w(A)=1")
     curve = nq.dose_response(network, "noncompetitive_antagonist(B)", points=3, workers=1)
     assert curve.table["B"].to_numpy() == pytest.approx([1, 0.5, 0], abs=1e-6)
+
+
+@pytest.fixture
+def computed(tmp_path):
+    (tmp_path / "computed.ant").write_text(
+        "-> X; k3; X -> ; X; X = 0; k1 = 1; k2 = 2 * k1; k3 = 3 * k2; species Y = total; total = 3\n"
+        "late = 1; at time > 1: late = 2"
+    )
+    return nq.load(tmp_path / "computed.ant")
+
+
+def blockers(*targets):
+    return pd.DataFrame({"drug": targets, "target": targets, "action": "antagonist"})
+
+
+def test_a_computed_parameter_is_scaled_from_its_value_in_the_run(computed):
+    contexts = {"more": "k1=5; total=10", "set": "k2=4"}
+    result = nq.drugs(computed, blockers("k2", "y0(Y)"), dose=0.5, contexts=contexts)
+    assert changes(result, "X") == pytest.approx([-15, -6, 0, 0], abs=1e-5)
+    assert changes(result, "Y") == pytest.approx([0, 0, -5, -1.5], abs=1e-5)
+    pairs = nq.drug_pairs(computed, blockers("k3", "k2", "k1"), dose=0.5, readouts="X")
+    assert pairs.table["change"].tolist() == pytest.approx([-4.5] * 3)
+    treatment = nq.load_drugs(blockers("k3", "k2", "k1")).condition(computed, ["k3", "k2", "k1"], dose=0.5)
+    assert treatment.constants == {"k1": 0.5, "k2": 0.5, "k3": 0.75}
+    mechanism = nq.drug_mechanism(computed, blockers("k2"), "k2", readouts="X", targets=["k1", "k2"])
+    assert mechanism.table["remaining"].tolist() == pytest.approx([0, 0], abs=1e-6)
+    halved = nq.knockdowns(computed, targets="k3", scale=0.5, background="k1=5")
+    assert halved.table.at["X", "k3"] == pytest.approx(-15)
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "message"),
+    [
+        ("k3", {"vary": {"k1": "uniform(4, 6)"}}, "computes k3 from k1"),
+        ("k3", {"background": "k1=steps(0: 2, 1: 3)"}, "computes k3 from k1"),
+        ("late", {}, "only its first value"),
+    ],
+)
+def test_a_factor_that_would_not_hold_is_refused(computed, target, options, message):
+    with pytest.raises(nq.InputError, match=message):
+        nq.drugs(computed, blockers(target), **options)
