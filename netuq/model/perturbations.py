@@ -79,7 +79,7 @@ class Perturbation:
         return self.by_context[context] if self.by_context else self.condition
 
     def under(self, model: Model, background: Condition, context: int = 0) -> Condition:
-        """The assignments in a context, with each `computed` value scaled from what all the others make it."""
+        """The assignments in a context, with each `computed` value scaled from what the others make it."""
         condition = self.condition_in(context)
         if not (self.computed and isinstance(model, KineticModel)):
             return condition

@@ -17,6 +17,7 @@ from netuq.validation.conventions import Conventions, Scoring
 
 # The context that adds nothing to the background.
 BASELINE = "baseline"
+_STATED_ASSIGNMENTS = 6
 
 
 class Reading(NamedTuple):
@@ -31,13 +32,14 @@ class Readings:
     """Each context at each time, nested in that order. `backgrounds` has the whole condition of each context.
 
     Tables have a column for the context if the user `named` them, and one for the time if there are several.
-    `about` says what several contexts have in common.
+    `about` says what several contexts have in common, and `stated` is the background in short.
     """
 
     backgrounds: Mapping[str, Condition]
     times: tuple[float, ...]
     named: bool
     about: str = ""
+    stated: str = ""
 
     def __len__(self) -> int:
         return len(self.backgrounds) * len(self.times)
@@ -74,13 +76,13 @@ class Readings:
         return ", ".join([*parts, f"time {reading.time:g}"] if len(self.times) > 1 else parts)
 
     def __str__(self) -> str:
-        (name, background), *others = self.backgrounds.items()
+        name, *others = self.backgrounds
         if others:
             where = f"in {counted(len(self.backgrounds), 'context')}{self.about}"
         elif name != BASELINE:
             where = f"in the context {name}"
         else:
-            where = f"under {background}" if background else "with the model's own inputs"
+            where = f"under {self.stated}" if self.stated else "with the model's own inputs"
         if len(self.times) > 1:
             return f"{where}, at {len(self.times)} times from {self.times[0]:g} to {self.times[-1]:g}"
         return f"{where}, at {'the steady state' if self.times[0] == STEADY else f'time {self.times[0]:g}'}"
@@ -88,16 +90,27 @@ class Readings:
 
 def readings_of(
     model: Model,
-    background: Condition,
+    given: ConditionLike,
     contexts: Mapping[str, Condition],
     times: tuple[float, ...],
     each_input: float | None,
 ) -> Readings:
     """Each context on top of the background or, if there is none, the background alone."""
+    background = model.resolve(given)
+    stated = _in_short(model, given)
     each = {name: _readable(model, background + added) for name, added in contexts.items()}
     about = "" if each_input is None else f" (each input in turn at {each_input:g})"
-    about += f" on top of {_readable(model, background)}" if background else ""
-    return Readings(each or {BASELINE: _readable(model, background)}, times, bool(contexts), about)
+    about += f" on top of {stated}" if stated else ""
+    return Readings(each or {BASELINE: _readable(model, background)}, times, bool(contexts), about, stated)
+
+
+def _in_short(model: Model, given: ConditionLike) -> str:
+    """A condition for a title: by the names that the model's file gives it, or by its first assignments."""
+    if isinstance(given, str) and any("=" not in part for part in given.split(";") if part.strip()):
+        return given
+    each = [str(Condition((pair,))) for pair in _readable(model, model.resolve(given))]
+    hidden = len(each) - _STATED_ASSIGNMENTS
+    return "; ".join(each) if hidden < 2 else f"{'; '.join(each[:-hidden])} and {hidden:,} more"
 
 
 def _readable(model: Model, condition: Condition) -> Condition:
@@ -120,9 +133,9 @@ def parse_contexts(texts: Sequence[str]) -> dict[str, ConditionLike]:
     for text in texts:
         name, colon, condition = (part.strip() for part in text.partition(":"))
         # A signal and the name of a gate hold colons too, but within brackets.
-        if ("=" in text and not colon) or name.count("(") > name.count(")"):
+        if not colon or name.count("(") > name.count(")"):
             name, condition = text.strip(), text
-        elif not (colon and name):
+        elif not name:
             raise InputError(f"--context takes 'NAME: CONDITION', as in 'PE: w(PE)=0.1', and not '{text}'.")
         if name in contexts:
             raise InputError(f"--context gives {name} twice. Keep one.")
@@ -153,7 +166,11 @@ def _each_input(model: Model, weight: float) -> dict[str, Condition]:
     for at, reaction in enumerate(model.reactions):
         if reaction.is_input:
             raised = model.resolve({model.parameter_at(Kind.W, at).name: weight})
-            contexts[reaction.product] = contexts.get(reaction.product, Condition()) + raised
+            # A gene at one level is above all the lower ones too.
+            levels = model.levels_beside(reaction.product)
+            for level in levels[levels.index(reaction.product) :]:
+                if any(model.reactions[other].is_input for other in model.producers[level]):
+                    contexts[level] = contexts.get(level, Condition()) + raised
     return contexts
 
 

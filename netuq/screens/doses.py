@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,8 +13,8 @@ from netuq import limits
 from netuq.analysis import Option, analysis
 from netuq.engines.job import NOT_OK
 from netuq.errors import InputError, counted, require_choice, require_count
-from netuq.model.base import require_model
-from netuq.model.parameters import DRUG_KINDS, Kind, Names, Parameter, name_list, split_name
+from netuq.model.base import Model, require_model
+from netuq.model.parameters import DRUG_KINDS, Kind, Names, Parameter, Range, name_list, split_name
 from netuq.model.perturbations import Perturbation
 from netuq.model.readouts import readout_name
 from netuq.options import LongAnalysis, ModelInput
@@ -246,9 +246,8 @@ class DoseResponseAnalysis(ScreenOptions, LongAnalysis[DoseResponse]):
     def prepare(self) -> Callable[[], DoseResponse]:
         model, name = self.model, str(self.parameter).strip()
         require_model(model)
-        is_parameter = split_name(name) is not None and name not in model.species_ids
-        dosed = model.parameter(name) if is_parameter else model.signal_target(name)
-        screen = Screen(model, self, self.running, [dosed.name])
+        dosed, members = _dosed(model, name)
+        screen = Screen(model, self, self.running, members)
         if self.doses is None:
             doses = _spread(dosed, model.kind == "logic", self.low, self.high, self.points, self.log)
         elif (self.low, self.high, self.points) != (None, None, None):
@@ -258,17 +257,30 @@ class DoseResponseAnalysis(ScreenOptions, LongAnalysis[DoseResponse]):
         screen.require_room(len(doses))
         perturbations = [Perturbation(model.resolve({dosed.name: dose})) for dose in doses.tolist()]
         screen.prepare(perturbations)
-        label = dosed.name
-        if dosed.kind == Kind.W:
-            # w(Stretch) says more than w(r1).
-            label = name if is_parameter else Kind.W.of(name)
         sweep = None
         if self.hysteresis:
             sweep = partial(swept, sweeping(screen.runs, perturbations), doses, self.running)
-        return partial(_dose_response, screen, perturbations, label, doses, self.log, sweep)
+        return partial(_dose_response, screen, perturbations, dosed.name, doses, self.log, sweep)
 
 
 dose_response = analysis(DoseResponseAnalysis, "dose_response")
+
+
+def _dosed(model: Model, name: str) -> tuple[Parameter, list[str]]:
+    """What is dosed, and the parameters that this sets, of which a gene has one per level."""
+    kind, owner = (None if name in model.species_ids else split_name(name)) or ("", name)
+    levels = model.levels_of(owner)
+    members = [
+        model.parameter(f"{kind}({each})" if levels else name) if kind else model.signal_target(each)
+        for each in levels or (owner,)
+    ]
+    dosed = members[0]
+    if levels and dosed.kind in (Kind.W, Kind.Y0, Kind.CLAMP):
+        dosed = replace(dosed, value=len(levels), range=Range(0, len(levels)))
+    # w(Stretch) says more than w(r1).
+    if levels or dosed.kind == Kind.W:
+        dosed = replace(dosed, name=f"{dosed.kind}({owner})")
+    return dosed, [member.name for member in members]
 
 
 def _dose_response(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from netuq.analysis import analysis
 from netuq.errors import counted, require_count
+from netuq.model.base import Model
+from netuq.model.logic.network import LogicNetwork
 from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
@@ -189,8 +191,7 @@ class Knockdowns(ScreenResult):
 
     @cached_property
     def _own(self) -> NDArray[np.bool_]:
-        """By target and readout, whether they are one species."""
-        return np.asarray(np.equal.outer(self.targets, self.readouts))
+        return _are_one(self.model, self.targets, self.readouts)
 
     def _brief(self) -> str:
         return next(iter(self._output_lines(1)), "no output changes")
@@ -256,8 +257,7 @@ knockdowns = analysis(KnockdownAnalysis, "knockdowns")
 
 def _knockdowns(screen: Screen, intervention: Intervention, chosen: dict[str, Perturbation]) -> Knockdowns:
     control = screen.reference()
-    row_of = {name: at for at, name in enumerate(screen.readouts)}
-    summarise = partial(_summarise, control, len(screen.readouts), [row_of.get(target) for target in chosen])
+    summarise = partial(_summarise, control, _are_one(screen.model, list(chosen), screen.readouts))
     parts, totals = [], np.zeros_like(control.levels)
     determined = np.zeros(control.levels.shape, dtype=bool)
     for part in screen.summaries(list(chosen.values()), summarise):
@@ -275,18 +275,24 @@ def _knockdowns(screen: Screen, intervention: Intervention, chosen: dict[str, Pe
     )
 
 
-def _summarise(
-    control: Reference, readouts: int, own_rows: list[int | None], levels: Floats, place: slice
-) -> Arrays:
+def _are_one(model: Model, targets: Sequence[str], readouts: Sequence[str]) -> NDArray[np.bool_]:
+    """By target and readout, whether they are one species, or belong to one multi-valued gene."""
+    genes = model.genes if isinstance(model, LogicNetwork) else {}
+    gene_of = {level: gene for gene, levels in genes.items() for level in levels}
+    rows, columns = ([gene_of.get(name, name) for name in names] for names in (targets, readouts))
+    return np.asarray(np.equal.outer(rows, columns))
+
+
+def _summarise(control: Reference, own: NDArray[np.bool_], levels: Floats, place: slice) -> Arrays:
+    readouts = own.shape[1]
     changes = np.subtract(levels, control.levels, out=levels)
     change = control.estimate(changes)
     sizes = np.abs(changes, out=changes)
     # Multiplying by 0 keeps the NaN of a run that is not OK.
     sizes *= sizes > control.noise
     sizes = sizes.reshape(len(sizes), -1, readouts, sizes.shape[-1])
-    for size, own in zip(sizes, own_rows[place], strict=True):
-        if own is not None:
-            size[:, own] *= 0
+    for target, readout in np.argwhere(own[place]):
+        sizes[target, :, readout] *= 0
     influence = sizes.sum(axis=2)
     known = ~np.isnan(influence)
     return {

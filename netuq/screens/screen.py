@@ -117,7 +117,7 @@ class Screen:
             options = replace(options, vary=training.draws, background=training.condition)
         self.background = model.resolve(options.background)
         contexts = contexts_of(model, options.contexts, options.each_input)
-        self.readings = readings_of(model, self.background, contexts, times, options.each_input)
+        self.readings = readings_of(model, options.background, contexts, times, options.each_input)
         self.backgrounds = tuple(map(model.resolve, self.readings.backgrounds.values()))
         named = options.readouts
         names = (

@@ -97,13 +97,22 @@ class Intervention:
                 found[name] = self._on_gene(name, levels, background)
             elif is_species or (isinstance(model, LogicNetwork) and split_name(name) is None):
                 species = model.species_ids[model.species_index(name)]
-                found[species] = self._on_species(species, background)
+                each = (self._on_species(level, background) for level in self._with_implied(species))
+                found[species] = sum(each, Perturbation())
             elif self.clamp is None:
                 parameter = model.parameter(name)
                 found[parameter.name] = self._multiplied(parameter, background)
             else:
                 raise InputError(f"Only a species can be clamped, and {name} is none.")
         return found
+
+    def _with_implied(self, species: str) -> tuple[str, ...]:
+        """A gene that cannot reach a level reaches no higher one, and one held there is above the lower."""
+        levels = self.model.levels_beside(species) if isinstance(self.model, LogicNetwork) else (species,)
+        at = levels.index(species)
+        if self.clamp is not None and self.clamp >= 0.5:
+            return levels[: at + 1]
+        return levels[at:] if self.factor < 1 else (species,)
 
     def _on_gene(self, gene: str, levels: tuple[str, ...], background: Condition) -> Perturbation:
         if self.clamp is not None:

@@ -1,6 +1,7 @@
 """A screen in several contexts and at several times equals the screens made one by one."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,9 @@ import pytest
 from support import random_network
 
 import netuq as nq
+from netuq.formats.qual.levels import Levels
+from netuq.model.logic.boolean import from_functions
+from netuq.screens.contexts import parse_contexts
 
 NETWORK = random_network(3, size=5)
 CONTEXTS = {"plain": "", "held": "clamp(S1)=0.6", "weak": "ymax(S2)=0.5; y0(S0)=0.4"}
@@ -73,3 +77,45 @@ def test_a_heat_map_is_scaled_off_its_diagonal_and_folds_what_is_still():
     assert abs(rows.index("B") - rows.index("C")) == 1
     np.testing.assert_allclose(axes.images[0].get_clim(), [-0.1, 0.1])
     assert "w(A)=1" in figure.get_suptitle()
+
+
+@pytest.fixture
+def graded():
+    """In has the levels 0 to 2, and X follows it. Low needs X at level 1, and High at level 2."""
+    levels = Levels({"In": 2, "X": 2})
+    species = [*levels.species("In", "", 0), *levels.species("X", "", 0), "Low", "High"]
+    network = from_functions(species, {"X_1": ("In_1",), "X_2": ("In_2",), "Low": ("X_1",), "High": ("X_2",)})
+    return replace(network, named_conditions=(("fed", network.resolve("w(In)=2")),))
+
+
+def test_a_screen_keeps_the_levels_of_a_gene_in_order(graded):
+    options = {"targets": ["X_1", "X_2"], "readouts": ["Low", "High", "X"]}
+    down = nq.knockdowns(graded, background="fed", **options)
+    assert np.transpose(down.table.to_numpy()) == pytest.approx(np.array([[-1, -1, -2], [0, -1, -1]]))
+    assert down.influence["influence"].tolist() == pytest.approx([2, 1])
+    assert "under fed, at the steady state" in down.summary()
+    up = nq.knockdowns(graded, clamp=1, **options)
+    assert np.transpose(up.table.to_numpy()) == pytest.approx(np.array([[1, 0, 1], [1, 1, 2]]))
+    inputs = nq.knockdowns(graded, each_input=1, targets="X", readouts="X")
+    assert inputs.table["X"].droplevel("readout").to_dict() == pytest.approx(
+        {"baseline": 0, "In_1": -1, "In_2": -2}
+    )
+    sampled = {"vary": {"ymax(X_2)": "uniform(0.999, 1)"}, "samples": 4, "seed": 1}
+    pair = nq.knockdown_pairs(graded, background="fed", scale=0.5, **options, **sampled)
+    assert pair.table.xs("X", level="readout")["change"].item() == pytest.approx(-1, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "doses"),
+    [("In", [0, 1, 2]), ("w(In)", [0, 1, 2]), ("X", [0, 1, 2]), ("ymax(X)", [0, 0.5, 1])],
+)
+def test_a_gene_is_dosed_through_all_its_levels(graded, parameter, doses):
+    result = nq.dose_response(graded, parameter, background="fed", readouts="X", points=3, hysteresis=True)
+    assert result.table["X"].to_dict() == pytest.approx(dict(zip(doses, [0, 1, 2], strict=True)))
+
+
+def test_a_named_condition_is_a_context_and_a_long_background_is_cut_short(graded):
+    result = nq.knockdowns(graded, contexts=parse_contexts(["fed", "w(In)=1"]), targets="X", readouts="X")
+    assert result.table["X"].tolist() == pytest.approx([-2, -1])
+    long = {f"{kind}({id_})": 0.5 for kind in ("y0", "tau") for id_ in graded.species_ids}
+    assert "tau(X_2)=0.5 and 6 more, at" in nq.knockdowns(graded, background=long).summary()

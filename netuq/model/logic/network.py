@@ -172,6 +172,11 @@ class LogicNetwork(Model):
         ]
         return self.genes.get(text, named[0] if len(named) == 1 else ())
 
+    def levels_beside(self, species: str) -> tuple[str, ...]:
+        """All the levels of the gene of which this species is one, or else the species alone."""
+        gene = dict(self.species[self.species_index(species)].notes).get(LEVEL_OF)
+        return self.genes[gene] if gene else (species,)
+
     def readout(self, name: str) -> str:
         """The ID of a species, or of a multi-valued gene, whose level is the sum of its species."""
         levels = self.levels_of(name)
