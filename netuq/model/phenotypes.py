@@ -30,6 +30,8 @@ _RELATIONS: dict[str, Callable[[Any, float], Any]] = {
 _COMPARISON = re.compile(rf"({'|'.join(_RELATIONS)})\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")
 # Stands for a comparison while the logic is parsed, since `!` and `+` are operators there.
 _MARK = "\0"
+# A species that has been switched off nears 0, and never reaches it.
+_DECAYED = 1e-6
 
 
 class _Test(NamedTuple):
@@ -83,10 +85,12 @@ def _test(model: Model, readout: str, comparison: tuple[str, str] | None) -> _Te
             raise InputError(f"A kinetic model has no on and off. Give a threshold, as in '{readout} > 0.5'.")
         return _Test(readout, comparison[0], float(comparison[1]))
     is_gene = bool(model.levels_of(readout))
+    top = 1.0 if is_gene else model.species[model.species_index(readout)].ymax or 1.0
     if comparison is None:
-        top = 1.0 if is_gene else model.species[model.species_index(readout)].ymax or 1.0
         return _Test(readout, ">", top / 2)
     relation, number = comparison[0], float(comparison[1])
     if exact and not number.is_integer():
         raise InputError(f"A level is hardly ever exactly {number:g}. Compare {readout} with '>' or '<'.")
-    return _Test(readout, relation, number, number.is_integer() and (is_gene or exact or number == 1))
+    if is_gene or exact or number == top == 1:
+        return _Test(readout, relation, number, number.is_integer())
+    return _Test(readout, relation, _DECAYED if number == 0 and relation in (">", "<=") else number)

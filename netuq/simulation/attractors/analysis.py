@@ -69,7 +69,9 @@ class AttractorAnalysis(LongAnalysis[Attractors]):
     parameter_sets: Annotated[int, Option("How many parameter sets to draw from `vary`.")] = 200
     boolean: Annotated[
         bool | None,
-        Option("Compare with the Boolean model. Default: if every weight, ymax and clamp is 0 or 1."),
+        Option(
+            "Compare with the Boolean model. Default: if weights, ymax and clamps are 0 or 1, with no drug."
+        ),
     ] = None
     time_limit: Annotated[
         float | None,
@@ -102,7 +104,7 @@ class AttractorAnalysis(LongAnalysis[Attractors]):
         ranges = _ranges(model, self.starts)
         starts = ", ".join(f"{name} ~ {spread}" for name, spread in (self.starts or {}).items())
         conventions = {
-            "starts": starts or "uniform from 0 to ymax",
+            "starts": starts or "uniform from 0 to ymax, with each input at its level",
             "condition": str(condition) or None,
             "vary": None if design is None else variation_text(self.vary),
         }
@@ -200,7 +202,7 @@ class _Plan(NamedTuple):
 
     def starts(self, flow: Flow, count: int, *block: int) -> Floats:
         shares = block_generator(self.seed, _STREAM, *block).random((count, len(flow.names)))
-        starts = shares * flow.tops if isinstance(flow, LogicFlow) else np.tile(flow.initial, (count, 1))
+        starts = flow.spread(shares) if isinstance(flow, LogicFlow) else np.tile(flow.initial, (count, 1))
         for name, spread in self.ranges.items():
             column = flow.names.index(name)
             starts[:, column] = spread.quantile(shares[:, column])

@@ -22,10 +22,10 @@ _STARTS_PER_SPACE = 8
 
 
 def has_boolean_parameters(network: LogicNetwork) -> bool:
-    """Whether every weight, ymax and clamp is 0 or 1, as in a network from a Boolean file."""
+    """Whether every weight, ymax and clamp is 0 or 1 and there is no drug, as in a Boolean file."""
     values: set[float | None] = {reaction.w for reaction in network.reactions}
     values.update(value for species in network.species for value in (species.ymax, species.clamp))
-    return values <= {0, 1, None}
+    return values <= {0, 1, None} and not any(species.drugs for species in network.species)
 
 
 def keeps(attractor: Attractor, spaces: Floats, tops: Floats) -> NDArray[np.bool_]:

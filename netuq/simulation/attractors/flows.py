@@ -18,6 +18,7 @@ from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Kind
 
 Floats = NDArray[np.float64]
+_TAUS_TO_ARRIVE = 20
 
 
 class Flow(ABC):
@@ -81,6 +82,8 @@ class LogicFlow(Flow):
         everyone = set(range(len(self.names)))
         self._system, order, self._keys = build_system(network, Structure.of(network), everyone, self._varied)
         self._order, self._places = np.array(order), np.argsort(order)
+        regulated = {reaction.product for reaction in network.reactions if not reaction.is_input}
+        self._unregulated = [at for at, id_ in enumerate(self.names) if id_ not in regulated]
         self._take(np.array([network.value_at(*key) for key in self._varied]))
 
     def _take(self, values: Floats) -> None:
@@ -93,9 +96,27 @@ class LogicFlow(Flow):
         self._inputs = np.array([given[key] for key in self._keys], dtype=float)
         self._clamps, taus = of_species(Kind.CLAMP), of_species(Kind.TAU)
         self._taus = taus[np.isnan(self._clamps)] if np.isnan(self._clamps).any() else taus
+        self._input_tau = taus[self._unregulated].max(
+            where=np.isnan(self._clamps[self._unregulated]), initial=0
+        )
         self.initial = self.admissible(of_species(Kind.Y0))
         # A species that is knocked out counts as off, on the usual scale.
-        self.tops = np.where(of_species(Kind.YMAX) > 0, of_species(Kind.YMAX), 1.0)
+        self._knocked_out = of_species(Kind.YMAX) == 0
+        self.tops = np.where(self._knocked_out, 1.0, of_species(Kind.YMAX))
+
+    def spread(self, shares: Floats) -> Floats:
+        """Starts from uniform numbers. An input starts where it stays, or it would act as a pulse."""
+        network, shares = self._network, shares.copy()
+        for levels in network.genes.values():
+            # Each level of the gene is as likely as any other, and none is on without those below.
+            columns, steps = list(map(network.species_index, levels)), np.arange(1, len(levels) + 1)
+            shares[:, columns] = np.clip((shares[:, columns[:1]] * (len(levels) + 1) - steps + 1) / 2, 0, 1)
+        starts = shares * np.where(self._knocked_out, 0, self.tops)
+        if self._input_tau:
+            inputs = self._unregulated
+            empty = self.admissible(np.zeros((1, len(self.names))))
+            starts[:, inputs] = self.carried(empty, _TAUS_TO_ARRIVE * self._input_tau)[0][:, inputs]
+        return starts
 
     def measured(self, states: Floats) -> Floats:
         return states / np.maximum(self.tops, 1.0)

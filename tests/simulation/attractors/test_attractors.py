@@ -10,6 +10,8 @@ from scipy.integrate import solve_ivp
 from support import command, hill
 
 import netuq as nq
+from netuq.formats.qual.levels import Levels
+from netuq.model.logic.boolean import from_functions
 
 TOGGLE = "-> U; a / (1 + V^2); U -> ; U; -> V; a / (1 + U^2); V -> ; V; a = 3; U = 0; V = 0"
 VAN_DER_POL = "species x = 1, y = 0; x' = y; y' = mu * (1 - x^2) * y - x; mu = 1"
@@ -203,3 +205,31 @@ def test_boolean_fixed_points_match_a_search_of_all_states(seed):
 def test_a_regulator_without_effect_is_no_obstacle():
     result = found(network(["A => A", "A & B => A", "B => B"]), samples=10, boolean=True)
     assert result.headline()["boolean"]["fixed_points_kept"] == 4
+
+
+@pytest.mark.parametrize(
+    ("rules", "values"),
+    [
+        (["=> In", "In => A"], "w(In)=0"),
+        (["=> In", "!In => A"], "w(In)=1; tau(In)=5"),
+        (["A => In", "In => A"], "ymax(In)=0"),
+    ],
+)
+def test_what_is_held_gives_no_pulse_at_the_start(rules, values):
+    # By itself, the latch keeps half of the starts.
+    table = found(network([*rules, "A => A"], f"n=4; {values}"), samples=2500).table
+    assert table["share"].tolist() == pytest.approx([0.5, 0.5], abs=0.03)
+
+
+def test_a_gene_starts_at_each_of_its_levels_equally_often():
+    gene = from_functions(Levels({"X": 2}).species("X", "", 0), {"X_1": ("X_1",), "X_2": ("X_2",)})
+    table = found(gene, samples=2500).table.sort_values("X")
+    assert table["X"].tolist() == pytest.approx([0, 1, 2], abs=1e-6)
+    assert table["share"].tolist() == pytest.approx([1 / 3] * 3, abs=0.03)
+
+
+def test_a_drugged_network_is_not_compared_with_the_untreated_boolean_model():
+    result = nq.attractors(
+        network(["A => A"]), condition="noncompetitive_antagonist(A)=1", samples=20, seed=1
+    )
+    assert len(result) == 1 and "Boolean" not in result.summary()

@@ -49,3 +49,10 @@ def test_a_phenotype_compares_the_levels_of_a_gene(text, expected):
 def test_a_faulty_phenotype_is_named(text, message):
     with pytest.raises(nq.InputError, match=f"The phenotype Odd.*{message}"):
         nq.fates(RACE, phenotypes={"Odd": text})
+
+
+def test_a_comparison_with_0_or_1_means_what_it_says():
+    network = RACE.set("ymax(B)=2")
+    levels = {"A": np.array([1e-9, 0.3]), "B": np.array([0.9, 1.2])}
+    for text in ("A > 0", "!(A <= 0)", "B > 1"):
+        assert Phenotype.parse(text, network).holds(levels).tolist() == [False, True]
