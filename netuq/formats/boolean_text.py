@@ -16,13 +16,17 @@ _RESERVED = re.compile(r"[\d.]+|(?i:true|false)|AND|OR|NOT|and|or|not")
 
 
 def read_functions(
-    path: Path, lines: Mapping[str, tuple[int, str]], problems: Problems, more: Iterable[str] = ()
+    path: Path,
+    lines: Mapping[str, tuple[int, str]],
+    problems: Problems,
+    more: Iterable[str] = (),
+    names: re.Pattern[str] = NAME,
 ) -> tuple[list[str], dict[str, Expression]]:
     """The species and their functions, from each target's line number and text.
 
     A species with no line, or whose function is itself, is a free input, and gets no function.
     """
-    mentioned = (name for _, function in lines.values() for name in NAME.findall(function))
+    mentioned = (name for _, function in lines.values() for name in names.findall(function))
     regulators = (name for name in dict.fromkeys(mentioned) if not _RESERVED.fullmatch(name))
     species = list(dict.fromkeys((*lines, *regulators, *more)))
     parser = RuleParser(species)

@@ -7,6 +7,7 @@ from netuq.errors import listed, warn
 from netuq.model.logic.boolean import BOOLEAN_N, boolean_function, input_level
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction, Species
+from netuq.model.logic.starts import species_in
 from netuq.model.parameters import REACTION_KINDS, SPECIES_KINDS_AND_CLAMP, Kind
 
 _EXTRAS = {"layout": r"<(?:\w+:)?listOfLayouts\b", "references": r"<\w+:RDF\b", "notes": r"<notes\b"}
@@ -30,12 +31,12 @@ def initial_state(network: LogicNetwork) -> dict[str, bool]:
     return state
 
 
-def warn_of_random_starts(path: Path, species: list[str]) -> None:
-    """Say that these start at random in the file's own tool."""
-    if species:
+def warn_of_random_starts(path: Path, network: LogicNetwork) -> None:
+    """Say which species start at random in the file's own tool."""
+    if species := species_in(network.random_starts):
         warn(
-            f"In {path.name} these start at random, and here in their likelier state, or else off: "
-            f"{listed(species)}. Vary y0 as bernoulli(0.5), and for an input w, to sample their starts."
+            f"In {path.name} these start at random: {listed(species)}. `fates` draws their starts. "
+            "Any other run starts them in their likelier state, or else off."
         )
 
 

@@ -58,6 +58,11 @@ def test_an_interaction_is_active_up_to_the_next_threshold(tmp_path):
     ]
 
 
+def test_a_parameter_may_name_a_plain_edge_with_its_threshold(tmp_path):
+    text = SWITCH.replace('effects="1:positive 2:negative"', 'minvalue="2"').replace("A:B:1", "A:B:2")
+    assert load(tmp_path, text).reactions[-1].rule == "A_2 => B"
+
+
 def test_named_conditions_serve_as_values(archive, cli):
     with pytest.warns(nq.NetuqWarning, match="deaf .it changes a single interaction"):
         network = nq.load(archive)

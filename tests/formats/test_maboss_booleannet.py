@@ -57,8 +57,9 @@ def test_a_node_is_driven_where_its_rates_lead(tmp_path, seed):
     )
     is_input = boolean_function(network, "C") is None
     for state in STATES:
-        turns_on = eval(f"{logic_python} and {up_python}", dict(state))
-        expected = not eval(down_python, dict(state)) if state["C"] else bool(turns_on)
+        on = eval(f"{logic_python} and {up_python}", state | {"C": False})
+        off = eval(down_python, state | {"C": True})
+        expected = not off or off < on if state["C"] else 0 < on >= off
         assert (state["C"] if is_input else is_on(network, "C", state)) == expected
 
 
@@ -79,7 +80,68 @@ def test_what_an_ode_cannot_hold_is_reported(tmp_path):
     assert network.parameter("tau(C)").value == 0.5
     rates, starts = (str(warning.message) for warning in caught)
     assert "C (1, 3)" in rates
-    assert "else off: B." in starts
+    assert "at random: B." in starts
+
+
+def test_a_leak_does_not_hide_the_logic(tmp_path):
+    with pytest.warns(nq.NetuqWarning, match="both on and off.*: C"):
+        network = maboss(
+            tmp_path, "logic = A & !B; rate_up = @logic ? 2 : 0.01; rate_down = @logic ? 0.01 : 2;"
+        )
+    assert [r.rule for r in network.reactions[2:]] == ["A & !B => C"]
+    assert network.parameter("tau(C)").value == 0.5
+
+
+def test_a_node_that_logic_and_a_rate_share_is_one_regulator(tmp_path):
+    network = maboss(tmp_path, "logic = A & !B; rate_up = @logic; rate_down = B;")
+    assert {frozenset(r.rule[:-5].split(" & ")) for r in network.reactions[2:]} == {
+        frozenset({"A", "!B"}),
+        frozenset({"C", "!B"}),
+    }
+
+
+def test_the_rest_of_the_grammar_is_read(tmp_path):
+    node = (
+        'note = "a {b} \\"c\\";\nd"; logic = A; rate_up = @ logic * log(16, 2); rate_down = !A * exp (2, 2);'
+    )
+    network = maboss(tmp_path, node + "}\nD: A &\n !C\nE, D; F: E\nnode G {", "# on\nA.istate = exp(0);")
+    assert [r.rule for r in network.reactions[2:]] == ["A => C", "A & !C => D", "D => E", "E => F", "=> G"]
+    assert [network.parameter(name).value for name in ("tau(C)", "w(A)")] == [0.25, 1]
+
+
+def test_a_cfg_file_of_another_name_finds_its_model(tmp_path):
+    (tmp_path / "cell.bnd").write_text("node A { rate_up = $k; }")
+    (tmp_path / "cell_run.cfg").write_text("$k = 2;")
+    assert nq.load(tmp_path / "cell.bnd").species[0].tau == 0.5
+    (tmp_path / "cell_slow.cfg").write_text("$k = 0.1;")
+    (tmp_path / "other.cfg").write_text("$k = 4;")
+    assert [nq.load(tmp_path / name).species[0].tau for name in ("cell_slow.cfg", "other.cfg")] == [10, 0.25]
+    with pytest.raises(nq.InputError, match=r"Load one of them: cell_run\.cfg, cell_slow\.cfg"):
+        nq.load(tmp_path / "cell.bnd")
+
+
+def test_fates_draw_the_random_starts_of_the_file(tmp_path):
+    network = maboss(tmp_path, "logic = C | A;", "[A, B].istate = 1 [1, 0], 3 [0, 1]; C.istate = 0;")
+
+    def shares(model, **options):
+        table = nq.fates(
+            model, phenotypes=["C", "B", "A & B"], samples=2000, seed=1, workers=1, **options
+        ).table
+        return pytest.approx(table.iloc[0, :3].tolist(), abs=0.03)
+
+    assert shares(network) == [0.25, 0.75, 0]
+    assert shares(network, condition="w(A)=0") == [0, 0.75, 0]
+    assert shares(network.set("w(B)=1")) == [0.25, 1, 0.25]
+    assert shares(network, vary={"w(B)": "bernoulli(0.4)"}) == [0.25, 0.4, 0.1]
+    network.save(tmp_path / "copy.bnd")
+    assert nq.load(tmp_path / "copy.bnd").random_starts == network.random_starts
+    assert shares(booleannet(tmp_path, "A = B = Random\nC* = A or B")) == [0.75, 0.5, 0.25]
+
+
+def test_booleannet_takes_charges_in_names_and_states_from_states(tmp_path):
+    network = booleannet(tmp_path, "Ca2+c = True\nK+ = not Ca2+c\nH = Ca2+c or K+\nK+* = Ca2+c and not(H)\n")
+    assert [r.rule for r in network.reactions] == ["Ca2+c & !H => K+", "=> Ca2+c", "=> H"]
+    assert [species.y0 for species in network.species] == [0, 1, 1]
 
 
 def test_a_mutant_is_clamped(tmp_path):
@@ -95,7 +157,9 @@ def test_a_mutant_is_clamped(tmp_path):
         ("rate_up = $k;", "", r"\$k has no value"),
         ("logic = @logic;", "", "in terms of itself"),
         ("rate_up = -1;", "", "negative"),
-        ("rate_up = log(2);", "", "function log"),
+        ("rate_up = sin(2);", "", "function 'sin'"),
+        ("", "$k = 1; A.istate = 1; [A, B].istate = 1 [0, 0];", "A already has an initial state"),
+        ("", "stray words\n$k = 1;", "is no parameter"),
         ("logic = A rate_up = 1;", "", "End each with ';'"),
         ("rate_up = " + "(" * 200 + "1" + ")" * 200 + ";", "", "limit is 100"),
         ("} node AND {", "", "reserved word"),

@@ -53,7 +53,7 @@ def _start(state: Element, ids: _Ids, inputs: Collection[str]) -> dict[str, floa
 
 def _clamps(mutant: Element, ids: _Ids) -> dict[str, float]:
     """A change keeps a node within a range of levels."""
-    if mutant.find("regulatorChange") is not None:
+    if any(change.tag == "regulatorChange" or change.get("regulator") for change in mutant):
         raise InputError("it changes a single interaction")
     values = {}
     for change in mutant.findall("change"):

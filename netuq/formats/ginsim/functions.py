@@ -91,6 +91,10 @@ def _parameters(node: Element, regulators: Sequence[Regulator]) -> dict[tuple[in
         for at, regulator in enumerate(regulators)
         for id_, threshold in regulator.interactions.items()
     }
+    # GINsim also takes the ID of a plain edge with its threshold behind it.
+    for regulator in regulators:
+        for id_, threshold in regulator.interactions.items():
+            states.setdefault(f"{id_}:{threshold}", states[id_])
     basal = level_of(node, "basevalue", 0)
     parameters = {(0,) * len(regulators): basal} if basal else {}
     for parameter in node.findall("parameter"):

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from netuq import limits
-from netuq.errors import InputError
+from netuq.errors import InputError, require_choice
 
-_TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[$@]?\w+|&&|\|\||[<>=!]=|\S")
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_CALL = r"(?!(?i:and|or|not|xor)\b)\w+\s*\("
+_TOKEN = re.compile(rf"{_NUMBER}|{_CALL}|(?:\$|@\s*)?\w+|&&|\|\||[<>=!]=|\S")
 _SPELLINGS = {"and": "&", "&&": "&", "or": "|", "||": "|", "xor": "^", "not": "!", "true": "1", "false": "0"}
 KEYWORDS = ("node", *filter(str.isalpha, _SPELLINGS))
 # From the loosest to the tightest.
@@ -23,14 +25,18 @@ _LEVELS: tuple[dict[str, Any], ...] = (
     {"*": np.multiply, "/": np.divide},
 )
 _BINARY = {sign: (at, function) for at, level in enumerate(_LEVELS) for sign, function in level.items()}
+# The second argument is the base.
+_FUNCTIONS: dict[str, Any] = {
+    "log": lambda x, base=np.e: np.log(x) / np.log(base),
+    "exp": lambda x, base=np.e: np.power(base, x),
+}
 _UNARY: dict[str, Any] = {"!": np.logical_not, "-": np.negative, "+": np.positive}
 
 
 def tokens_of(text: str) -> list[str]:
-    """Names, numbers and operators, the last in one spelling each."""
-    if call := re.search(r"\b(?!(?i:and|or|not|xor)\b)(\w+)\s*\(", text):
-        raise InputError(f"netuq does not read the function {call[1][:40]}(). Write its value.")
-    return [_SPELLINGS.get(token.lower(), token) for token in _TOKEN.findall(text)]
+    """Names, numbers, functions with their opening bracket, and operators in one spelling each."""
+    tokens = (re.sub(r"\s", "", token) for token in _TOKEN.findall(text))
+    return [_SPELLINGS.get(token.lower(), token) for token in tokens]
 
 
 def is_name(token: str) -> bool:
@@ -88,12 +94,22 @@ class _Parser:
             self._require(")")
             return value
         token = self.waiting.pop() if self.waiting else ";"
+        if token.endswith("("):
+            return self._call(token[:-1])
         if is_name(token):
             return np.asarray(self._value_of(token), dtype=float)
         try:
             return np.asarray(float(token))
         except ValueError:
             raise InputError(f"A name or a number should stand before '{token[:40]}'.") from None
+
+    def _call(self, function: str) -> Any:
+        require_choice("function", function, list(_FUNCTIONS))
+        arguments = [self.choice()]
+        if self._takes(","):
+            arguments.append(self.choice())
+        self._require(")")
+        return _FUNCTIONS[function](*arguments)
 
     def _takes(self, token: str) -> bool:
         if self.waiting[-1:] != [token]:

@@ -18,6 +18,7 @@ from netuq.model.logic.expression import is_literal, signed_species
 from netuq.model.logic.gates import Gate, find_gate, inner_ands, switched
 from netuq.model.logic.parts import LEVEL_OF, Reaction, Species
 from netuq.model.logic.rules import RuleParser
+from netuq.model.logic.starts import RandomStart, starts_with
 from netuq.model.parameters import (
     LOGIC_RANGES,
     REACTION_KINDS,
@@ -58,6 +59,8 @@ class LogicNetwork(Model):
     qual_text: str = field(default="", compare=False)
     # The initial states and perturbations that its file names.
     named_conditions: tuple[tuple[str, Condition], ...] = field(default=(), compare=False)
+    # Where its file starts a species at random. `y0` holds the likeliest state, and `fates` draws from these.
+    random_starts: tuple[RandomStart, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "species", tuple(self.species))
@@ -289,6 +292,7 @@ class LogicNetwork(Model):
             species=tuple(parts),
             reactions=tuple(renamed(reaction, old, new) for reaction in self.reactions),
             named_conditions=self._named_conditions_with({old: new}),
+            random_starts=starts_with(self.random_starts, {old: None if "y0" in fields else new}),
         )
 
     def remove_species(self, species: str) -> Self:
@@ -299,6 +303,7 @@ class LogicNetwork(Model):
             species=self.species[:at] + self.species[at + 1 :],
             reactions=tuple(without_species(self.reactions, self.species_ids[at])),
             named_conditions=self._named_conditions_with({self.species_ids[at]: None}),
+            random_starts=starts_with(self.random_starts, {self.species_ids[at]: None}),
         )
 
     def reaction_index(self, reaction: str | int) -> int:
@@ -401,7 +406,20 @@ class LogicNetwork(Model):
             elif value:
                 gates.append(self.gate(parameter))
         # Values go in first, so that a merged reaction takes the mean of the new ones.
-        return replace(self, species=tuple(parts[False]), reactions=switched(parts[True], gates))
+        reactions, starts = switched(parts[True], gates), self.random_starts_besides(values)
+        return replace(self, species=tuple(parts[False]), reactions=reactions, random_starts=starts)
+
+    def random_starts_besides(self, parameters: Iterable[str]) -> tuple[RandomStart, ...]:
+        """The `random_starts` of the species whose start these parameters leave open."""
+        if not self.random_starts:
+            return ()
+        decided = (
+            self.species_of(each)
+            for each in map(self.parameter, parameters)
+            if each.kind in (Kind.Y0, Kind.CLAMP)
+            or (each.kind == Kind.W and self.reactions[each.index].is_input)
+        )
+        return starts_with(self.random_starts, dict.fromkeys(decided))
 
     @cached_property
     def _reaction_positions(self) -> dict[str, list[int]]:

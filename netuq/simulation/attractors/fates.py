@@ -32,7 +32,9 @@ from netuq.options import (
 )
 from netuq.results import Provenance, Result
 from netuq.runtime.blocks import Arrays
+from netuq.sampling.designs import RandomDesign
 from netuq.sampling.shares import wilson_interval
+from netuq.simulation.attractors.cells import StartingAtRandom, pulse_cautions, with_input_starts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -182,28 +184,32 @@ class FateAnalysis(LongAnalysis[Fates]):
         readouts = tuple({test.readout: None for each in phenotypes for test in each.tests.values()})
         design = design_of(model, vary, samples=self.samples, seed=self.seed, default_samples=1000)
         cases, times = list(product(mutants, inputs)), (self.until or STEADY,)
-        runs = (
-            Run(background + inputs[input_] + mutants[mutant], readouts, times) for mutant, input_ in cases
-        )
-        ensemble = Ensemble(Job(model, tuple(runs), design.names), design, self.engine)
-        conventions = {
-            "until": self.until,
-            "condition": str(background) or None,
-            "vary": variation_text(self.vary if isinstance(self.vary, Trained) else vary),
-        }
-        cautions: list[str] = self.vary.problems() if isinstance(self.vary, Result) else []
+        conditions = [background + inputs[input_] + mutants[mutant] for mutant, input_ in cases]
+        inherited: list[str] = self.vary.problems() if isinstance(self.vary, Result) else []
+        cautions = [f"In the posterior: {problem}" for problem in inherited]
+        seed = getattr(design, "seed", None)
+        varied = variation_text(self.vary if isinstance(self.vary, Trained) else vary)
+        if isinstance(model, LogicNetwork):
+            conditions = [with_input_starts(model, condition) for condition in conditions]
+            cautions += pulse_cautions(model, conditions)
+            if isinstance(design, RandomDesign) and (starts := model.random_starts_besides(design.names)):
+                design = StartingAtRandom.of(design, starts)
+                varied += " and the random starts of the model's file"
+        runs = tuple(Run(condition, readouts, times) for condition in conditions)
+        ensemble = Ensemble(Job(model, runs, design.names), design, self.engine)
+        conventions = {"until": self.until, "condition": str(background) or None, "vary": varied}
 
         def work() -> Fates:
             blocks = ensemble.reduced(partial(_counts, readouts, phenotypes), self.running)
             return Fates(
-                provenance=Provenance(ensemble.engine.name, getattr(design, "seed", None), conventions),
+                provenance=Provenance(ensemble.engine.name, seed, conventions),
                 model=model,
                 phenotypes=texts,
                 cases=cases,
                 definitions={name: str(each) for name, each in (*mutants.items(), *inputs.items()) if each},
                 counts=np.sum([block["counts"] for block in blocks], axis=0),
                 samples=len(design),
-                cautions=tuple(f"In the posterior: {problem}" for problem in cautions),
+                cautions=tuple(cautions),
             )
 
         return work

@@ -56,3 +56,12 @@ def test_a_comparison_with_0_or_1_means_what_it_says():
     levels = {"A": np.array([1e-9, 0.3]), "B": np.array([0.9, 1.2])}
     for text in ("A > 0", "!(A <= 0)", "B > 1"):
         assert Phenotype.parse(text, network).holds(levels).tolist() == [False, True]
+
+
+def test_an_input_that_a_condition_switches_off_gives_no_pulse():
+    latch = nq.LogicNetwork.from_rules(["=> S", "S => A", "A => A"]).set("n=4; y0(S)=1")
+    options = {"phenotypes": "A", "samples": 50, "seed": 1, "workers": 1}
+    result = nq.fates(latch, inputs=["off: w(S)=0", "pulse: w(S)=0; y0(S)=1"], **options)
+    off, pulse = result.table["A"]
+    assert off == 0 < pulse and not result.problems()
+    assert "gets a pulse: S" in nq.fates(latch.set("w(S)=0"), **options).problems()[0]
