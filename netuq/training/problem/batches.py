@@ -10,16 +10,21 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from statistics import median
 
 from netuq.errors import InputError, listed, require_choice, unknown
-from netuq.model.maths import Formula, apply
-from netuq.model.measurements import Measurement, Measurements, split_batch
+from netuq.model.base import Model
+from netuq.model.kinetic.model import KineticModel
+from netuq.model.maths import Formula, apply, evaluate, symbols
+from netuq.model.measurements import Measurement, Measurements, Observable, split_batch
 from netuq.sampling.distributions import Distribution
 
 SCALE, OFFSET = "scale", "offset"
 _PARTS = {"scale": (SCALE,), "offset": (OFFSET,), "scale and offset": (SCALE, OFFSET), "none": ()}
 # The standard deviation of a scale's natural logarithm. The model's own unit may be far from the data's.
 _SCALE_SPREAD = 5.0
+# That spread covers a model whose levels lie within this factor of 1.
+_ORDINARY_LEVELS = 1e3
 
 
 class Batches:
@@ -58,7 +63,11 @@ class Batches:
         return Measurements(tuple(rows))
 
     def priors(
-        self, data: Measurements, stated: Mapping[str, str | Distribution], is_log: Callable[[str], bool]
+        self,
+        model: Model,
+        data: Measurements,
+        stated: Mapping[str, str | Distribution],
+        unscaled: Mapping[str, Observable],
     ) -> dict[str, str | Distribution]:
         """The stated priors, and one for each scale and offset. `scale_pERK` stands for all its batches."""
         sizes: dict[tuple[str, str, str, str], float] = {}
@@ -69,7 +78,8 @@ class Batches:
         families = {shared for _, _, shared, name in sizes if name != shared}
         priors = {name: prior for name, prior in stated.items() if name not in families}
         for (observable, part, shared, name), size in sizes.items():
-            priors.setdefault(name, stated.get(shared) or _default(part, size or 1.0, is_log(observable)))
+            if name not in priors:
+                priors[name] = stated.get(shared) or _default(part, size or 1.0, model, unscaled[observable])
         return priors
 
     def names(self, data: Measurements) -> set[str]:
@@ -124,8 +134,29 @@ def part_name(*words: str) -> str:
     return "_".join(re.sub(r"\W", "_", word) for word in words if word)
 
 
-def _default(part: str, size: float, is_log: bool) -> Distribution:
+def _default(part: str, size: float, model: Model, reading: Observable) -> Distribution:
     """A wide prior around the batch's largest value. Below a logarithm, an offset may not be negative."""
     if part == SCALE:
-        return Distribution("lognormal", round(math.log(size), 2), _SCALE_SPREAD)
-    return Distribution("uniform", 0.0, size) if is_log else Distribution("normal", 0.0, size)
+        shift = math.log(_typical_level(model, reading.formula))
+        # The level is only a guess, so the prior still reaches the scale that a level of 1 would need.
+        spread = max(_SCALE_SPREAD, abs(shift) / 2)
+        return Distribution("lognormal", round(math.log(size) - shift, 2), round(spread, 2))
+    return Distribution("normal" if reading.transformation == "lin" else "uniform", 0.0, size)
+
+
+def _typical_level(model: Model, formula: Formula) -> float:
+    """The size of a formula in a model that counts molecules, or moles. It is 1 in any ordinary model.
+
+    What starts low is taken to reach the median of the species' initial values.
+    """
+    if not isinstance(model, KineticModel):
+        return 1.0
+    starts, definitions = model.initial_values, model.equations.definitions()
+    changing = [name for name in model.species_ids or model.variables if name not in definitions]
+    usual = median([starts[name] for name in changing if starts[name] > 0] or [1.0])
+    values = starts | {name: max(starts[name], usual) for name in changing}
+    for name, definition in definitions.items():
+        values[name] = float(evaluate(definition, values))
+    level = abs(float(evaluate(formula, dict.fromkeys(symbols(formula), 1.0) | values)))
+    is_extreme = 0 < level < 1 / _ORDINARY_LEVELS or _ORDINARY_LEVELS < level < math.inf
+    return level if is_extreme else 1.0

@@ -117,11 +117,7 @@ class ProblemDefinition:
     @cached_property
     def all_priors(self) -> dict[str, str | Distribution]:
         """`priors`, and one for each scale and offset of a batch that has no value in `parameters`."""
-
-        def is_log(name: str) -> bool:
-            return self.readings[name].transformation != "lin"
-
-        found = self._batches.priors(self.data, self.priors, is_log)
+        found = self._batches.priors(self.model, self.data, self.priors, self.unscaled_readings)
         return {
             name: prior for name, prior in found.items() if name in self.priors or name not in self.parameters
         }

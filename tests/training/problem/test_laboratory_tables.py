@@ -303,3 +303,19 @@ def test_units_that_agree_or_cannot_be_compared_are_taken(declared):
         assert nq.likelihood(declared(headers)).log_likelihood == plain
     converted = declared("time,dose,A (µM)", observables={"A": "A / 1000"})
     assert predictions(converted) == pytest.approx(np.exp(-2) / 1000)
+
+
+@pytest.mark.parametrize("level", [5e-15, 5e-9, 5e12])
+def test_a_gel_s_scale_is_found_whatever_the_unit_of_the_model(tmp_path, level):
+    (tmp_path / "chain.ant").write_text(f"A -> B; k * A; A = {level}; B = 0; k = 1; total := 2 * B")
+    times = np.array([0.5, 1, 2, 4, 6, 9])
+    bands = 5e4 * (1 - np.exp(-0.3 * times)) + 300 * (-1) ** np.arange(6)
+    problem = nq.Problem(
+        nq.load(tmp_path / "chain.ant"),
+        pd.DataFrame({"time": times, "total": bands}),
+        noise="s",
+        batches={"total": "scale"},
+        priors={"k": "loguniform(0.01, 10)", "s": "loguniform(1, 1e5)"},
+    )
+    medians = nq.train(problem, seed=1, workers=1).table["median"]
+    assert [medians["k"], 2 * level * medians["scale_total"]] == pytest.approx([0.3, 5e4], rel=0.05)
