@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _TAIL = 1e-9
 # A value costs a small part of a gradient, so each gradient is tried at several lengths.
 _FACTORS = np.array([2.5, 1.0, 0.3])
-# A value within this share of its range from a bound lies on it.
-_ON_BOUND = 1e-4
+# A value lies on a bound if it is within this share of its range, and the fit loses no more than that there.
+_ON_BOUND, _LOSS_AT_BOUND = 1e-4, 0.1
 # What Python takes for an iteration, in the objective's units of work.
 _OVERHEAD = 40_000_000
 _WINDOW = 8
@@ -66,7 +66,14 @@ class Surface:
     def on_bound(self, point: Floats) -> NDArray[np.int64]:
         """For each parameter, -1 if it lies on its lower bound, 1 if on its upper, and otherwise 0."""
         margin = _ON_BOUND * (self.high - self.low)
-        return np.select([point < self.low + margin, point > self.high - margin], [-1, 1], 0)
+        sides = np.select([point < self.low + margin, point > self.high - margin], [-1, 1], 0)
+        if len(near := np.flatnonzero(sides)):
+            # Under a wide linear prior, a well determined value can lie within the margin too.
+            bounds = self.inside(np.where(sides < 0, self.low, self.high))
+            moved = np.where(np.eye(len(point), dtype=bool)[near], bounds, point)
+            values, _ = self.evaluate(np.vstack([point, moved]))
+            sides[near[values[1:] < values[0] - _LOSS_AT_BOUND]] = 0
+        return sides
 
     def inside(self, points: Floats) -> Floats:
         """The nearest points that are not on a bound."""

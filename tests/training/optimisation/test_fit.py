@@ -210,3 +210,10 @@ def test_a_model_that_needs_many_steps_between_its_times_is_fitted():
     )
     assert problem.objective().with_tolerance(1e-5, 1250)([0.01]) == -np.inf
     assert nq.fit(problem, starts=2, seed=1, workers=1).parameters["k"] == pytest.approx(0.01, rel=1e-2)
+
+
+def test_a_value_that_is_small_beside_a_wide_prior_is_not_on_its_bound():
+    data = rows(*(("A", time, float(decay(time))) for time in (1, 2, 4)))
+    fit = nq.fit(decay_problem(measurements=data, priors={"k": "uniform(0, 1e5)"}), starts=8, seed=1)
+    assert fit.parameters["k"] == pytest.approx(0.5, rel=1e-2)
+    assert fit.table["on_bound"].tolist() == [""]
