@@ -70,7 +70,9 @@ def scores(density: RowDensity, expected: Floats, noise: Floats) -> Scores:
     scale = np.maximum(noise * np.maximum(np.abs(residuals), 1.0), 1e-6 * np.abs(expected))
     centre, above, below, wider, narrower = density(expected + _SHIFTS * scale, noise * _FACTORS)
     by_prediction = (above - below) / (2 * _NUDGE * scale)
-    pull = (np.abs(by_prediction * noise) + _NUDGE) / (np.abs(residuals) + _NUDGE)
+    # A censored value far from its limit must weigh nothing at all, since its residual can be very steep.
+    against_zero = np.where(np.abs(residuals) < 1, _NUDGE, 0.0)
+    pull = (np.abs(by_prediction * noise) + against_zero) / (np.abs(residuals) + against_zero)
     return Scores(centre, by_prediction, (wider - narrower) / (2 * _NUDGE), residuals, np.minimum(pull, 1.0))
 
 

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 # The chance of flagging a right model is at most about this, over all tests together.
 FALSE_ALARMS = 0.05
 CHECKED_DRAWS = 200
+# A censored value with a smaller score was about 99% certain to be censored.
+_FOREGONE = 0.025
 _MEANINGS = {
     "scatter": "the data scatter more than the noise allows",
     "misfit": "the means of replicates miss the model",
@@ -208,6 +210,9 @@ def _groups(problem: Problem) -> dict[str, list[int]]:
 def _tests(
     problem: Problem, rows: list[int], scores: NDArray[np.float64], levels: NDArray[np.float64]
 ) -> list[float]:
+    # Such values, as of a placebo, would count as perfect fits and hide the scatter of the others.
+    foregone = {at for at in rows if problem.data.rows[at].censored and abs(scores[at].mean()) < _FOREGONE}
+    rows = [at for at in rows if at not in foregone] or rows
     replicates: dict[tuple[str, str, float], list[int]] = {}
     for at in rows:
         row = problem.data.rows[at]

@@ -33,6 +33,8 @@ __all__ = ["LOG_DENSITY", "Plan", "Term", "allowing_gaps", "make_plan"]
 
 # A prediction of 0 has no logarithm, but it does lie below every limit.
 _LEAST_PREDICTION = 1e-300
+# It also does so under a noise in proportion to it, which is then 0, or just below by the solver's error.
+_LEAST_NOISE = 1e-100
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +162,8 @@ def _shape(observable: Observable, row: Measurement) -> _Shape:
         )
     if row.censored == "<" and observable.transformation != "lin":
         observable = replace(observable, formula=apply("max", observable.formula, _LEAST_PREDICTION))
+    if row.censored == "<" and isinstance(noise, Apply):
+        noise = apply("max", apply("abs", noise), _LEAST_NOISE)
     both = fold(
         Apply("+", (observable.transformed, noise)),
         lambda leaf: leaf,

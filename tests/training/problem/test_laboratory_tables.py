@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import roadrunner
+from problems import posterior_of
 from scipy import stats
 from support import SHARED
 
@@ -319,3 +320,29 @@ def test_a_gel_s_scale_is_found_whatever_the_unit_of_the_model(tmp_path, level):
     )
     medians = nq.train(problem, seed=1, workers=1).table["median"]
     assert [medians["k"], 2 * level * medians["scale_total"]] == pytest.approx([0.3, 5e4], rel=0.05)
+
+
+@pytest.mark.parametrize("engine", ["roadrunner", "compiled"])
+def test_a_prediction_of_zero_lies_below_a_limit_under_proportional_noise(problem_of, engine):
+    text = "time,dose,A\n1,0,<0.05\n400,1,<0.05\n2,1,0.4\n"
+    problem = problem_of(text, noise="0.1 * A", priors={"k": "uniform(0.1, 2)"})
+
+    def wanted(k):
+        return stats.norm.logpdf(0.4, np.exp(-2 * k), 0.1 * np.exp(-2 * k))
+
+    found = problem.objective(engine=engine).derivatives([0.5])
+    assert nq.likelihood(problem, engine=engine).log_likelihood == pytest.approx(wanted(0.5), abs=1e-5)
+    assert found.gradient == pytest.approx([(wanted(0.50001) - wanted(0.49999)) / 2e-5], rel=1e-3)
+    assert nq.fit(problem, starts=4, seed=1).parameters["k"] == pytest.approx(0.4631, abs=1e-3)
+
+
+def test_a_placebo_below_the_limit_does_not_hide_the_scatter_of_the_other_values(problem_of):
+    dosed = "".join(f"{t},10,{10 * math.exp(-t / 2) + 0.19 * (-1) ** t}\n" for t in range(8))
+    placebo = "".join(f"{t},0,<0.5\n" for t in range(8)) * 3
+    problems = [
+        problem_of(f"time,dose,A\n{text}", priors={"k": "uniform(0.3, 1)"})
+        for text in (dosed, dosed + placebo)
+    ]
+    for problem in problems:
+        check = posterior_of(problem, [0.5, 0.5]).check()
+        assert check.p_values["scatter"]["A"] == pytest.approx(stats.chi2.sf(8 * 1.9**2, 8), rel=0.01)
