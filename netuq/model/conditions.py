@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from netuq.errors import InputError
 from netuq.model.maths import Formula
@@ -13,6 +14,8 @@ from netuq.model.signals import Dosing, Signal, is_signal, parse_signal
 
 # A semicolon, or a new line or a comma that starts another assignment. Inside brackets, it starts an option.
 _BETWEEN = re.compile(r";|(?:\n|,(?! *\d))(?=[ \t]*[\w.]+(?: ?\([^()\n]*\))? *=(?!=))")
+_NAMED_VALUE = re.compile(r"\s*([^=]*[^=\s])\s*=\s*(?!(?i:inf|infinity|nan)\s*$)([A-Za-z_]\w*)\s*")
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,21 @@ def with_signals(condition: ConditionLike, signals: Signals) -> Condition:
     return Condition.of(condition) + Condition(_with_doses_joined(each))
 
 
+def stated_assignments(text: str) -> list[tuple[str, float | Signal | str]]:
+    """Those of a condition's text. A value that is a word stays one, since in a problem it may be a name."""
+    pairs: list[tuple[str, float | Signal | str]] = []
+    for part in filter(str.strip, _split(text)):
+        named = _NAMED_VALUE.fullmatch(part)
+        pairs.append((named[1], named[2]) if named else _assignment(part))
+    return list(_with_doses_joined(pairs))
+
+
+def signals_in(text: str) -> Condition:
+    """The signals and doses that some text assigns, without the rest of it."""
+    parts = (part for part in _split(text) if is_signal(part.partition("=")[2]))
+    return Condition(tuple(map(_assignment, parts)))
+
+
 def _split(text: str) -> Iterator[str]:
     start = 0
     for between in _BETWEEN.finditer(text):
@@ -99,7 +117,7 @@ def _split(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def _with_doses_joined(pairs: Iterable[tuple[str, float | Signal]]) -> tuple[tuple[str, float | Signal], ...]:
+def _with_doses_joined(pairs: Iterable[tuple[str, _Value]]) -> tuple[tuple[str, _Value | Dosing], ...]:
     """Doses of one species that are stated together add up, where a second value would replace the first."""
     others, doses = [], dict[str, Dosing]()
     for name, value in pairs:

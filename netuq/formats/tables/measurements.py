@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from netuq.errors import InputError, Problems, listed, warn
@@ -14,7 +15,7 @@ from netuq.formats.tables.reader import Row, Table, TableSource, find_table, mat
 from netuq.formats.tables.units import same_spelling, time_unit, unit_of_header, unit_of_time_header
 from netuq.formats.tables.wide_columns import ValueColumns, wide_columns
 from netuq.model.base import Model
-from netuq.model.conditions import Condition, ConditionLike
+from netuq.model.conditions import Condition, ConditionLike, signals_in
 from netuq.model.measurements import TIME_UNIT, UNIT, UNIT_OF, Measurement, Measurements
 
 _TIME = ("time", "t", "time point", *(f"time {unit}" for unit in ("s", "sec", "min", "h", "hours", "days")))
@@ -49,6 +50,7 @@ def load_measurements(
     observables: Collection[str] = (),
     cell_line: str | None = None,
     signals: ConditionLike = None,
+    parameters: Collection[str] = (),
 ) -> Measurements:
     """Read measurements from a file or a DataFrame.
 
@@ -57,7 +59,8 @@ def load_measurements(
     is a gap, and `<0.05` is a censored value. So is `BLQ`, with the limit that `limits` gives its observable.
 
     With a `model`, a column that is named after a parameter sets it, unless it is among the `observables`.
-    So does one that is named after a parameter of the `signals`.
+    So does one that is named after a parameter of the `signals` or of a signal in the column `condition`, or
+    after one of the further `parameters`.
     A MIDAS file needs the model too, and a `cell_line` if it has several.
     """
     sheets = read_sheets(source)
@@ -69,7 +72,8 @@ def load_measurements(
         return read_midas(midas, model, limits or {}, cell_line)
     if cell_line is not None:
         raise InputError(f"{table.place} is no MIDAS file, so it has no cell line to choose.")
-    layout = _layout(table, model, limits or {}, observables, Condition.of(signals))
+    own = [*parameters, *_signal_parameters(table, model, signals)] if model else []
+    layout = _layout(table, model, limits or {}, observables, own)
     problems = Problems()
     rows: list[Measurement] = []
     for row in layout.table:
@@ -128,8 +132,18 @@ class _Layout:
         ]
 
 
+def _signal_parameters(table: Table, model: Model, signals: ConditionLike) -> list[str]:
+    """Those that the model lacks."""
+    names = model.lacking(Condition.of(signals).signal_parameters)
+    for text in {row.text("condition") for row in table}:
+        # The problem reports a faulty condition, with its row.
+        with suppress(InputError):
+            names += model.lacking(signals_in(text).signal_parameters)
+    return names
+
+
 def _layout(
-    table: Table, model: Model | None, limits: Limits, observables: Collection[str], signals: Condition
+    table: Table, model: Model | None, limits: Limits, observables: Collection[str], own: Collection[str]
 ) -> _Layout:
     if "observable" in table and "value" not in table and _holds_only_numbers(table, "observable"):
         # A wide table may measure something called Output.
@@ -144,7 +158,6 @@ def _layout(
         for at, header in table.others.items()
         if not (_LABELS.fullmatch(folded(header)) or header == "...1" or at in reader.columns.values())
     }
-    own = model.lacking(signals.signal_parameters) if model else []
     parameters = parameter_columns(table, others, model, observables, own, wide=wide) if model else {}
     others = {at: header for at, header in others.items() if at not in parameters}
     batches = [at for at in others if _names_batches(table, at, wide) and others[at] not in observables]

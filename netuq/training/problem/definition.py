@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from netuq.errors import InputError, Problems, located, require_choice, unknown
 from netuq.model.base import Model
-from netuq.model.conditions import Condition, ConditionLike
+from netuq.model.conditions import Condition, ConditionLike, stated_assignments
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.maths import Formula, symbols
 from netuq.model.measurements import Measurements, Observable, Overrides
@@ -38,6 +38,10 @@ _EXAMPLES = {
     "batches": {"pERK": "scale"},
     "limits": {"Cp": 0.05},
 }
+NOISE_ADVICE = (
+    "The noise is one number or formula, as in 0.1 or 'sigma'. Give an observable its own in `observables`: "
+    "as 'pERK: {noise: 0.1}' in a file, or with Observable(formula, noise)."
+)
 
 
 class Setting(NamedTuple):
@@ -80,9 +84,13 @@ class ProblemDefinition:
             n: dict(getattr(self, n)) for n in ("priors", "observables", "batches", "limits")
         }
         own["parameters"] = Condition.of(self.parameters).constants
-        own["conditions"] = {n: dict(c) if isinstance(c, Mapping) else c for n, c in self.conditions.items()}
+        own["conditions"] = {
+            str(n): dict(c) if isinstance(c, Mapping) else c for n, c in self.conditions.items()
+        }
         own["outcomes"] = None if self.outcomes is None else Outcomes.of(self.outcomes)
         own["signals"] = read_signals(self.signals)
+        if isinstance(self.noise, Mapping):
+            raise InputError(NOISE_ADVICE)
         logs = self.log_scale
         own["log_scale"] = None if logs is None else (logs,) if isinstance(logs, str) else tuple(logs)
         for attribute, value in {**own, "name": self.name or self.model.name}.items():
@@ -111,8 +119,26 @@ class ProblemDefinition:
             return table
         declared = [*self.observables, *observables]
         return load_measurements(
-            table, self.model, limits=self.limits, observables=declared, signals=self.signals
+            table,
+            self.model,
+            limits=self.limits,
+            observables=declared,
+            signals=self.signals,
+            parameters=self.column_parameters,
         )
+
+    @cached_property
+    def column_parameters(self) -> list[str]:
+        """The problem's own names that are not estimated, and so may have a column, as a body weight may."""
+        names = [*self.parameters]
+        for name, given in self.observables.items():
+            # `readings` and `settings` report what cannot be read.
+            with suppress(InputError):
+                names += symbols(self.reading(name, given).formula)
+        for name in self.conditions:
+            with suppress(InputError):
+                names += _signals_among(self._assignments(name)).signal_parameters
+        return [name for name in names if name not in self.priors and name not in self._vocabulary]
 
     @cached_property
     def all_priors(self) -> dict[str, str | Distribution]:
@@ -174,7 +200,10 @@ class ProblemDefinition:
                 with problems.at(row.place):
                     if not self.is_readout(row.observable):
                         known = [*self.observables, *self.model.species_ids]
-                        raise unknown("observable", row.observable, known)
+                        raise InputError(
+                            f"{unknown('observable', row.observable, known)} Give anything else that was "
+                            "measured a formula in `observables`. Head a column of mere labels 'notes'."
+                        )
         problems.raise_if_any()
         return {name: self.reading(name, given) for name, given in declared.items()}
 
@@ -249,13 +278,15 @@ class ProblemDefinition:
         return condition.given({name: values[name] for name in own if name in values}) if own else condition
 
     def _assignments(self, given: ConditionLike) -> list[tuple[str, Any]]:
-        further = Condition()
+        further: list[tuple[str, Any]] = []
         if isinstance(given, str):
             name, _, rest = given.partition(";") if given not in self.conditions else (given, "", "")
             if name.strip() and "=" not in name:
                 name = name if name in self.conditions else name.strip()
                 require_choice("condition", name, list(self.conditions))
-                given, further = self.conditions[name], Condition.of(rest)
+                given, further = self.conditions[name], stated_assignments(rest)
+        if isinstance(given, str):
+            return [*stated_assignments(given), *further]
         return [*(given.items() if isinstance(given, Mapping) else Condition.of(given)), *further]
 
     def _refuse_two_values(self, condition: str) -> None:
@@ -292,19 +323,28 @@ class ProblemDefinition:
         """The names that formulas, conditions and measurements use."""
         formulas = [f for each in self.readings.values() for f in (each.formula, each.noise) if f is not None]
         values: list[object] = [value for row in self.data for _, value in row.overrides]
-        values += [v for each in self.conditions.values() if isinstance(each, Mapping) for v in each.values()]
+        values += [value for pairs in self._all_assignments for _, value in pairs]
         named = {s for f in formulas for s in symbols(f)} | {v for v in values if isinstance(v, str)}
         return named.union(self._all_signals.signal_parameters)
 
     @cached_property
-    def _all_signals(self) -> Condition:
-        """The signals and doses of the problem and of every condition."""
+    def _all_assignments(self) -> list[list[tuple[str, Any]]]:
+        """Those of each declared or measured condition."""
         measured = (name for row in self.data for name in (row.condition, row.preequilibration))
-        found = Condition.of(self.signals)
+        found = []
         for text in dict.fromkeys([*self.conditions, *measured]):
             # `settings` reports a faulty condition, with its place.
             with suppress(InputError):
-                found += _signals_among(self._assignments(text))
+                found.append(self._assignments(text))
+        return found
+
+    @cached_property
+    def _all_signals(self) -> Condition:
+        """The signals and doses of the problem and of every condition."""
+        found = Condition.of(self.signals)
+        for pairs in self._all_assignments:
+            with suppress(InputError):
+                found += _signals_among(pairs)
         return found
 
     def _selected(self, selector: str) -> tuple[Parameter, ...]:

@@ -16,7 +16,7 @@ from netuq.formats.registry import bundled_models, load
 from netuq.formats.tables.measurements import load_measurements
 from netuq.model.base import Model
 from netuq.model.measurements import Measurements, Observable
-from netuq.training.problem.definition import read_signals
+from netuq.training.problem.definition import NOISE_ADVICE, ProblemDefinition
 from netuq.training.problem.problem import Problem
 
 
@@ -135,6 +135,13 @@ def _validated(content: Mapping[str, Any]) -> _ProblemFile:
                 f"The condition '{name}' is empty. Indent its assignments below it, or write "
                 f"'{name}: {{}}' for the untouched model."
             ) from None
+        if fault["loc"][0] == "noise":
+            raise InputError(NOISE_ADVICE) from None
+        if fault["loc"][0] == "priors" and len(fault["loc"]) > 1:
+            name = fault["loc"][1]
+            raise InputError(
+                f"The prior of {name} must be a distribution, as in '{name}: uniform(0, 1)'."
+            ) from None
         raise InputError(f"{'.'.join(map(str, fault['loc'][:3]))}: {fault['msg']}.") from None
 
 
@@ -144,6 +151,8 @@ def _from_file(path: Path, content: Mapping[str, Any]) -> Problem:
         beside = path.parent / file.model
         model = load(file.model if file.model in bundled_models() and not beside.is_file() else beside)
         names = [file.measurements] if isinstance(file.measurements, str) else file.measurements
+        # Without its data, a problem can already say which names a column may have.
+        stated = ProblemDefinition(model, **file.arguments())
         tables = (
             load_measurements(
                 path.parent / name,
@@ -151,7 +160,8 @@ def _from_file(path: Path, content: Mapping[str, Any]) -> Problem:
                 limits=file.limits,
                 observables=file.observables,
                 cell_line=file.cell_line,
-                signals=read_signals(file.signals),
+                signals=stated.signals,
+                parameters=stated.column_parameters,
             )
             for name in names
         )

@@ -346,3 +346,35 @@ def test_a_placebo_below_the_limit_does_not_hide_the_scatter_of_the_other_values
     for problem in problems:
         check = posterior_of(problem, [0.5, 0.5]).check()
         assert check.p_values["scatter"]["A"] == pytest.approx(stats.chi2.sf(8 * 1.9**2, 8), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("time,condition,Load (mg),A\n2,iv,1,1\n2,iv,10,1\n", "conditions: {iv: 'dose=0; A=bolus(load)'}"),
+        ("time,condition,load,A\n2,dose=0; A=bolus(load),1,1\n2,dose=0; A=bolus(load),10,1\n", ""),
+        ("time,Weight (kg),y\n2,1,1\n2,0.1,1\n", "observables: {y: A / weight}"),
+        ("time,BW,observable,value\n2,1,y,1\n2,0.1,y,1\n", "observables: {y: A / BW}\nparameters: {BW: 7}"),
+    ],
+)
+def test_a_column_gives_a_name_of_a_condition_or_an_observable(decay, tmp_path, text, options):
+    (tmp_path / "data.csv").write_text(text)
+    decay.save(tmp_path / "model.xml")
+    head = "model: model.xml\nmeasurements: data.csv\nnoise: 0.1\npriors:\n  k: uniform(0, 1)\n"
+    (tmp_path / "problem.yaml").write_text(head + options)
+    problem = nq.load_problem(tmp_path / "problem.yaml")
+    assert problem.save(tmp_path / "petab.yaml") == []
+    read_again = problem.replace(measurements=tmp_path / "data.csv")
+    for each in (problem, read_again, nq.load_problem(tmp_path / "petab.yaml")):
+        assert predictions(each) == pytest.approx([math.exp(-1), 10 * math.exp(-1)])
+
+
+@pytest.mark.parametrize(
+    ("cell", "conditions"),
+    [("2", {2: "dose=3; k=k_mutant"}), ("k=k_mutant; dose=3", {}), ("m; k=k_mutant", {"m": "dose=3"})],
+)
+def test_a_condition_s_text_may_name_an_estimate(problem_of, cell, conditions):
+    problem = problem_of(
+        f"time,condition,A\n2,,1\n2,{cell},1\n", conditions=conditions, priors={"k_mutant": "uniform(0, 4)"}
+    )
+    assert predictions(problem) == pytest.approx([math.exp(-1), 3 * math.exp(-4)])

@@ -89,6 +89,8 @@ def _write_version_2(tables: dict[str, pd.DataFrame], names: dict[str, str], pat
 
 def _losses(problem: ProblemDefinition) -> list[str]:
     used = {name for row in problem.data for name in (row.condition, row.preequilibration)}
+    # As in `mutant; dose=5`.
+    used |= {name.partition(";")[0].strip() for name in used}
     unused = {
         "observables": [name for name in problem.observables if name not in problem.data.observables],
         "conditions": [name for name in problem.conditions if name not in used],
