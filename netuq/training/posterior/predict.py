@@ -150,6 +150,9 @@ class Predicting(LongAnalysis[Prediction]):
         }
         conventions = {name: str(fact) for name, fact in facts.items() if fact}
         units = {
+            name: problem.data.unit(name) for name, each in problem.readings.items() if each.formula == name
+        }
+        units |= {
             name: problem.data.unit(rows[0].observable)
             for scenario in scenarios.values()
             for name, rows in scenario.rows.items()
@@ -248,7 +251,9 @@ class Predicting(LongAnalysis[Prediction]):
 
     def _times(self) -> Floats:
         if self.times is None:
-            last = max((row.time for row in self.posterior.problem.data), default=0.0)
+            measured = [row.time for row in self.posterior.problem.data]
+            # A steady state among the data does not stand in for their time courses.
+            last = max([time for time in measured if 0 < time < math.inf] or measured, default=0.0)
             end = last if self.until is None else self.until
             return np.array([end]) if end == math.inf else even_times(end, self.points)
         if self.until is not None:

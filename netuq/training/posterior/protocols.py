@@ -27,7 +27,8 @@ def as_measured(
 
     Where they have several, the caller must choose. Conditions that differ only in `replaced` are one.
     """
-    rows = [row for row in problem.data if row.condition == condition] or problem.data
+    alike = _most_alike(problem, condition)
+    rows = [row for row in problem.data if row.condition in alike] or problem.data
     if condition == "" and before is None and len({row.preequilibration for row in rows}) > 1:
         return condition, ""
     if condition is None:
@@ -38,6 +39,18 @@ def as_measured(
         befores = [row.preequilibration for row in rows]
         before = _shared(problem, befores, (), "pre-equilibrations", _NAME_A_PREEQUILIBRATION)
     return condition, before
+
+
+def _most_alike(problem: Problem, condition: ConditionLike) -> list[str]:
+    """The measured conditions with this text, or else these values, or else this name in `mutant; dose=5`."""
+    measured = list(dict.fromkeys(row.condition for row in problem.data))
+    if not condition or condition in measured:
+        return [name for name in measured if name == condition]
+    wanted, named = problem.setting(condition), str(condition).partition(";")[0].strip()
+    same = [name for name in measured if name and problem.settings[name] == wanted]
+    if same or named not in problem.conditions:
+        return same
+    return [name for name in measured if name.partition(";")[0].strip() == named]
 
 
 def _shared(

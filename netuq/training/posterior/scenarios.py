@@ -63,7 +63,7 @@ class Scenario:
         values = values.copy()
         for selector, factor in scale.items():
             with located(f"Scaling {selector}"):
-                own = selector in problem.names
+                own = selector in (*problem.names, *problem.parameters, *dict(during.links))
                 for name in [selector] if own else [each.name for each in problem.model.select(selector)]:
                     _scale(problem, name, factor, values, settings)
         rows = []
@@ -140,11 +140,15 @@ def _scale(
         # An estimate that is no part of the model, such as a noise level, has no range.
         estimate = parameter or Parameter(name, Kind.PARAMETER, 0, math.nan)
         Perturbation(scaled=((estimate, factor),)).scale_samples(values.T, problem.names)
-    if parameter is None:
-        return
+    fixed = {} if name in problem.names else problem.parameters
     for position, (role, setting) in enumerate(list(settings.items())):
-        if name in setting.condition.signals or name in dict(setting.links):
+        links = dict(setting.links)
+        if name in setting.condition.signals or isinstance(links.get(name), str):
             raise InputError("The condition gives it a signal or an estimated value. Scale that instead.")
+        if parameter is None:
+            if not math.isnan(value := float(links.get(name, fixed.get(name, math.nan)))):
+                settings[role] = setting._replace(links=tuple((links | {name: factor * value}).items()))
+            continue
         if name not in setting.condition.constants:
             if name in problem.names or (position and is_state(model, name)):
                 continue

@@ -124,3 +124,33 @@ def test_each_gel_is_predicted_on_its_own_scale_at_a_new_dose(tmp_path):
     found = posterior.predict([1, 2], condition="S=5", observables="A")
     assert found["A gel2"]["median"].tolist() == pytest.approx(100 * decay([1, 2], inflow=5), rel=1e-5)
     assert [axes.get_title("left") for axes in posterior.plot_fit().axes] == list(found.readouts)
+
+
+@pytest.mark.parametrize(
+    ("condition", "start", "inflow"), [("fed; S=3", 2, 3), ("starved;S=1.0", 0, 1), ({"B": 2, "S": 1}, 2, 1)]
+)
+def test_a_new_dose_of_a_named_condition_follows_its_preequilibration(condition, start, inflow):
+    data = rows(("A", 1, 1.0, "fed; S=1", "S=1"), ("A", 1, 1.0, "starved; S=1", "S=0"))
+    problem = decay_problem(measurements=data, conditions={"fed": "B=2", "starved": "B=3"})
+    found = posterior_of(problem, [0.5, 0.5]).predict([0, 2], condition=condition)["A"]["median"]
+    assert found.tolist() == pytest.approx(decay([0, 2], start=start, inflow=inflow), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "condition"),
+    [
+        ({"parameters": {"dose": 4}}, ""),
+        ({"parameters": {"dose": 1}}, "dose=4"),
+        ({"priors": {"dose": "uniform(0, 1)"}}, "dose=4"),
+    ],
+)
+def test_a_dose_is_scaled_wherever_it_gets_its_value(options, condition):
+    posterior = posterior_of(decay_problem(signals={"A": "bolus(dose)"}, **options), [0.5, 0.5])
+    found = posterior.predict([1], condition=condition, scale={"dose": 3})["A"]["median"]
+    assert found.tolist() == pytest.approx(decay([1], start=14), rel=1e-5)
+
+
+@pytest.mark.parametrize(("times", "last"), [((1, 4, np.inf), 4), ((0, np.inf), np.inf)])
+def test_by_default_a_prediction_runs_as_long_as_the_time_courses(times, last):
+    problem = decay_problem(measurements=rows(*(("A", time, 1.0) for time in times)))
+    assert posterior_of(problem, [0.5, 0.5]).predict().times[-1] == last
