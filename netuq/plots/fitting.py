@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from netuq.plots.panels import legend_below, panel_grid, titled
+from netuq.plots.predictions import draw_points, key_of_marks, time_label
 from netuq.plots.style import BLUE, GREY, RED, new_figure, styled
 
 
@@ -35,7 +36,7 @@ def waterfall_figure(starts: pd.DataFrame, hit: float, maximised: str, title: st
 
 
 @styled
-def residuals_figure(table: pd.DataFrame, title: str) -> Figure:
+def residuals_figure(table: pd.DataFrame, title: str, time_unit: str) -> Figure:
     """A panel per `observable`, with each `residual` over `time`, or else over the prediction."""
     groups = table.groupby("observable", sort=False)
     figure, panels = panel_grid(len(groups), size=(2.8, 2.0))
@@ -43,10 +44,15 @@ def residuals_figure(table: pd.DataFrame, title: str) -> Figure:
         along = "time" if np.isfinite(part["time"]).all() and part["time"].nunique() > 1 else "predicted"
         axes.axhspan(-2, 2, color=GREY, alpha=0.15, linewidth=0)
         axes.axhline(0, color=GREY, linewidth=0.8)
-        axes.plot(part[along], part["residual"], ".", color=BLUE, markersize=4)
+        draw_points(axes, part[along], part.assign(value=part["residual"]), BLUE)
         reach = 1.1 * max(3.0, part["residual"].abs().max())
-        axes.set(title=str(name), xlabel=along, ylim=(-reach, reach))
+        axes.set(
+            title=str(name), xlabel=time_label(time_unit) if along == "time" else along, ylim=(-reach, reach)
+        )
     figure.supylabel("(measured - predicted) / noise", fontsize=9)
+    if "censored" in table:
+        key = key_of_marks(table, BLUE)
+        legend_below(figure, list(key.values()), list(key))
     return titled(figure, f"{title}: residuals")
 
 

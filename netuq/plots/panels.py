@@ -11,6 +11,7 @@ from netuq.plots.style import COLOURS, new_figure, styled
 
 MOST_PANELS = 36
 MOST_TIME_PANELS = 12
+_LEGEND_ROW = 0.19
 
 
 def panel_grid(
@@ -55,11 +56,11 @@ def name_rows(axes: Axes, names: Collection[str], fontsize: float = 9) -> None:
 
 
 def legend_below(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
-    """One legend for all panels, in as many columns as fit."""
+    """One legend for all panels, in as many columns as fit. The figure grows by its further rows."""
     width = 0.6 + 0.065 * max(map(len, labels))
-    figure.legend(
-        handles, labels, loc="outside lower center", ncols=max(1, int(figure.get_figwidth() / width))
-    )
+    columns = max(1, int(figure.get_figwidth() / width))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+    figure.set_figheight(figure.get_figheight() + _LEGEND_ROW * (math.ceil(len(labels) / columns) - 1))
 
 
 def colour(position: int) -> str:

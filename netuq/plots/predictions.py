@@ -26,7 +26,7 @@ _MARKS: dict[str, tuple[str, dict[str, Any]]] = {
     "<": ("below this limit", {"marker": "v", "markersize": 5}),
     ">": ("above this limit", {"marker": "^", "markersize": 5}),
 }
-_MOST_NAMED = 24
+_MOST_NAMED, _MOST_COMPARED = 24, 6
 # A logarithmic axis reaches this far below its top, unless there are data further down.
 _DEPTH = 1e-3
 # By readout: its label, and whether its axis is logarithmic.
@@ -41,13 +41,15 @@ def prediction_figure(
     measured: pd.DataFrame | None,
     band: str,
     time_unit: str,
+    features: Collection[str],
 ) -> Figure:
     """A panel for the signals, then one for each readout, with the conditions overlaid.
 
     Where parameters are scaled in turn, each has its own panels, and its two changes are overlaid.
+    `features` are the same at all times, so they are drawn as a range for each condition.
     """
     if table["time"].nunique() == 1:
-        return _levels(table, band)
+        return _levels(table, scales, band)
     overlaid = "change" if "change" in table else "condition"
     keys = [key for key in ("readout", "parameter", "condition") if key in table and key != overlaid]
     if overlaid not in table:
@@ -57,26 +59,37 @@ def prediction_figure(
     count = len(panels) + 1 if signals else len(panels)
     stacked = count <= 5
     size = (5.2, 1.4) if stacked else (2.6, 1.6)
-    figure, grid = panel_grid(count, columns=1 if stacked else None, size=size, sharex=True)
+    figure, grid = panel_grid(count, columns=1 if stacked else None, size=size, sharex=not features)
     if signals:
         _signals(grid.pop(0), signals, shades)
+    timed = list(figure.axes)
     for axes, ((readout, *rest), part) in zip(grid, panels, strict=False):
+        label, logarithmic = scales[readout]
+        axes.set_title(f"{label}, scaling {', '.join(rest)}" if rest else label, loc="left")
+        if readout in features:
+            once = part.drop_duplicates(overlaid)
+            _ranges(axes, once, once[overlaid], [shades[name] for name in once[overlaid]])
+            timed.remove(axes)
+            continue
         for name, curve in part.groupby(overlaid, sort=False):
             _band(axes, curve, shades[name])
         points = None if measured is None else measured[measured["observable"] == readout]
         for name, own in () if points is None else points.groupby("condition"):
-            _data(axes, own["time"], own, shades[name] if len(shades) > 1 else RED)
-        label, logarithmic = scales[readout]
-        axes.set_title(f"{label}, scaling {', '.join(rest)}" if rest else label, loc="left")
+            draw_points(axes, own["time"], own, shades[name] if len(shades) > 1 else RED)
         if logarithmic:
             _log_axis(axes, part["high"], None if points is None else points["value"])
-    for axes in figure.axes[-figure.axes[0].get_gridspec().ncols :]:  # type: ignore[union-attr]
-        axes.set_xlabel(f"time ({time_unit})" if time_unit else "time")
+    for axes in timed[-figure.axes[0].get_gridspec().ncols :]:  # type: ignore[union-attr]
+        axes.set_xlabel(time_label(time_unit))
     key = _key(shades, band, measured)
     if "reference" in table:
         key["reference"] = Line2D([], [], **_REFERENCE)
     legend_below(figure, list(key.values()), list(key))
     return figure
+
+
+def time_label(unit: str) -> str:
+    """The label of an axis of time."""
+    return f"time ({unit})" if unit else "time"
 
 
 def _shades(names: Collection[str]) -> dict[str, Any]:
@@ -86,22 +99,26 @@ def _shades(names: Collection[str]) -> dict[str, Any]:
     return dict(zip(names, map(tuple, colormaps["viridis"](np.linspace(0, 0.9, len(names)))), strict=True))
 
 
+def key_of_marks(points: pd.DataFrame, shade: Any) -> dict[str, Artist]:
+    """What each kind of mark of `draw_points` means."""
+    marks = (_MARKS[sign] for sign in sorted(_censoring(points).unique()))
+    return {meaning: Line2D([], [], color=shade, **_POINTS | style) for meaning, style in marks}
+
+
 def _key(shades: Mapping[str, Any], band: str, measured: pd.DataFrame | None) -> dict[str, Artist]:
     named = shades if len(shades) <= _MOST_NAMED else {f"each of {len(shades)} conditions": GREY}
     key: dict[str, Artist] = {name: Line2D([], [], color=shade) for name, shade in named.items()}
     if band:
         key[band] = Patch(color=GREY if len(shades) > 1 else BLUE, alpha=0.25, linewidth=0)
-    for sign in () if measured is None else sorted(_censoring(measured).unique()):
-        meaning, style = _MARKS[sign]
-        key[meaning] = Line2D([], [], color=GREY if len(shades) > 1 else RED, **_POINTS | style)
-    return key
+    return key if measured is None else key | key_of_marks(measured, GREY if len(shades) > 1 else RED)
 
 
 def _censoring(points: pd.DataFrame) -> pd.Series:
     return points.reindex(columns=["censored"])["censored"].astype(object).fillna("")
 
 
-def _data(axes: Axes, places: pd.Series, points: pd.DataFrame, shade: Any) -> None:
+def draw_points(axes: Axes, places: pd.Series, points: pd.DataFrame, shade: Any) -> None:
+    """Each `value` as a dot, or as a triangle if it is `censored`."""
     signs = _censoring(points).to_numpy()
     for sign in dict.fromkeys(signs):
         style = _POINTS | _MARKS[sign][1]
@@ -151,24 +168,33 @@ def _band(axes: Axes, curve: pd.DataFrame, shade: Any) -> None:
         axes.annotate("steady", (place, row["median"]), xytext=(4, 0), textcoords="offset points", fontsize=7)
 
 
-def _levels(table: pd.DataFrame, band: str) -> Figure:
-    """At a single time, a row for each readout."""
-    shown = table.iloc[:150]
-    figure, (axes,) = panel_grid(1, size=(6, 0.17 * len(shown)))
-    names = shown[[key for key in ("readout", "condition", "parameter", "change") if key in shown]].agg(
-        " ".join, axis=1
-    )
-    rows = range(len(shown))
-    axes.hlines(rows, shown["low"], shown["high"], color=BLUE, linewidth=4, alpha=0.35)
-    axes.plot(shown["median"], rows, "o", color=BLUE, markersize=4)
-    if "reference" in shown:
-        axes.plot(shown["reference"], rows, "k|")
-    name_rows(axes, names, 8)
-    time = table["time"].iloc[0]
+def _levels(table: pd.DataFrame, scales: Scales, band: str) -> Figure:
+    """At a single time, a row for each readout, or a panel for each of a few that compares the conditions."""
+    shown, time = table.iloc[:150], table["time"].iloc[0]
     when = "At the steady state" if math.isinf(time) else f"At time {time:g}"
-    cut = f" (the first {len(shown)} of {len(table)})" if len(shown) < len(table) else ""
-    axes.set(title=when + cut, xlabel=f"median and {band}" if band else "level")
+    when += f" (the first {len(shown)} of {len(table)})" if len(shown) < len(table) else ""
+    keys = [key for key in ("condition", "parameter", "change") if key in shown]
+    if keys and shown["readout"].nunique() <= _MOST_COMPARED:
+        parts = shown.groupby("readout", sort=False)
+        panels = {f"{when}: {scales[str(name)][0]}": part for name, part in parts}
+    else:
+        panels, keys = {when: shown}, ["readout", *keys]
+    height = 0.17 * max(map(len, panels.values())) + (0.6 if len(panels) > 1 else 0)
+    figure, grid = panel_grid(len(panels), columns=1, size=(6, height))
+    for axes, (title, part) in zip(grid, panels.items(), strict=True):
+        _ranges(axes, part, part[keys].agg(" ".join, axis=1), [BLUE] * len(part))
+        axes.set_title(title)
+    grid[-1].set_xlabel(f"median and {band}" if band else "level")
     return figure
+
+
+def _ranges(axes: Axes, table: pd.DataFrame, names: pd.Series, shades: list[Any]) -> None:
+    rows = range(len(table))
+    axes.hlines(rows, table["low"], table["high"], colors=shades, linewidth=4, alpha=0.35)
+    axes.scatter(table["median"], rows, 16, color=shades)
+    if "reference" in table:
+        axes.plot(table["reference"], rows, "k|")
+    name_rows(axes, names, 8)
 
 
 @styled
@@ -206,11 +232,11 @@ def fit_panels(
         for series, points in part.groupby("series"):
             shade = shades[conditions[points.index[0]]]
             _band(axes, curves[series], shade)
-            _data(axes, points["time"], points, shade if len(shades) > 1 else RED)
+            draw_points(axes, points["time"], points, shade if len(shades) > 1 else RED)
         if logarithmic:
             highs = pd.concat(curves[series]["high"] for series in part["series"].unique())
             _log_axis(axes, highs, part["value"])
-        axes.set_xlabel(f"time ({time_unit})" if time_unit else "time")
+        axes.set_xlabel(time_label(time_unit))
     if shades:
         key = _key(shades if len(shades) > 1 else {line: BLUE}, band, table[timed])
         legend_below(figure, list(key.values()), list(key))
@@ -219,7 +245,7 @@ def fit_panels(
 
 def _against_prediction(axes: Axes, part: pd.DataFrame, logarithmic: bool) -> None:
     axes.vlines(part["expected"], part["low"], part["high"], color=BLUE, linewidth=0.6)
-    _data(axes, part["expected"], part, BLUE)
+    draw_points(axes, part["expected"], part, BLUE)
     if logarithmic:
         axes.set(xscale="log", yscale="log")
     ends = min(axes.get_xlim() + axes.get_ylim()), max(axes.get_xlim() + axes.get_ylim())

@@ -206,7 +206,7 @@ class Fit(Estimates):
 
         if not self.problem.data:
             raise InputError(f"{self.problem.name} has no measurements to draw.")
-        return residuals_figure(self.residuals, self.problem.name)
+        return residuals_figure(self.residuals, self.problem.name, self.problem.data.time_unit)
 
     def figures(self) -> dict[str, Figure]:
         of_data = {"fit": self.plot_fit(), "residuals": self.plot_residuals()} if self.problem.data else {}

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_CURVE_POINTS = 120
+_CURVE_POINTS, _STEPS_BETWEEN = 120, 4
 _LEVEL = 0.8
 
 
@@ -220,7 +221,7 @@ def _fitted_curves(
     grids, rows = {}, []
     for number, batch in enumerate(series):
         if len(times := {row.time for row in batch if math.isfinite(row.time)}) > 1:
-            first, grids[number] = batch[0], np.linspace(0, max(times), _CURVE_POINTS)
+            first, grids[number] = batch[0], _curve_times(sorted(times))
             like = template(first.observable, batch, noisy=noise)
             like = replace(like, condition=first.condition, preequilibration=first.preequilibration)
             rows += [replace(like, time=time) for time in grids[number]]
@@ -229,14 +230,25 @@ def _fitted_curves(
     readings = {name: replace(reading, transformation="lin") for name, reading in problem.readings.items()}
     plan = allowing_gaps(make_plan(problem, rows, readings))
     simulated = run_plan(plan, values, engine, {"workers": 1}).values
+    ends = np.cumsum([len(grid) for grid in grids.values()])[:-1]
     levels, spreads = (
-        np.split(predicted(plan, values, simulated, part), len(grids)) for part in ("prediction", "noise")
+        np.split(predicted(plan, values, simulated, part), ends) for part in ("prediction", "noise")
     )
     curves = {}
     for (number, grid), level, spread in zip(grids.items(), levels, spreads, strict=True):
         noisy = with_noise(problem.readings[series[number][0].observable], level, spread) if noise else None
         curves[number] = pd.DataFrame({"time": grid} | bands(level, _LEVEL, noisy))
     return curves
+
+
+def _curve_times(measured: list[float]) -> NDArray[np.float64]:
+    """Even times, and more of them where a sparse series is sampled densely, as just after a dose."""
+    times = [np.linspace(0, measured[-1], _CURVE_POINTS)]
+    if len(measured) <= _CURVE_POINTS // 2:
+        short = _STEPS_BETWEEN * measured[-1] / _CURVE_POINTS
+        close = (pair for pair in pairwise([0.0, *measured]) if pair[1] - pair[0] < short)
+        times += [np.linspace(*pair, _STEPS_BETWEEN + 1) for pair in close]
+    return np.unique(np.concatenate(times))
 
 
 def _at(problem: Problem, values: ConditionLike) -> tuple[Problem, NDArray[np.float64]]:

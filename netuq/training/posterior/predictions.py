@@ -231,7 +231,16 @@ class Prediction(Result):
         from netuq.plots.predictions import prediction_figure
 
         band = self.band if self._has_band else ""
-        figure = prediction_figure(self.table, self.axes, self.signals, self.measured, band, self.time_unit)
+        medians = self._bands["median"]
+        same_at_all_times = np.isclose(medians, medians[..., :1], rtol=0, atol=0, equal_nan=True)
+        features = [
+            name
+            for at, name in enumerate(self.readouts)
+            if has_feature(name) and same_at_all_times[:, at].all()
+        ]
+        figure = prediction_figure(
+            self.table, self.axes, self.signals, self.measured, band, self.time_unit, features
+        )
         return titled(figure, self.title)
 
 

@@ -154,3 +154,29 @@ def test_a_dose_is_scaled_wherever_it_gets_its_value(options, condition):
 def test_by_default_a_prediction_runs_as_long_as_the_time_courses(times, last):
     problem = decay_problem(measurements=rows(*(("A", time, 1.0) for time in times)))
     assert posterior_of(problem, [0.5, 0.5]).predict().times[-1] == last
+
+
+def test_a_fitted_curve_passes_through_early_measurements_of_a_long_series():
+    times = [0.5, 1, 2, 4, 1000]
+    figure = nq.likelihood(decay_problem(measurements=rows(*(("A", t, 1.0) for t in times)))).plot()
+    drawn = figure.axes[0].lines[0].get_data()
+    assert np.interp(times, *drawn) == pytest.approx(decay(times), abs=1e-4)
+
+
+def test_a_long_legend_leaves_the_panel_its_height():
+    def panel_height(conditions):
+        data = rows(*(("A", time, 1.0, f"S={level}") for level in range(conditions) for time in (1, 2)))
+        figure = nq.likelihood(decay_problem(measurements=data)).plot()
+        figure.draw_without_rendering()
+        return figure.axes[0].bbox.height
+
+    assert panel_height(12) == pytest.approx(panel_height(1), rel=0.1)
+
+
+@pytest.mark.parametrize("times", [[0, 1, 2], [2]])
+def test_a_feature_is_drawn_as_a_point_for_each_condition(times):
+    posterior = posterior_of(decay_problem(), [0.5, 0.5])
+    figure = posterior.predict(times, condition=["A=1", "A=3"], readouts=["A", "peak(A)"]).plot()
+    panel = figure.axes[1]
+    assert [label.get_text() for label in panel.get_yticklabels()] == ["A=1", "A=3"]
+    assert panel.collections[1].get_offsets()[:, 0].tolist() == pytest.approx([1, 3])
