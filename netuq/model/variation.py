@@ -12,7 +12,7 @@ from netuq import limits
 from netuq.errors import InputError, listed, located, require_choice, require_count, warn
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
-from netuq.model.parameters import Parameter
+from netuq.model.parameters import Kind, Parameter
 from netuq.runtime.blocks import choose_seed
 from netuq.sampling.designs import SAMPLINGS, Design, GivenDesign, RandomDesign
 from netuq.sampling.distributions import Distribution
@@ -68,7 +68,7 @@ def read_distributions(
     selections = {}
     for selector in given:
         with located(f"{label} {selector}"):
-            selections[selector] = select(selector)
+            selections[selector] = _without_deleted(select(selector))
     broadest_first = sorted(given, key=lambda selector: _narrowness(selector, selections[selector]))
     winners = {member.name: selector for selector in broadest_first for member in selections[selector]}
     found: dict[str, Distribution] = {}
@@ -82,6 +82,14 @@ def read_distributions(
             for member in members:
                 found[member.name] = _fitted(positive if member.name in rates else distribution, member)
     return {name: found[name] for name in winners}
+
+
+def _without_deleted(members: Sequence[Parameter]) -> Sequence[Parameter]:
+    """A weight of 0 takes a reaction out of the network, and varying the weights must not put it back.
+
+    A selection of only such weights asks for just that.
+    """
+    return [member for member in members if member.kind != Kind.W or member.value] or members
 
 
 def _narrowness(selector: str, members: Sequence[Parameter]) -> tuple[int, bool, bool]:
@@ -114,7 +122,9 @@ def design_of(
             f"The method {method} needs distributions. A posterior's draws are used as they are."
         )
     draws = vary.draws if samples is None else vary.draws.thinned(samples)
-    return replace(given_design(model, draws, extra), random=True)
+    misfit = "The posterior does not fit this model, as it would posterior.problem.model"
+    with located(misfit if isinstance(vary, Trained) else ""):
+        return replace(given_design(model, draws, extra), random=True)
 
 
 def variation_text(vary: object) -> str:

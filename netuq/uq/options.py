@@ -9,7 +9,7 @@ from netuq.engines.job import Job
 from netuq.errors import InputError, listed, unknown
 from netuq.files import PathLike
 from netuq.model.base import Model, require_model
-from netuq.model.parameters import Parameter
+from netuq.model.parameters import REACTION_KINDS, Parameter
 from netuq.model.variation import design_of, given_design
 from netuq.options import EngineOption, ExperimentsInput, LongAnalysis, ModelInput, SeedOption, VaryOption
 from netuq.sampling.designs import Design, RandomDesign
@@ -114,6 +114,8 @@ class VaryOptions:
             return []
         each = "; ".join(f"{name} ~ {text}" for name, text in self.vary.items())
         sentences = [f"Each parameter was drawn independently: {each}."]
+        if any(name.strip() in REACTION_KINDS for name in self.vary):
+            sentences.append("Input reactions, and weights of 0, were varied only where they are named.")
         if len(self.vary) > 1:
             sentences.append("A parameter in several of these selections followed the narrowest.")
         if any(distribution.shape in ("normal", "laplace") for distribution in design.distributions):

@@ -193,3 +193,12 @@ def test_arguments_of_the_wrong_kind_are_named(fan):
     ):
         with pytest.raises(nq.InputError, match=message):
             call()
+
+
+@pytest.mark.parametrize("weights", ["uniform(0.8, 1)", "normal(1, 0.1) * nominal"])
+def test_varying_the_weights_does_not_bring_back_a_deleted_reaction(weights):
+    network = nq.LogicNetwork.from_rules(["=> A", "A => B", "A => C"]).set("w(r3)=0")
+    rows = nq.Experiments([nq.Experiment("e", "all", "w(A)=0", "", "C", "no change")])
+    kept = nq.uq.parameters(network, rows, vary={"w": weights}, samples=20, seed=1)
+    named = nq.uq.parameters(network, rows, vary={"w(r3)": "uniform(0.8, 1)"}, samples=20, seed=1)
+    assert (kept.design.names, kept.mean, named.mean) == (("w(r2)",), 1, 0)
