@@ -30,7 +30,7 @@ from netuq.model.logic.revisions import (
     deletions,
     switches,
 )
-from netuq.model.parameters import REACTION_KINDS, Kind, Names, name_list
+from netuq.model.parameters import Names, name_list
 from netuq.options import EngineOption, ExperimentsInput, LongAnalysis
 from netuq.results import result_suffix
 from netuq.training.outcomes.outcomes import Outcomes
@@ -38,7 +38,7 @@ from netuq.training.revising.evidence import weigh
 from netuq.training.revising.ranking import RevisionRanking
 from netuq.validation.assay import Assay
 from netuq.validation.conventions import Scoring
-from netuq.validation.trials import assigned_parameters
+from netuq.validation.trials import free_revisions
 
 
 def _ranks(text: str) -> list[int]:
@@ -141,7 +141,7 @@ class RevisionAnalysis(Scoring, LongAnalysis[RevisionRanking]):
             count = 2 * len(network.species) * sum(size for kind, size in places.items() if kind in kinds)
             limits.require_within("The number of revisions", count, limits.SCREENED, remedy)
             found += additions(network, None, kinds, self.weight)
-        if not (found := _free(network, assay, found)):
+        if not (found := free_revisions(network, assay, found)):
             raise InputError(
                 f"There is no {joined(kinds, 'or')} to try: the network has each already, offers none, or "
                 "the experiments set it themselves."
@@ -162,20 +162,3 @@ class RevisionAnalysis(Scoring, LongAnalysis[RevisionRanking]):
 
 
 revise = analysis(RevisionAnalysis, "revise")
-
-
-def _free(network: LogicNetwork, assay: Assay, revisions: list[Revision]) -> list[Revision]:
-    """Those that leave every condition of the experiments with its meaning."""
-    assigned = assigned_parameters(assay)
-    switched = {network.species_of(each) for each in assigned if each.kind == Kind.SWITCH}
-    reactions = {each.index for each in assigned if each.kind in REACTION_KINDS}
-    weighted = {each.index for each in assigned if each.kind == Kind.W}
-
-    def is_free(revision: Revision) -> bool:
-        if revision.target in switched:
-            return False
-        if revision.kind == SWITCH:
-            return reactions.isdisjoint(network.gate(revision.parameter(network)).regulated)
-        return revision.kind != DELETION or revision.reaction not in weighted
-
-    return list(filter(is_free, revisions))

@@ -89,10 +89,27 @@ def trial_network(network: LogicNetwork, revisions: Sequence[Revision]) -> Trial
     return Trial(trial, tuple(names), values)
 
 
-def assigned_parameters(assay: Assay) -> list[Parameter]:
+def _assigned_parameters(assay: Assay) -> list[Parameter]:
     """What the experiments set themselves."""
     names = {name for run in assay.job.runs for name, _ in run.condition}
     return [assay.model.parameter(name) for name in names if kind_of(name) in LOGIC_RANGES]
+
+
+def free_revisions(network: LogicNetwork, assay: Assay, revisions: list[Revision]) -> list[Revision]:
+    """Those that leave every condition of the experiments with its meaning."""
+    assigned = _assigned_parameters(assay)
+    switched = {network.species_of(each) for each in assigned if each.kind == Kind.SWITCH}
+    reactions = {each.index for each in assigned if each.kind in REACTION_KINDS}
+    weighted = {each.index for each in assigned if each.kind == Kind.W}
+
+    def is_free(revision: Revision) -> bool:
+        if revision.target in switched:
+            return False
+        if revision.kind == SWITCH:
+            return reactions.isdisjoint(network.gate(revision.parameter(network)).regulated)
+        return revision.kind != DELETION or revision.reaction not in weighted
+
+    return list(filter(is_free, revisions))
 
 
 def revised_calls(
@@ -110,7 +127,7 @@ class Trials:
     def __init__(self, assay: Assay, engine: str = "auto") -> None:
         assert isinstance(assay.model, LogicNetwork)
         self.assay, self.network, self.engine = assay, assay.model, engine
-        assigned = assigned_parameters(self.assay)
+        assigned = _assigned_parameters(self.assay)
         self._assigned = {each.index for each in assigned if each.kind in REACTION_KINDS}
 
     def reduced(self, revisions: Sequence[Revision], reduce: Reduce, running: RunOptions) -> Arrays:

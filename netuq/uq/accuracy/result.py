@@ -23,6 +23,7 @@ from netuq.uq.chaos import POOR_FIT, expansion_methods
 from netuq.validation.assay import Assay
 from netuq.validation.cautions import undetermined_problems
 from netuq.validation.conventions import CALLS
+from netuq.validation.numbering import set_in_place
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -125,7 +126,8 @@ class AccuracyStudy(Result):
     def model(self, sample: int) -> Model:
         """The model of one sample, such as `study.correct.argmax()`."""
         values = self.draws(int(sample), int(sample) + 1).values[0].tolist()
-        return self.assay.model.set(dict(zip(self.assay.job.varied, values, strict=False)))
+        assay = self.assay
+        return set_in_place(assay.model, dict(zip(assay.job.varied, values, strict=False)), assay.experiments)
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -31,7 +31,8 @@ from netuq.uq.options import ScoredNetwork
 from netuq.validation.assay import Assay
 from netuq.validation.cautions import undetermined_problems
 from netuq.validation.conventions import UNDETERMINED, Conventions
-from netuq.validation.trials import Rows, Trials, assigned_parameters, revised_calls
+from netuq.validation.numbering import set_in_place
+from netuq.validation.trials import Rows, Trials, free_revisions, revised_calls
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +58,7 @@ class EditRanking(Result):
         require_choice("edit", edit, self.table.index.tolist())
         target = self.table.loc[edit, "target"]
         if self.table.loc[edit, "kind"] != "deletion":
-            return self.network.switch(target)
+            return set_in_place(self.network, {Kind.SWITCH.of(target): 1}, self.assay.experiments)
         position = self.network.parameter(Kind.W.of(target)).index
         deletion = Revision(DELETION, self.network.reactions[position].product, reaction=position)
         return revised(self.network, [deletion], marked=False)
@@ -83,8 +84,8 @@ class EditRanking(Result):
     def finding(self) -> str:
         table, change = self.table, self.table["change"]
         lines = [
-            f"Of {len(table)} single edits, {(change > 0).sum()} improve the network and "
-            f"{(change < 0).sum()} make it worse. As given, it predicts {self.nominal_correct} of "
+            f"Of {len(table)} single edits, the network gains from {(change > 0).sum()} and loses from "
+            f"{(change < 0).sum()}. As given, it predicts {self.nominal_correct} of "
             f"{self.total} experiments."
         ]
         for label, part in (("Best", table[change > 0].head(1)), ("Worst", table[change < 0].tail(1))):
@@ -133,8 +134,8 @@ class EditRanking(Result):
 class EditAnalysis(ScoredNetwork[EditRanking]):
     """Validate the network with each gate switched alone, and with each reaction deleted alone.
 
-    A reaction that the experiments weight themselves is their stimulus, and is not deleted. Nor is one that
-    already has no effect because its weight is 0.
+    A reaction that the experiments weight themselves is their stimulus, and is neither deleted nor switched.
+    One that already has no effect, because its weight is 0, is not deleted.
     """
 
     kind: Annotated[Literal["switch", "deletion", "all"], Option("Which edits to try.")] = "all"
@@ -144,13 +145,8 @@ class EditAnalysis(ScoredNetwork[EditRanking]):
         require_choice("kind of edit", self.kind, ("switch", "deletion", "all"))
         network = logic_network(self.network)
         assay = Assay(network, self.experiments, self)
-        assigned = {parameter.name for parameter in assigned_parameters(assay)}
         offered = [*switches(gates_among(network, self.among)), *deletions(network)]
-        chosen = [
-            edit
-            for edit in offered
-            if self.kind in (edit.kind, "all") and edit.parameter(network).name not in assigned
-        ]
+        chosen = [edit for edit in free_revisions(network, assay, offered) if self.kind in (edit.kind, "all")]
         if not chosen:
             raise InputError(f"The network offers no edit of the kind '{self.kind}'.")
         return partial(self._rank, network, chosen, assay, Ensemble(assay.job, engine=self.engine))

@@ -136,3 +136,25 @@ def test_a_regression_that_fits_exactly_selects_only_what_matters(mechano):
     table = nq.uq.gate_regression(*mechano, among=["HDAC", "sGC"], samples=30, seed=1).table
     assert table["effect"].tolist() == pytest.approx([-15 / 172, 0])
     assert table["selected"].tolist() == table["significant"].tolist() == [True, False]
+
+
+def test_a_switched_network_still_fits_experiments_that_count_its_reactions(tmp_path):
+    rules = ["=> A", "A & B => C", "A => D", "C => D", "=> B", "B => E", "=> F", "F => E"]
+    network = nq.LogicNetwork.from_rules(rules).set("w(A)=0.6; w(B)=0; w(F)=0")
+    rows = nq.Experiments(
+        nq.Experiment("e", "all", "", f"w({number})=1", readout, outcome)
+        for number, outcome in ((5, "increase"), (7, "no change"))
+        for readout in "BCD"
+    )
+    study, edits = nq.uq.gate_combinations(network, rows, among="all"), nq.uq.edits(network, rows)
+    models = [*map(study.model, range(study.samples)), *map(edits.model, edits.table.index)]
+    for model, correct in zip(models, [*study.correct, *edits.table["correct"]], strict=True):
+        model.save(tmp_path / "model.csv")
+        assert nq.validate(nq.load(tmp_path / "model.csv"), rows).correct == correct
+        assert [model.reactions[at].rule for at in (4, 6)] == ["=> B", "=> F"]
+
+
+def test_a_gate_whose_reaction_an_experiment_blocks_is_not_edited():
+    network = nq.LogicNetwork.from_rules(["=> A", "A => B", "A => C", "B => C", "A & B => D"])
+    rows = nq.Experiments([nq.Experiment("e", "all", "", "w(r3)=0", "C", "decrease")])
+    assert list(nq.uq.edits(network, rows, kind="switch").table.index) == ["switch D"]
