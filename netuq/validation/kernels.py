@@ -11,6 +11,8 @@ from netuq.sampling.designs import Floats
 # The positions of `RULES` and of `CALLS`.
 _ABSOLUTE, _RELATIVE = range(2)
 _DECREASE, _NO_CHANGE, _INCREASE, _UNDETERMINED = range(4)
+# A change this near the threshold equals it. Halving ymax gives exactly 2-fold, and rounding must not decide.
+_MARGIN = 1e-6
 
 
 @kernel
@@ -31,7 +33,8 @@ def classify(
             calls[experiment],
         )
         for sample in range(len(out)):
-            control, treatment, threshold = controls[sample], treatments[sample], thresholds[sample]
+            control, treatment = controls[sample], treatments[sample]
+            threshold = thresholds[sample] * (1 - _MARGIN if rule == _ABSOLUTE else 1 + _MARGIN)
             change, before, after = treatment - control, abs(control), abs(treatment)
             if rule == _ABSOLUTE:
                 moved = abs(change) >= threshold

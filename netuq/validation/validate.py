@@ -21,7 +21,7 @@ from netuq.model.readouts import missing_sentences
 from netuq.options import EngineOption, ExperimentsInput, ModelInput
 from netuq.results import Result
 from netuq.validation.assay import Assay
-from netuq.validation.cautions import CAUSES
+from netuq.validation.cautions import CAUSES, doubtful_rows
 from netuq.validation.conventions import CALLS, UNDETERMINED, Scoring
 
 if TYPE_CHECKING:
@@ -146,7 +146,8 @@ class Validation(Result):
             f"is {self.balanced_accuracy:.1%}, and that of guessing {1 / len(set(self.assay.observed)):.1%}."
         )
         if self.experiments.skipped:
-            lines.append(f"Rows skipped for having no outcome: {self.experiments.skipped}.")
+            lacking = "outcome or no code" if self.experiments.needs_rule else "outcome"
+            lines.append(f"Rows skipped for having no {lacking}: {self.experiments.skipped}.")
         return "\n".join(lines)
 
     def methods(self) -> str:
@@ -170,11 +171,12 @@ class Validation(Result):
         absent = np.flatnonzero((self.calls == UNDETERMINED) & (self.status == Status.OK))
         effect = "The experiments that need it count as undetermined and not correct."
         names = (self.assay.resolved[at][2] for at in absent)
-        return missing_sentences(names, "in some runs", effect) + [
+        undetermined = [
             f"{count} of the experiments count as undetermined and not correct, because a run {cause}."
             for status, cause in CAUSES.items()
             if (count := int((self.status == status).sum()))
         ]
+        return missing_sentences(names, "in some runs", effect) + undetermined + doubtful_rows(self.assay)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {

@@ -145,3 +145,27 @@ def test_the_command_saves_tables_and_a_figure(cli, tmp_path):
         "wrong",
     ]
     assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_change_of_exactly_the_threshold_does_not_hang_on_rounding(engine):
+    network = nq.LogicNetwork.from_rules(["=> A", "A & !C => B", "B => C", "B => D"])
+    levels = np.round(np.arange(0.1, 0.91, 0.05), 2)
+    steps = experiments(*[(f"w(A)={low}", f"w(A)={low + 0.05:.2f}", "A", "increase") for low in levels])
+    halved = experiments(*[(f"w(A)={w}", f"w(A)={w}; ymax(D)=0.5", "D", "no change") for w in levels])
+    assert nq.validate(network, steps, engine=engine).accuracy == 1
+    assert nq.validate(network, halved, rule="fold", engine=engine).accuracy == 1
+    assert nq.validate(network, halved, rule="relative", threshold=0.5, engine=engine).accuracy == 1
+
+
+def test_rows_that_cannot_mean_what_they_say_are_named():
+    network = nq.LogicNetwork.from_rules(["=> S", "=> T", "S => A", "A => B"]).set("w(S)=0; w(T)=0.5")
+    rows = experiments(
+        ("w(S)=1", "w(S)=1; ymax(A)=0", "B", "decrease"),
+        ("w(S)=1", "ymax(B)=0", "A", "decrease"),
+        ("", "w(T)=0.5", "T", "increase"),
+        ("w(S)=1", "", "B", "decrease"),
+        ("w(S)=1", "w(T)=1", "B", "decrease"),
+    )
+    idle, unstimulated = nq.validate(network, rows).problems()
+    assert "equals the control in e3," in idle and "stimulus of its control in e2." in unstimulated
