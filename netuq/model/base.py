@@ -47,7 +47,7 @@ class Model(ABC):
         """The position of the species with that ID, or with that name where it is unique."""
         positions = self._species_positions.get(str(name).strip())
         if positions is None:
-            raise unknown("species", name, self._species_positions)
+            raise unknown("species", name, [*self.species_ids, *self._species_positions])
         if len(positions) > 1:
             ids = listed(self.species_ids[position] for position in positions)
             raise InputError(f"Several species are named '{name}'. Use one of their IDs: {ids}.")

@@ -20,12 +20,20 @@ if TYPE_CHECKING:
 OUTCOMES = ("decrease", "no change", "increase")
 # The rates of type I and type II error that Cao et al. (2020) found in published experiments.
 ALPHA, BETA = 0.05, 0.4
-_SYNONYMS = {"down": "decrease", "unchanged": "no change", "noeffect": "no change", "up": "increase"}
+_WORDINGS = (
+    "down downregulated downregulation lower reduced \N{DOWNWARDS ARROW}",
+    "unchanged noeffect nosignificantchange nc \N{LEFT RIGHT ARROW}",
+    "up upregulated upregulation higher elevated \N{UPWARDS ARROW}",
+)
+_SYNONYMS = {
+    word: outcome for outcome, words in zip(OUTCOMES, _WORDINGS, strict=True) for word in words.split()
+}
 
 
 def outcome_word(text: str) -> str:
     """One of `OUTCOMES`, whatever the letter case, spacing and tense of the text."""
     letters = "".join(character for character in str(text).lower() if character.isalnum())
+    letters = letters or str(text).strip()
     if letters in _SYNONYMS:
         return _SYNONYMS[letters]
     for outcome in OUTCOMES:
@@ -113,8 +121,8 @@ class Experiment:
 class Experiments:
     """A table of experiments.
 
-    `skipped` counts the source's rows that had no outcome. A Netflux validation sheet does not say how it is
-    scored, so it `needs_rule`; `control` is the convention by which its controls were chosen.
+    `skipped` counts the source's rows that had no outcome or no code. A Netflux validation sheet does not
+    say how it is scored, so it `needs_rule`; `control` is the convention by which its controls were chosen.
     """
 
     rows: tuple[Experiment, ...]

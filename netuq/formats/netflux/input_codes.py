@@ -14,7 +14,7 @@ CONTROLS = ("first", "untouched")
 
 # A tau from here up is how Netflux's users hold a species at its initial level.
 _FROZEN_TAU = 1e5
-_KINDS = {kind.lower(): kind for kind in LOGIC_RANGES if kind != Kind.SWITCH}
+_KINDS = {kind.lower(): kind for kind in LOGIC_RANGES if kind != Kind.SWITCH} | {"yinit": Kind.Y0}
 _STATEMENT = re.compile(r"(\w+)\s*\(([^()=]*)\)\s*=(.*)")
 _DECIMAL = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 _POWER = re.compile(rf"([+-]?)({_DECIMAL})(?:\s*\^\s*(?:([+-]?{_DECIMAL})|\(\s*([+-]?{_DECIMAL})\s*\)))?")

@@ -1,6 +1,7 @@
 """Netflux validation sheets: a row has an input code, an output and a measurement."""
 
 import re
+from dataclasses import replace
 
 from netuq.errors import InputError, Problems, listed, located, warn
 from netuq.formats.netflux.input_codes import control_of, parse_code
@@ -10,19 +11,27 @@ from netuq.model.conditions import Condition
 from netuq.model.experiments import Experiment, Experiments
 
 REQUIRED: Columns = [("Input Code", "Code"), "Output", ("Measurement", "Experiment")]
+RATES = ("alpha", "beta")
+_UNMEASURED = ("", "nodata", "nd", "notdetermined", "notmeasured", "nottested")
 
 
 def is_measured(row: Row, treatment: str, readout: str, outcome: str) -> bool:
     """Whether a row has an outcome, and is more than a further line beside merged cells."""
-    stated = folded(row.stated(outcome)) not in ("", "nodata")
+    stated = folded(row.stated(outcome)) not in _UNMEASURED
     return stated and not all(map(row.repeats, (treatment, readout, outcome)))
+
+
+def with_one_spelling(experiments: list[Experiment]) -> tuple[Experiment, ...]:
+    """`Inhibition` and `inhibition` are one group, which takes the first spelling."""
+    first = {row.group.casefold(): row.group for row in reversed(experiments)}
+    return tuple(replace(row, group=first[row.group.casefold()]) for row in experiments)
 
 
 def read_sheet(table: Table, name: str, control: str | None) -> Experiments:
     """The experiments of a sheet. `control` is the convention for a code with several weights."""
     tags = [header for header in table.headers if folded(header).endswith("tag")]
     group = ("group", "Validation tag", "in-out", "category", *tags)
-    table = table.expecting(REQUIRED, ["ID", group], first_counts=True)
+    table = table.expecting(REQUIRED, ["ID", group, *RATES], first_counts=True)
     inputs = [at for at, header in table.others.items() if re.fullmatch(r"input\d*", folded(header))]
     controls = [at for at, header in table.others.items() if folded(header) in ("control", "controlcode")]
     problems = Problems()
@@ -53,12 +62,13 @@ def read_sheet(table: Table, name: str, control: str | None) -> Experiments:
         warn(f"{table.place}: {len(uncoded)} measured rows have no code and were skipped: {listed(uncoded)}.")
     with located(table.place):
         skipped = len(rows) - len(experiments)
-        return Experiments(tuple(experiments), name, skipped, needs_rule=True, control=control)
+        return Experiments(with_one_spelling(experiments), name, skipped, needs_rule=True, control=control)
 
 
 def _experiment(
     row: Row, number: int, control: Condition, treatment: Condition, inputs: list[int]
 ) -> Experiment:
+    alpha, beta = (row.number(rate) if row.stated(rate) else None for rate in RATES)
     return Experiment(
         id=row.text("ID") or f"e{number}",
         group=row.text("group") or "all",
@@ -66,6 +76,8 @@ def _experiment(
         treatment=treatment,
         readout=row.name("Output"),
         observed=row.text("Measurement"),
+        alpha=alpha,
+        beta=beta,
         notes=row.notes,
         origin=row.place,
         stimuli=tuple(filter(None, map(row.text, inputs))),

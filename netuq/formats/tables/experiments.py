@@ -9,6 +9,7 @@ from netuq.errors import InputError, Problems, located, require_choice
 from netuq.files import PathLike, write_table
 from netuq.formats.netflux import validation_sheet
 from netuq.formats.netflux.input_codes import CONTROLS
+from netuq.formats.netflux.validation_sheet import RATES, with_one_spelling
 from netuq.formats.tables.note_columns import with_notes
 from netuq.formats.tables.reader import (
     Columns,
@@ -24,8 +25,7 @@ from netuq.model.conditions import Condition
 from netuq.model.experiments import Experiment, Experiments
 
 _REQUIRED: Columns = ["treatment", "readout", ("observed", "outcome")]
-_RATES = ("alpha", "beta")
-_OPTIONAL = ["id", "group", "control", *_RATES, "needs rule"]
+_OPTIONAL = ["id", "group", "control", *RATES, "needs rule"]
 
 
 def load_experiments(source: TableSource, *, control: str | None = None) -> Experiments:
@@ -65,7 +65,7 @@ def save_experiments(experiments: Experiments, path: PathLike) -> None:
             ):
                 raise InputError("Its signal would not read back the same.")
     frame = experiments.to_frame()
-    for rate in _RATES:
+    for rate in RATES:
         if any(getattr(row, rate) is not None for row in experiments):
             frame[rate] = [getattr(row, rate) for row in experiments]
     if experiments.needs_rule:
@@ -99,7 +99,7 @@ def _read_native(table: Table, name: str) -> Experiments:
     problems.raise_if_any()
     needs_rule = any(row.text("needs rule").lower() == "yes" for row in rows)
     with located(table.place):
-        return Experiments(tuple(experiments), name, len(rows) - len(experiments), needs_rule)
+        return Experiments(with_one_spelling(experiments), name, len(rows) - len(experiments), needs_rule)
 
 
 def _refuse_misnamed_control(table: Table, rows: list[Row]) -> None:
@@ -114,7 +114,7 @@ def _refuse_misnamed_control(table: Table, rows: list[Row]) -> None:
 
 
 def _experiment(row: Row, number: int) -> Experiment:
-    alpha, beta = (row.number(rate) if row.stated(rate) else None for rate in _RATES)
+    alpha, beta = (row.number(rate) if row.stated(rate) else None for rate in RATES)
     if not (row.stated("control") or row.stated("treatment")):
         raise InputError("Its treatment is empty, like its control. Write the treatment in every row.")
     return Experiment(

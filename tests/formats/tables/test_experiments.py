@@ -197,3 +197,14 @@ def test_published_sheets_are_read_or_refused_with_their_cause():
     assert "names Forskolin, but w(11)" in refused.pop("richardson_snm_1_1.xlsx")
     assert {name: text for name, text in refused.items() if "headed 'Input Code'" not in text} == {}
     assert all("RESULTS" in name or "table2" in name for name in refused)
+
+
+def test_a_sheet_as_people_type_it():
+    typed = ["↑", "↓", "↔", "Up-regulated", "lower", "n.c.", "ND", "not measured"]
+    tags = ["Inhibition", "inhibition"] * 4
+    table = sheet(*["Yinit(A)=1; tau(A)=1e9"] * 8, Measurement=typed, category=tags, alpha=[0.01, None] * 4)
+    experiments = nq.load_experiments(table)
+    assert [row.observed for row in experiments] == ["increase", "decrease", "no change"] * 2
+    assert [row.alpha for row in experiments] == [0.01, None] * 3
+    assert (experiments.groups, experiments.skipped) == (("Inhibition",), 2)
+    assert str(experiments[0].treatment) == "clamp(A)=1"
