@@ -114,7 +114,7 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
         control, intervention = screen.reference().levels, screen.intervention(self)
         narrow, prediction = self._prediction(screen, control)
         raises = intervention.factor > 1 or bool(intervention.clamp)
-        forecast = self._forecast(outcomes, readouts[0], STIMULATION if raises else INHIBITION)
+        forecast, rates = self._forecast(outcomes, readouts[0], STIMULATION if raises else INHIBITION)
         summarise = partial(_gains, forecast, control[: len(readouts)], prediction)
         parts = list(screen.summaries(list(chosen.values()), summarise))
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -138,10 +138,11 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
             prediction=narrow,
             labels=species_labels(self.model),
             cautions=record["cautions"],
+            procedure=(f"The draws were of {record['varied']}.", intervention.method, rates),
         )
 
-    def _forecast(self, outcomes: Outcomes, readout: str, direction: str) -> _Forecast:
-        """The probability of each report from a pair of levels.
+    def _forecast(self, outcomes: Outcomes, readout: str, direction: str) -> tuple[_Forecast, str]:
+        """The probability of each report from a pair of levels, and a sentence on where it comes from.
 
         All draws share one likelihood, so that a gain is knowledge of the model, and not of the error rates.
         """
@@ -149,15 +150,18 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
         trained = vary.problem.outcomes if isinstance(vary, Posterior) else None
         if outcomes.experiments is _NO_DATA:
             reports = Reports(outcomes.with_rows([replace(_NO_DATA[0], readout=readout)]), self.model)
-            values = reports.nominal
+            values, source = reports.nominal, ""
         elif trained and trained.settings() == outcomes.settings():
             assert isinstance(vary, Posterior)
             reports = vary.problem.reports
             values = np.median(vary.values[:, len(vary.problem.stated) :], axis=0)
+            source = "the medians of the training"
         else:
             reports = Reports(outcomes, self.model)
-            values = fitted_to_model(reports, self.engine)
-        return partial(reports.of_new_experiment, direction, values)
+            values, source = fitted_to_model(reports, self.engine), "fitted to the experiments"
+        if not (source and reports.kinds):
+            source = "alpha {:g} and beta {:g}".format(*outcomes.given_rates)
+        return partial(reports.of_new_experiment, direction, values), f"The error rates were {source}."
 
     def _prediction(self, screen: Screen, control: Floats) -> tuple[str | None, Floats | None]:
         """What is to be narrowed: in words, and in each draw."""

@@ -69,6 +69,7 @@ class Suggestions(Result):
     prediction: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     cautions: tuple[str, ...] = ()
+    procedure: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.candidates["gain"].isna().all():
@@ -97,6 +98,9 @@ class Suggestions(Result):
         for title, part in self._parts(_SHOWN).items():
             sizes = (f"{row['size']:.3f} ± {row['error']:.3f}  {label}" for label, row in part.iterrows())
             lines += [title, *(f"  {line}" for line in sizes)]
+        if "target" in self.candidates:
+            background = self.provenance.conventions.get("background")
+            lines.append(f"The control of each is {background or 'the model as given'}.")
         return "\n".join(lines)
 
     def methods(self) -> str:
@@ -109,7 +113,8 @@ class Suggestions(Result):
         settings = (
             f"{name} {value}" for name, value in self.provenance.conventions.items() if value is not None
         )
-        return f"{what} were ranked by {measure}, over {self.samples:,} draws ({'; '.join(settings)})."
+        ranked = f"{what} were ranked by {measure}, over {self.samples:,} draws ({'; '.join(settings)})."
+        return " ".join([ranked, *self.procedure])
 
     def headline(self) -> dict[str, Any]:
         counts = {"candidates": len(self.table), "samples": self.samples}
@@ -156,6 +161,9 @@ class Suggestions(Result):
         measure = "narrowing" if self.prediction else "gain"
         table = self.table.dropna(subset=measure)
         if "target" in table:
+            # Nobody needs to be told to see whether a knockdown lowers its own target.
+            if len(others := table[table["target"] != table["readout"]]):
+                table = others
             shown = {key: table[key].map(self.labels).fillna(table[key]) for key in ("target", "readout")}
             kinds = {self.provenance.conventions["intervention"].capitalize(): table.assign(**shown)}
         else:
