@@ -19,12 +19,18 @@ def validation_figure(groups: pd.DataFrame, confusion: pd.DataFrame) -> Figure:
     """Accuracy by group, beside the confusion matrix."""
     figure = new_figure(8.5, max(3.0, 1.2 + 0.25 * len(groups)))
     left, right = figure.subplots(1, 2, width_ratios=(1.3, 1))
-    bars = left.barh(range(len(groups)), groups["accuracy"], height=0.6, color=BLUE, tick_label=groups.index)
-    left.bar_label(bars, [f"{row.correct}/{row.total}" for row in groups.itertuples()], padding=3)
+    rows = np.arange(len(groups))
+    left.barh(rows, groups["accuracy"], height=0.6, color=BLUE, tick_label=groups.index)
+    guessing = "Always guessing the group's commonest outcome"
+    left.vlines(groups["guessing_accuracy"], rows - 0.38, rows + 0.38, color="black", label=guessing)
+    for at, row in enumerate(groups.itertuples()):
+        left.text(1.03, at, f"{row.correct}/{row.total}", va="center")
+    figure.legend(loc="outside lower left")
     title = f"{groups['correct'].sum()} of {groups['total'].sum()} experiments predicted"
-    left.set(xlim=(0, 1.15), xticks=np.linspace(0, 1, 5), xlabel="Accuracy", title=title)
+    left.set(xlim=(0, 1.2), xticks=np.linspace(0, 1, 5), xlabel="Accuracy", title=title)
     left.xaxis.set_major_formatter(PercentFormatter(1))
-    left.invert_yaxis()
+    spare = max(0, 3 - len(groups)) / 2
+    left.set_ylim(len(groups) - 0.5 + spare, -0.5 - spare)
 
     counts = confusion.to_numpy()
     right.imshow(counts, cmap="Blues", vmin=0)

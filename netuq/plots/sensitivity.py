@@ -31,7 +31,7 @@ def ranking_figure(ranking: pd.DataFrame, measure: str, label: str, output: str)
     figure = new_figure(width, max(least_height, 1.6 + 0.2 * len(shown)))
     axes, *others = figure.subplots(1, 2 if morris else 1, squeeze=False)[0]
     if "first" in shown:
-        _draw_shares(axes, shown)
+        _draw_shares(figure, axes, shown)
     elif "correlation" in shown:
         for verb, sign, colour in (("raises", 1, BLUE), ("lowers", -1, RED)):
             rows, name = np.flatnonzero(sign * shown["correlation"] > 0), f"A higher value {verb} it"
@@ -46,7 +46,9 @@ def ranking_figure(ranking: pd.DataFrame, measure: str, label: str, output: str)
         scatter.plot(ranking[measure], ranking["sigma"], "o", color=BLUE, markersize=3)
         for name, row in shown.head(3).iterrows():
             point = row[measure], row["sigma"]
-            scatter.annotate(name, point, (-3, 3), textcoords="offset points", fontsize=8, ha="right")
+            # The bars beside it give the rule, which here would run across the axis.
+            short = str(name).partition(" [")[0]
+            scatter.annotate(short, point, (-3, 3), textcoords="offset points", fontsize=8, ha="right")
         scatter.set(xlabel=_sentence(label), ylabel="Their spread: interactions and curvature")
     cut = f": the first {len(shown)} of {len(ranking)}" if len(shown) < len(ranking) else ""
     figure.suptitle(f"Influence on {output}, by {ranking.index.name}{cut}", fontsize=10)
@@ -137,14 +139,14 @@ def sources_figure(distribution: pd.DataFrame, nominal: float, shares: pd.DataFr
     figure = new_figure(9.0)
     left, right = figure.subplots(1, 2, width_ratios=(1.3, 1))
     draw_histogram(left, distribution, nominal, title)
-    _draw_shares(right, shares)
+    _draw_shares(figure, right, shares)
     name_rows(right, shares.index)
     heading = "Accuracy is constant" if shares["first"].isna().all() else "What explains the spread"
     right.set(xlabel="Share of the variance", title=heading)
     return figure
 
 
-def _draw_shares(axes: Axes, table: pd.DataFrame) -> None:
+def _draw_shares(figure: Figure, axes: Axes, table: pd.DataFrame) -> None:
     for column, offset, colour, label in (
         ("first", -0.2, BLUE, "Alone (first order)"),
         ("total", 0.2, COLOURS[4], "With interactions (total)"),
@@ -153,7 +155,7 @@ def _draw_shares(axes: Axes, table: pd.DataFrame) -> None:
         axes.barh(
             rows, table[column], 0.4, xerr=errors, color=colour, label=label, error_kw={"linewidth": 0.8}
         )
-    axes.legend(loc="best")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower right", ncols=2)
 
 
 def _sentence(text: str) -> str:
