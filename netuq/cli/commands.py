@@ -124,6 +124,10 @@ def _analysis(declaration: type[Analysis[Result]], given: Mapping[str, Any]) -> 
             arguments[name] = nq.load_posterior(given["posterior"])
         elif name in given:
             arguments[name] = _argument(name, keyword, given)
+    if "posterior" in given and "vary" in arguments:
+        from netuq.training.outcomes.edges import fit_to_posterior
+
+        fit_to_posterior(arguments)
     return declaration(**arguments)
 
 

@@ -71,9 +71,9 @@ class CombinedStudy(AccuracyStudy):
             return self.summary()
         rest = joined([f"{share:.0%} for the {source}" for source, share in shares.iloc[1:].items()])
         return (
-            f"Uncertainty in the {shares.index[0]} matters most. With its interactions it makes "
-            f"{shares.iloc[0]:.0%} "
-            f"of the variance of accuracy, against {rest}.\n{super().summary()}"
+            f"With all varied at once, the {shares.index[0]} explain the most of the spread of accuracy: "
+            f"{shares.iloc[0]:.0%} of its variance with their interactions, against {rest}.\n"
+            f"{super().summary()}"
         )
 
     def uncertainties(self) -> list[Uncertainty]:

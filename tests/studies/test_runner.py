@@ -312,3 +312,20 @@ def test_an_interrupt_keeps_the_analysis_whose_figures_were_still_being_drawn(wr
     (record,) = json.loads((tmp_path / "out/manifest.json").read_text())["analyses"]
     assert set(record["files"]) == set(contents(tmp_path / "out/validate"))
     assert (tmp_path / "out/validate/figure.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_starter_varies_a_low_weight_around_its_own_value(tmp_path, cli):
+    network = nq.LogicNetwork.from_rules(["=> A", "A => B", "A => C"]).set("w(r2)=0.3; w(r3)=0")
+    network.save(tmp_path / "low.csv")
+    assert cli("init", tmp_path / "low.csv", "-o", tmp_path).code == 0
+    outputs = nq.run_study(tmp_path / "study.yaml", tmp_path / "out")["uq-outputs"].headline()["outputs"]
+    assert (outputs["B"]["mean"], outputs["C"]["mean"]) == pytest.approx((0.3, 0), abs=0.01)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_an_analysis_of_a_network_takes_the_key_model_and_repeats_get_their_own_titles(write, tmp_path):
+    study = write("- uq.edits\n- {run: uq.edits, model: {set: 'w(r4)=0'}}")
+    first, second = nq.run_study(study, tmp_path / "out").values()
+    assert (first.headline()["nominal_correct"], second.headline()["nominal_correct"]) == (3, 1)
+    assert second.record.title == "Single edits (2)" and "set to w(r4)=0" in second.finding()

@@ -150,6 +150,10 @@ class _Planner:
             require_choice("analysis", entry["run"], list(ANALYSES))
         run, analysis = entry["run"], ANALYSES[entry["run"]]
         wanted = options_of(run)
+        if "network" in wanted and "model" in entry and "network" not in entry:
+            # The function calls its model a network, and a study need not know that.
+            entry = entry.over(Section(""))
+            entry["network"], entry.places["network"] = entry.pop("model"), entry.place("model")
         for key in entry.keys() & keywords(LongAnalysis).keys():
             raise InputError(
                 f"{entry.place(key)}: a study does not say where it runs. Give that to `netuq run`."
@@ -169,6 +173,8 @@ class _Planner:
             name = self._name(words.get("name"), run)
         section = words.get("section", self.steps[-1].section if self.steps else "")
         title = words.get("title") or (f"{analysis.title}: {name}" if "name" in words else analysis.title)
+        if "title" not in words and any(step.title == title for step in self.steps):
+            title += f" ({1 + sum(step.run == run for step in self.steps)})"
         written = {key: value for key, value in given.items() if key not in _WORDS}
         kept = Kept(words.get("figures"), words.get("arrays", True))
         labels = name, run, title, words.get("note", ""), section

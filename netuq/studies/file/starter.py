@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import netuq as nq
+from netuq.engines.ties.logic import is_loop_free
 from netuq.errors import InputError, SimulationError
 from netuq.files import PathLike, write_table, write_text
 from netuq.model.base import Model
@@ -68,6 +69,7 @@ def write_starter(
         "settles": logic and _settles(model) and (not stimulus or _settles(model.set(stimulus))),
         "until": 40 if logic else 10,
         "vary": _variation(model),
+        "samples": _samples(model),
     }
     _write(study, "starter", facts)
     return written
@@ -140,12 +142,19 @@ def _settles(model: Model) -> bool:
         return False
 
 
+def _samples(model: Model) -> int:
+    """A first study should not take long, and a sample costs far more where loops must be integrated."""
+    if not isinstance(model, nq.LogicNetwork):
+        return 200
+    return 10_000 if is_loop_free(model) else 500
+
+
 def _variation(model: Model) -> str:
-    family, text = (
-        ("w", "uniform(0.8, 1)")
-        if model.kind == "logic"
-        else ("parameters", "loguniform(0.8, 1.25) * nominal")
-    )
+    family, text = "parameters", "loguniform(0.8, 1.25) * nominal"
+    if isinstance(model, nq.LogicNetwork):
+        # The range of Cao et al. would replace a weight that the modeller has set lower.
+        is_usual = all(each.w >= 0.8 for each in model.reactions if each.w and not each.is_input)
+        family, text = "w", "uniform(0.8, 1)" if is_usual else "normal(1, 0.1) * nominal"
     try:
         distributions_of(model, {family: text})
     except InputError:

@@ -70,7 +70,7 @@ class Record(BaseModel):
     @property
     def settings(self) -> str:
         """What this analysis alone changes in the model."""
-        model = self.options.get("model")
+        model = self.options.get("model", self.options.get("network"))
         return assignments(model.get("set")) if isinstance(model, dict) else ""
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -54,6 +55,8 @@ def run_study(
     cautions: list[str] = []
     with _recording_warnings(cautions):
         plan = load_study(study)
+    # The report is mailed, so it names the inputs as the study does.
+    cautions = [text.replace(f"{plan.file.absolute().parent}{os.sep}", "") for text in cautions]
     folder, names = Path(output).absolute(), [step.name for step in plan.steps]
     with connected(executor) as options["executor"], writing_to(folder):
         former = former_manifest(folder, names)
@@ -178,6 +181,10 @@ class _Run:
 
     def _analysis(self, step: Step) -> Analysis[Result]:
         arguments = _mapped(self._arguments(step), self._resolved)
+        if hasattr(arguments.get("vary"), "problem"):
+            from netuq.training.outcomes.edges import fit_to_posterior
+
+            fit_to_posterior(arguments)
         if issubclass(step.declaration, LongAnalysis):
             arguments |= self.options
         return step.declaration(**arguments)

@@ -10,6 +10,9 @@ from netuq.studies.folder.manifest import Manifest, Record
 from netuq.studies.report.sources import SOURCES
 
 _CITATION = re.compile(rf"\[({'|'.join(SOURCES)})\]")
+_SCORING = re.compile(
+    r"Each experiment was simulated under [^.]*\. A readout counted .*? Treated runs started [^.]*\."
+)
 
 
 def methods_of(manifest: Manifest) -> tuple[list[str], list[str]]:
@@ -39,11 +42,30 @@ def _analyses(done: list[Record]) -> Iterator[str]:
     titles: dict[str, list[str]] = {}
     for record in done:
         if record.methods:
-            settings = f" The model was set to {record.settings}." if record.settings else ""
-            titles.setdefault(record.methods + settings, []).append(record.title)
+            titles.setdefault(" ".join([record.methods, *_own_inputs(record, done)]), []).append(record.title)
+    scoring = ""
     for text, shared in titles.items():
         heading = "; ".join(dict.fromkeys(shared))
+        if found := _SCORING.search(text):
+            text = text.replace(scoring, "Experiments were scored as above.") if found[0] == scoring else text
+            scoring = found[0]
         yield f"{heading} {text}" if heading.endswith(("?", "!", ".")) else f"{heading}. {text}"
+
+
+def _own_inputs(record: Record, done: list[Record]) -> Iterator[str]:
+    """How an analysis's model and experiments differ from those of the study."""
+    fitted = {other.name: f"the best model of '{other.title}'" for other in done if other.model}
+    model, experiments = (
+        record.options.get("model", record.options.get("network")),
+        record.options.get("experiments"),
+    )
+    for subject, given in (("model was", model), ("experiments were those of", experiments)):
+        if file := given.get("file") if isinstance(given, dict) else given:
+            yield f"The {subject} {fitted.get(file, file)}."
+    if record.settings:
+        yield f"The model was set to {record.settings}."
+    if isinstance(experiments, dict) and (groups := experiments.get("groups")):
+        yield f"Only these groups were used: {groups if isinstance(groups, str) else joined(groups)}."
 
 
 def _tools(manifest: Manifest, done: list[Record]) -> Iterator[str]:

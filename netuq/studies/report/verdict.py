@@ -56,4 +56,6 @@ def verdict_of(manifest: Manifest) -> Verdict | None:
         sentences.append(
             f"That depends on what is assumed: under '{rival.label}', the {rival.source} would come first."
         )
+    else:
+        sentences.append("The order holds for the amount of each uncertainty that this study assumes.")
     return Verdict(sources, sentences)

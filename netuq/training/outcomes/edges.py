@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from netuq.errors import InputError
 from netuq.model.base import Model
@@ -60,6 +61,28 @@ def with_edges(problem: Problem, revisions: Sequence[Revision]) -> Problem:
             reactions[at] = replace(reactions[at], reactants=(*reactions[at].reactants, if_present))
     model = replace(network, species=tuple(species), reactions=tuple(reactions))
     return problem.replace(model=model, priors=priors)
+
+
+def _with_trained_edges(model: Model, trained: Model) -> Model:
+    """The model with the candidate edges of a posterior's, so that the draws of that posterior fit it."""
+    if not indicators(trained) or indicators(model):
+        return model
+    assert isinstance(trained, LogicNetwork)
+    rules = [reaction.rule for reaction in settled(trained).reactions]
+    if not (isinstance(model, LogicNetwork) and [reaction.rule for reaction in model.reactions] == rules):
+        raise InputError("The posterior holds candidate edges. Give the network that it was trained from.")
+    old = (
+        replace(own, reactants=its.reactants)
+        for own, its in zip(model.reactions, trained.reactions, strict=False)
+    )
+    species = (*model.species, *indicators(trained).values())
+    return replace(model, species=species, reactions=(*old, *trained.reactions[len(rules) :]))
+
+
+def fit_to_posterior(arguments: dict[str, Any]) -> None:
+    """Give the model among the arguments of an analysis any candidate edges of the posterior in `vary`."""
+    for key in arguments.keys() & {"model", "network"}:
+        arguments[key] = _with_trained_edges(arguments[key], arguments["vary"].problem.model)
 
 
 def indicators(model: Model) -> dict[str, Species]:

@@ -9,6 +9,7 @@ import numpy as np
 from netuq.engines.job import NOT_OK
 from netuq.errors import listed
 from netuq.model.logic.gates import SWITCHES
+from netuq.model.logic.revisions import WEIGHT
 from netuq.model.parameters import Kind
 from netuq.training.outcomes.edges import indicators
 from netuq.training.outcomes.forecasts import FORECASTS
@@ -46,20 +47,47 @@ def summary(posterior: PosteriorDraws) -> list[str]:
 
 
 def methods(posterior: PosteriorDraws) -> str:
-    """Sentences on candidate edges and on a learnt likelihood, to follow those on the sampler."""
+    """Sentences on candidate edges, the likelihood and held-out rows, to follow those on the sampler."""
+    return _edge_methods(posterior) + _likelihood_methods(posterior) + _held_out_methods(posterior)
+
+
+def _edge_methods(posterior: PosteriorDraws) -> str:
     edges = [
         f"{Kind.CLAMP.of(name)}, {each.name}" for name, each in indicators(posterior.problem.model).items()
     ]
-    of_edges = f" These parameters stood for candidate edges: {'; '.join(edges)}." if edges else ""
+    if not edges:
+        return ""
+    text = f" These parameters stood for candidate edges: {'; '.join(edges)}."
+    text += f" A new reaction had the weight {WEIGHT:g}, and the median n and EC50."
+    ways = posterior.provenance.conventions.get("ways to add an edge")
+    if isinstance(ways, int) and ways > len(edges):
+        text += f" They were the most probable of {ways:,} ways to add an edge, each first tried alone."
+    return text
+
+
+def _held_out_methods(posterior: PosteriorDraws) -> str:
+    if (held_out := posterior.held_out) is None:
+        return ""
+    rows = f"The {len(held_out.table)} rows of {listed(held_out.table['group'].unique(), 20)}"
+    if not held_out.folds:
+        return f" {rows} were held out of the training, and predicted from its posterior."
+    search = ", and a search for edges," if indicators(posterior.problem.model) else ""
+    return (
+        f" {rows} were split at random into {held_out.folds} folds of whole perturbations. Each fold was "
+        f"predicted by a training{search} that had not seen it."
+    )
+
+
+def _likelihood_methods(posterior: PosteriorDraws) -> str:
     if not _learns(posterior):
-        return of_edges
+        return ""
     reports = posterior.problem.reports
     priors = "; ".join(f"{each.name} {each.prior}" for each in reports.estimated if "shift" not in each.name)
     shifts = [
         f", and each other kind's shifts {each.prior}" for each in reports.estimated if "shift" in each.name
     ]
     return (
-        f"{of_edges} A report repeated the model's call or was drawn from base rates, at probabilities "
+        f" A report repeated the model's call or was drawn from base rates, at probabilities "
         f"sampled for each kind of experiment ({', '.join(map(str, reports.kinds))}). Their priors, "
         f"with rates as logits, were: {priors}{''.join(shifts[:1])}."
     )

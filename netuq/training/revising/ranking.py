@@ -136,7 +136,8 @@ class RevisionRanking(Result):
     def finding(self) -> str:
         best = (
             f"  {group.revision}: mends {group.mended} and breaks {group.broken}, with probability "
-            f"{group.probability:.2f} for its group of {group.members:,}"
+            f"{group.probability:.2f}"
+            + (f", shared with {group.members - 1:,} that make the same calls" if group.members > 1 else "")
             for group in self._favoured(3).itertuples()
         )
         return "\n".join([self._verdict, *best])
@@ -145,7 +146,9 @@ class RevisionRanking(Result):
         kinds = ", ".join(f"{kind} {count:,}" for kind, count in self.table["kind"].value_counts().items())
         weights = [each.weight for each in self.tried if each.kind == EDGE]
         new = f" A new reaction had the weight {weights[0]:g}, and the median n and EC50." if weights else ""
-        rates = "learnt from the unrevised network" if len(self.weighed.values) else "given"
+        rates = "given as alpha {:g} and beta {:g}".format(*self.outcomes.given_rates)
+        if len(self.weighed.values):
+            rates = "learnt from the unrevised network"
         return (
             f"Single revisions of the network were simulated ({kinds}), after Khalilimeybodi et al. (2020)."
             f"{new} Each was weighed by its likelihood ratio against the unrevised network, with error rates "

@@ -154,7 +154,8 @@ class Sensitivity(Result):
             return self.summary()
         subject = "Accuracy is" if self.scored else "The outputs are"
         rest = f", followed by {' and '.join(leaders[1:])}" if len(leaders) > 1 else ""
-        return f"{subject} most sensitive to {leaders[0]}{rest}."
+        kind = "" if self.by == "parameter" else f"the {self.by} "
+        return f"{subject} most sensitive to {kind}{leaders[0]}{rest}."
 
     def methods(self) -> str:
         subject = "accuracy" if self.scored else "the model's outputs"
@@ -202,9 +203,10 @@ class Sensitivity(Result):
         absent = np.asarray(self.described["output"])[self.described["status"] == "absent"].tolist()
         problems += missing_sentences(absent, "in some samples", "It has no indices. Try narrower ranges.")
         if len(errors := self._errors) > 1 and errors.iloc[0] > _ROUGH * self._leaders.iloc[0]:
+            grouping = ", or group the parameters with `by`" if self.by == "parameter" else ""
             problems.append(
                 f"The leading index is uncertain by {errors.iloc[0] / self._leaders.iloc[0]:.0%} of "
-                "its size, so the order is rough. Use more samples, or group the parameters with `by`."
+                f"its size, so the order is rough. Use more samples{grouping}."
             )
         if self.method == "pearson" and (curved := self._unexplained).any():
             problems.append(

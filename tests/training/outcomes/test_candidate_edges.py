@@ -111,3 +111,28 @@ def test_each_fold_searches_all_pairs_on_its_own_rows(monkeypatch):
         assert searched[fold - 1] == searched[-1] - set(rows["treatment"])
     assert posterior.edges.query("source == 'D' and target == 'E'")["probability"].sum() > 0.8
     assert posterior.scores.at["held out", "log_score"] > posterior.scores.at["untrained", "log_score"]
+
+
+def test_commands_and_studies_take_a_posterior_with_edges_beside_the_plain_network(tmp_path, cli):
+    experiments = screen(NETWORK.add_reaction("D => E"), copies=3)
+    NETWORK.save(tmp_path / "model.xlsx")
+    nq.save_experiments(experiments, tmp_path / "rows.csv")
+    listed(("D", "E", 1, 1)).to_csv(tmp_path / "edges.csv", index=False)
+    (tmp_path / "study.yaml").write_text(
+        "model: model.xlsx\nexperiments: rows.csv\nseed: 1\nanalyses:\n"
+        "- {run: train_outcomes, name: trained, candidates: edges.csv, folds: 2, steps: 40, figures: []}\n"
+        "- {run: uq.parameters, vary: trained, figures: []}\n"
+        "- {run: revise, model: trained, experiments: {groups: [all]}, figures: []}\n"
+    )
+    results = nq.run_study(tmp_path / "study.yaml", tmp_path / "out", workers=1)
+    posterior = results["trained"].posterior()
+    expected = nq.uq.parameters(posterior.problem.model, experiments, vary=posterior).mean
+    assert expected > nq.validate(NETWORK, experiments).accuracy
+    assert results["uq-parameters"].headline()["mean"] == pytest.approx(expected)
+    assert not any("Fold" in problem for problem in results["uq-parameters"].problems())
+    files = [tmp_path / name for name in ("model.xlsx", "rows.csv", "out/trained/arrays.nc")]
+    found = cli("uq", "parameters", *files[:2], "--posterior", files[2], "--json").json
+    assert found["mean"] == pytest.approx(expected)
+    page = results.report.read_text()
+    for words in ("at random into 2 folds", "was the best model of", "Only these groups were used: all."):
+        assert words in page
