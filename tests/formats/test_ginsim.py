@@ -51,11 +51,23 @@ def test_an_interaction_is_active_up_to_the_next_threshold(tmp_path):
     assert network.species_ids == ("In", "A_1", "A_2", "B")
     assert [reaction.rule for reaction in network.reactions] == [
         "=> In",
-        "In & B => A_1",
-        "In & !B => A_1",
+        "In => A_1",
         "In & !B => A_2",
         "A_1 & !A_2 => B",
     ]
+
+
+def test_a_level_does_not_sag_on_the_way_to_the_next(tmp_path):
+    state = nq.steady_state(load(tmp_path, SWITCH), condition="w(In)=1; clamp(B)=0.5")
+    assert [state["A_1"], state["A_2"]] == pytest.approx([1, 0.5])
+
+
+def test_a_level_has_no_stable_state_without_the_one_below(tmp_path):
+    text = """<gxl><graph><node id="X" maxvalue="2"><parameter idActiveInteractions="e:1" val="1"/>
+    <parameter idActiveInteractions="e:2" val="2"/></node>
+    <edge id="e" from="X" to="X" effects="1:positive 2:positive"/></graph></gxl>"""
+    found = nq.attractors(load(tmp_path, text), samples=50, seed=1, workers=1, boolean=True)
+    assert sorted(found.boolean[["X_1", "X_2"]].to_numpy().tolist()) == [[0, 0], [1, 0], [1, 1]]
 
 
 def test_a_parameter_may_name_a_plain_edge_with_its_threshold(tmp_path):
