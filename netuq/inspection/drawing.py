@@ -54,10 +54,10 @@ def draw_roles(
     roles: Mapping[str, str],
     colours: Mapping[str, str],
     sources: Collection[str],
-    end: str,
+    ends: Collection[str],
     title: str,
 ) -> Figure:
-    """Species coloured by their roles, with the shortest paths through them from `sources` to an `end`."""
+    """Species coloured by their roles, with the shortest paths through them from `sources` to `ends`."""
     import networkx as nx
 
     from netuq.plots.network import network_figure
@@ -66,10 +66,10 @@ def draw_roles(
     graph = network.graph()
     near = set(roles) & set(graph)
     for species in sorted(near):
-        for start, stop in [*((source, species) for source in sources), (species, end)]:
+        for start, stop in [*((source, species) for source in sources), *((species, end) for end in ends)]:
             if start in graph and stop in graph and nx.has_path(graph, start, stop):
                 near.update(nx.shortest_path(graph, start, stop))
-    part = _among(circuit, network, near, [name for name in (*sources, end) if name in graph])
+    part = _among(circuit, network, near, [name for name in (*sources, *ends) if name in graph])
     nx.set_node_attributes(part, {node: roles.get(node, "") for node in part}, "module")
     part.graph["fills"] = colours
     limits.require_within("The number of edges to draw", part.number_of_edges(), limits.DRAWN)

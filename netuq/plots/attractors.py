@@ -29,6 +29,8 @@ def attractors_figure(
     values, swings = levels.to_numpy()[:count], swings[:count]
     telling = (np.ptp(values, axis=0) if count > 1 else values[0]) + swings.max(axis=0)
     columns = np.sort(np.argsort(-telling, kind="stable")[:_MOST_SPECIES])
+    if len(columns) < len(telling) and (differing := telling[columns] > _SWINGING).any():
+        columns = columns[differing]
     names = [str(name)[:24] for name in levels.columns[columns]]
     measures = {"share": "Share of starts"}
     if "probability" in shown:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Hashable, Mapping
 from itertools import pairwise
 from typing import Any
@@ -159,10 +160,11 @@ def _canvas(
     low, high = points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN
     scale = min(1.0, _LONGEST_SIDE / max(high - low))
     drawn_width, drawn_height = (high - low) * scale
-    width = max(drawn_width, 260.0, 6.5 * len(title))
+    lines = [line for part in title.splitlines() for line in textwrap.wrap(part, 90)] or [""]
+    width = max(drawn_width, 260.0, 6.5 * max(map(len, lines)))
     column = 42 + 5.2 * max((len(str(entry.get_label())) for entry in entries), default=0)
     columns = max(1, min(len(entries), int(width // column)))
-    foot, head = 14.0 * math.ceil(len(entries) / columns) + 10, 22.0
+    foot, head = 14.0 * math.ceil(len(entries) / columns) + 10, 8.0 + 14 * len(lines)
     height = drawn_height + foot + head
     figure = new_figure(width / 72, height / 72)
     figure.set_layout_engine("none")
@@ -170,7 +172,7 @@ def _canvas(
     axes = figure.add_axes(((1 - share) / 2, foot / height, share, drawn_height / height))
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     axes.set_axis_off()
-    figure.suptitle(title, y=1 - 8 / height, size=11)
+    figure.suptitle("\n".join(lines), y=1 - 8 / height, size=11)
     if entries:
         figure.legend(handles=entries, loc="lower center", ncols=columns)
     return figure, axes, scale

@@ -111,13 +111,14 @@ class DrugMechanism(ScreenResult):
             return self._only(self.readings.each[sizes.argmax()]).plot(name)
         sources = [owner for action in self.drug.actions for owner in action.owners(self.model)]
         roles = dict(zip(self.targets, self._roles[:, at].tolist(), strict=True))
-        roles |= {name: "readout"} | dict.fromkeys(sources, "target")
+        ends = self.model.levels_of(name) or (name,)
+        roles |= dict.fromkeys(ends, "readout") | dict.fromkeys(sources, "target")
         marked = {species: _LEGEND[role][0] for species, role in roles.items() if role in _LEGEND}
         title = (
             f"{self.drug.name} ({self.drug.description(3)}) changes {self._label(at)} by "
-            f"{self.effect.mean[at]:+.3g}, {self.readings}"
+            f"{self.effect.mean[at]:+.3g}\n{self._subtitle}"
         )
-        return draw_roles(self.model, marked, dict(_LEGEND.values()), sources, name, title)
+        return draw_roles(self.model, marked, dict(_LEGEND.values()), sources, ends, title)
 
     @cached_property
     def _shares(self) -> Floats:
@@ -139,7 +140,8 @@ class DrugMechanism(ScreenResult):
         """The knockdowns with that role, the strongest first, and without the readout's own."""
         order = np.argsort(-np.abs(self._shares[:, at]), kind="stable")
         names = (self.targets[row] for row in order if self._roles[row, at] == role)
-        return [name for name in names if name != self.readouts[at]]
+        own = (self.readouts[at], *self.model.levels_of(self.readouts[at]))
+        return [name for name in names if name not in own]
 
     def _line(self, at: int) -> str:
         parts = [f"{self._label(at)}: {self._entry(self.effect, at)}"]

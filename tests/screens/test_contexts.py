@@ -114,6 +114,12 @@ def test_a_gene_is_dosed_through_all_its_levels(graded, parameter, doses):
     assert result.table["X"].to_dict() == pytest.approx(dict(zip(doses, [0, 1, 2], strict=True)))
 
 
+def test_the_levels_of_a_readout_are_no_part_of_a_mechanism(graded):
+    drug = pd.DataFrame([{"drug": "d", "target": "In", "action": "antagonist", "binding": "non-competitive"}])
+    mechanism = nq.drug_mechanism(graded, drug, "d", dose=1, background="fed", readouts="X")
+    assert mechanism.headline()["abolished_by"] == {"X": ["In_1"]}
+
+
 def test_a_named_condition_is_a_context_and_a_long_background_is_cut_short(graded):
     result = nq.knockdowns(graded, contexts=parse_contexts(["fed", "w(In)=1"]), targets="X", readouts="X")
     assert result.table["X"].tolist() == pytest.approx([-2, -1])
