@@ -100,7 +100,7 @@ class DoseResponse(ScreenResult):
 
     def summary(self) -> str:
         span = f"{len(self.doses):,} doses of {self.parameter} from {self.doses[0]:g} to {self.doses[-1]:g}"
-        if self._several:
+        if self._several or not self._has_reference:
             return self._overview(f"{span}, on {self._scope}.")
         responding = self._responding()
         lines = [
@@ -114,7 +114,7 @@ class DoseResponse(ScreenResult):
         return "\n".join(lines + (self.hysteresis.sentences() if self.hysteresis else []))
 
     def finding(self) -> str:
-        if self._several:
+        if self._several or not self._has_reference:
             return self.summary()
         responding = self._responding()
         lines = [

@@ -49,7 +49,7 @@ class DrugPairs(KnockdownPairs):
     unstimulated: Condition
 
     def summary(self) -> str:
-        if self._several:
+        if self._several or not self._has_reference:
             return super().summary()
         if np.isnan(self.bliss.mean).all():
             remedy = (

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from netuq.analysis import Option, analysis
+from netuq.engines.job import Status
 from netuq.errors import InputError, counted, joined, listed, require_choice, require_count
 from netuq.model.base import Model
 from netuq.model.drugs import DOSES, Drug
@@ -85,6 +86,9 @@ class DrugScreen(ScreenResult):
         return pd.DataFrame(columns, self._treatments).iloc[self._order]
 
     def summary(self) -> str:
+        # A ranking is a mean over all the readings.
+        if not self.tallies[0, :, Status.OK].all():
+            return self._overview(self._opening)
         lines = [self._opening]
         if leaders := self._leaders(5):
             mean = ", on average" if self._several else ""
@@ -94,7 +98,9 @@ class DrugScreen(ScreenResult):
             lines += [f"  {self._group_name(at)}: {self._entry(self.overall, at)}" for at in leaders]
         elif self.aim:
             lines.append(f"No drug helps in {self._aim_text}.")
-        moves = self._by_readout(self.change.sign_probability)[..., self._outputs].any(axis=(1, 2)).ravel()
+        moves = (
+            self._by_readout(self.change.sign_probability > 0)[..., self._outputs].any(axis=(1, 2)).ravel()
+        )
         names = {drug.name for drug in self.drugs}
         moving = {drug.name for drug, moved in zip(self.drugs, moves, strict=True) if moved}
         what = "a readout" if len(self._outputs) == len(self.readouts) else "an output"

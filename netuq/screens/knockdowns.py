@@ -97,7 +97,7 @@ class Knockdowns(ScreenResult):
         )
 
     def summary(self) -> str:
-        if self._several:
+        if self._several or not self._has_reference:
             return self._overview(self._opening)
         lines = [self._opening, *(f"  {line}" for line in self._output_lines(5))]
         for title, top in (("influential", self._leaders(0)), ("sensitive", self._leaders(1))):

@@ -69,7 +69,7 @@ class DrugMechanism(ScreenResult):
 
     def summary(self) -> str:
         opening = f"{self.drug.name} at dose {self.dose:g} under {counted(len(self.targets), 'knockdown')}"
-        if self._several:
+        if self._several or not self._has_reference:
             return self._overview(f"{opening}, on {self._scope}.")
         moved = [at for at in self._leading(self.effect.mean[None]) if self.effect.sign_probability[at] > 0]
         lines = [f"  {self._line(at)}" for at in moved[:5]] or [f"No output changes {self._noise_text}."]

@@ -78,7 +78,7 @@ class KnockdownPairs(ScreenResult):
         return pd.DataFrame(self._square(getattr(self.at(), of).mean[:, self._column(readout)]), names, names)
 
     def summary(self) -> str:
-        if self._several:
+        if self._several or not self._has_reference:
             return self._overview(self._opening)
         lines = [self._opening]
         for kind, title in _TITLES.items():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.engines.job import STEADY
+from netuq.engines.job import NOT_OK, STEADY, Status
 from netuq.errors import counted, joined, listed, require_choice
 from netuq.model.base import Model
 from netuq.model.labels import species_labels
@@ -132,10 +132,21 @@ class ScreenResult(Result):
     def _by_reading(self) -> dict[Reading, Self]:
         return {reading: self._only(reading) for reading in self.readings.each}
 
+    @property
+    def _has_reference(self) -> bool:
+        """Whether any run that the others are compared with is OK."""
+        return bool(self.tally[0, Status.OK])
+
     def _overview(self, opening: str) -> str:
-        """The summary of several readings, with a line for each."""
-        shown = self.readings.each[:_MOST_LINES]
-        lines = [f"  {self.readings.label(reading)}: {self._only(reading)._brief()}" for reading in shown]
+        """The summary of several readings, with a line for each, or of one that has no reference."""
+        unknown = f"no change is known, because the run of {self.run_names[0]} {NOT_OK}"
+        if not self._several:
+            return f"{opening}\n{unknown.capitalize()}."
+        shown = {reading: self._only(reading) for reading in self.readings.each[:_MOST_LINES]}
+        lines = [
+            f"  {self.readings.label(reading)}: {part._brief() if part._has_reference else unknown}"
+            for reading, part in shown.items()
+        ]
         if hidden := len(self.readings) - len(shown):
             lines.append(f"  and {hidden:,} more")
         return "\n".join([opening, *lines])
@@ -175,7 +186,7 @@ class ScreenResult(Result):
         require_choice("readout of this screen", name := readout_name(self.model, readout), self.readouts)
         return self.readouts.index(name)
 
-    def _by_readout(self, values: Floats) -> Floats:
+    def _by_readout(self, values: NDArray[Any]) -> NDArray[Any]:
         """An estimate's values with the axes perturbation, reading and readout."""
         return values.reshape(len(values), len(self.readings), len(self.readouts))
 

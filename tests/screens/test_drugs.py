@@ -270,3 +270,19 @@ def test_a_computed_parameter_is_scaled_from_its_value_in_the_run(computed):
 def test_a_factor_that_would_not_hold_is_refused(computed, target, options, message):
     with pytest.raises(nq.InputError, match=message):
         nq.drugs(computed, blockers(target), **options)
+
+
+def test_without_a_control_nothing_is_said_to_have_no_effect(table):
+    toggle = nq.LogicNetwork.from_rules(["!B => A", "!A => B", "A => C"]).set("n=4")
+    library = table("a,A,antagonist,competitive,", "b,B,antagonist,competitive,")
+    for result in (
+        nq.knockdowns(toggle),
+        nq.drugs(toggle, library, aim="lower C"),
+        nq.drug_pairs(toggle, library),
+        nq.drug_mechanism(toggle, library, "a"),
+    ):
+        assert (
+            result.summary().splitlines()[1].startswith("No change is known, because the run of the control")
+        )
+    mixed = nq.drugs(toggle, library, aim="lower C", contexts={"tied": "", "on": "y0(A)=1"}).summary()
+    assert "tied: no change is known" in mixed and "on: a (" in mixed
