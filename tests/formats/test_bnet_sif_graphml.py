@@ -180,3 +180,8 @@ def test_quotes_comments_and_stray_tabs_make_no_species(load, text):
 
 def test_numbered_species_may_be_further_targets(load):
     assert load("sif", "207 1 2475 2932").species_ids == ("207", "2475", "2932")
+
+
+def test_an_input_called_like_a_reaction_can_be_switched_on(tmp_path):
+    (tmp_path / "model.bnet").write_text("A, r1\n")
+    assert nq.steady_state(nq.load(tmp_path / "model.bnet").set("w(r1)=1"))["A"] == pytest.approx(1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import count
 from typing import TypedDict, Unpack
 
 from netuq.errors import listed, unknown, warn
@@ -43,12 +44,15 @@ def from_functions(
     options.setdefault("n", BOOLEAN_N)
     parts = tuple(Species(part) if isinstance(part, str) else part for part in species)
     reactions: list[Reaction] = []
+    # With a species called r1, w(r1) must still be its input.
+    taken = {part.id for part in parts}
+    unused = (id_ for number in count(1) if (id_ := f"r{number}") not in taken)
     for part in parts:
         free = part.id not in functions
         for term in map(simplified, [TRUE] if free else operands(functions[part.id], "or")):
             if term == FALSE:
                 continue
-            reaction = Reaction(f"r{len(reactions) + 1}", tuple(operands(term, "and")), part.id, **options)
+            reaction = Reaction(next(unused), tuple(operands(term, "and")), part.id, **options)
             if reaction.is_input:
                 reaction = replace(reaction, w=min(part.y0, 1.0) if free else 1.0)
             reactions.append(reaction)
