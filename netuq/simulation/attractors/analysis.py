@@ -216,7 +216,8 @@ def _block(plan: _Plan, flow: Flow, probes: Floats, block: tuple[int, int]) -> A
         flow = flow.at(plan.design.block(at, at + 1)[free, 0])
     starts, search = plan.starts(flow, min(_STARTS_PER_BLOCK, plan.samples - first), at, first), Search(flow)
     labels = search.follow(np.vstack([starts, flow.admissible(probes)]))[: len(starts)]
-    return {"attractors": packed(search.known.attractors, len(flow.names)), "labels": labels}
+    found, labels = search.without_neutral(labels)
+    return {"attractors": packed(found, len(flow.names)), "labels": labels}
 
 
 class _Tally:

@@ -253,9 +253,19 @@ def _conditions(
     found = {}
     for name, text in _named(what, given).items():
         with located(f"In the {what}, {name}"):
-            is_species = bool(text) and "=" not in text and not _is_named_condition(model, text)
-            label = f"{name} knockout" if is_species and name == text and of_species is _knock_out else name
-            found[label] = model.spelled_out(of_species(model, text) if is_species else text)
+            parts = [text] if _is_named_condition(model, text) else [part.strip() for part in text.split(";")]
+            species = [
+                part for part in parts if part and "=" not in part and not _is_named_condition(model, part)
+            ]
+            label = (
+                f"{name} knockout" if species == parts and name == text and of_species is _knock_out else name
+            )
+            each = (
+                (of_species(model, part) if part in species else part for part in parts)
+                if species
+                else [text]
+            )
+            found[label] = sum(map(model.spelled_out, each), Condition())
             model.resolve(found[label])
     return found
 

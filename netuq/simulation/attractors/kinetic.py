@@ -19,6 +19,7 @@ from netuq.simulation.attractors.flows import Floats, Flow
 
 # Levels are compared as ratios, down to this share of a variable's range.
 _FLOOR = 1e-3
+_TRACE = 1e-15
 _ROUNDS, _NEWTON_STEPS = 44, 200
 # So many runs always repay compiling.
 _MANY_RUNS = 10**6
@@ -135,7 +136,11 @@ class KineticFlow(Flow):
         return self._run(states, tuple(np.linspace(0, span, points).tolist()))
 
     def settled(self, states: Floats) -> Floats:
-        return self._run(states, (STEADY,))[:, 0]
+        rests = self._run(states, (STEADY,))[:, 0]
+        # What has died out is left at a trace of either sign.
+        levels = rests[:, : self._count]
+        levels[np.abs(levels) < _TRACE * self._scales] = 0
+        return rests
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_engines": {}}

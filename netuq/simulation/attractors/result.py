@@ -28,8 +28,8 @@ _LISTED = 8
 _UNDETERMINED = {
     "unsettled": "reached neither a steady state nor a cycle. They may drift, grow or settle very slowly",
     "failed": "failed, as when a level grows without bound. Narrow the ranges of the starts",
-    "neutral": "came to rest where a push neither dies away nor grows, so where they end depends on where "
-    "they began. The model has a continuum of steady states",
+    "neutral": "ended where a push neither dies away nor grows, so where they end depends on where they "
+    "began. The model has a continuum of steady states or of cycles",
 }
 
 

@@ -12,18 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netuq.simulation.attractors.cycles import returns_of
-from netuq.simulation.attractors.flows import Floats, Flow
+from netuq.simulation.attractors.flows import Floats, Flow, LogicFlow
 from netuq.simulation.attractors.known import SAME_ERRATIC, Attractor, Known, nearest
 
 Labels = NDArray[np.intp]
-# What a start is labelled with, in place of an attractor's number. NEUTRAL is a rest that a push shifts.
+# What a start is labelled with, in place of an attractor's number. NEUTRAL is an end that a push shifts.
 UNSETTLED, FAILED, NEUTRAL = -1, -2, -3
 
 # Measured distances: of a push, of a round's movement at rest, and of a return after a push.
 PUSH, _STILL, _RETURNED = 2e-3, 1e-5, 2e-5
 _NEAR_STATE = 1e-3
 # A single push could by chance miss the one direction in which a rest is not stable.
-_PUSHES = 3
+_PUSHES, _FIRM_PUSH = 3, 0.02
 # Shares of a cycle's swing.
 _NEAR_ORBIT, _OFF_ORBIT = 0.01, 0.05
 # A larger step between readings may have missed the top of a spike.
@@ -44,6 +44,14 @@ class Search:
         self._orbits: dict[int, Floats] = {}
         # Oscillations that fill more than one orbit, as independent oscillators do, are known by their range.
         self._by_range: set[int] = set()
+        # Cycles among a continuum, as in Lotka and Volterra's model. They are kept only to recognise starts.
+        self._neutral: set[int] = set()
+
+    def without_neutral(self, labels: Labels) -> tuple[list[Attractor], Labels]:
+        """The known attractors that attract, and these labels as positions among them."""
+        kept = [at for at in range(len(self.known.attractors)) if at not in self._neutral]
+        positions = np.where(np.isin(labels, kept), np.searchsorted(kept, labels), NEUTRAL)
+        return [self.known.attractors[at] for at in kept], np.where(labels < 0, labels, positions)
 
     def follow(self, starts: Floats) -> Labels:
         """The number of the attractor that each start reaches."""
@@ -154,9 +162,24 @@ class Search:
             later, _ = flow.carried(flow.pushed(course[-1:], PUSH * min(swing, 1), self._rng), 4 * window)
             if not nearest(flow.measured(later), orbit)[1][0] < _OFF_ORBIT * swing + _widest_step(orbit):
                 return UNSETTLED
+            # A logic network conserves nothing, so only its phases are free, and those make one row.
+            if not isinstance(flow, LogicFlow) and self._stays_shifted(attractor, window):
+                self._neutral.add(len(self.known.attractors))
         number = self.known.add(attractor)
         self._orbits[number] = orbit
         return number
+
+    def _stays_shifted(self, cycle: Attractor, window: float) -> bool:
+        """Whether pushes lead to other cycles close by, and none comes back."""
+        flow, (own, swing) = self.flow, self.known.bounds(cycle)
+        size, ranges = _FIRM_PUSH * min(swing, 1), []
+        states = flow.pushed(np.tile(cycle.state, (_PUSHES, 1)), size, self._rng)
+        for _ in range(2):
+            states = flow.carried(states, 4 * window)[0]
+            orbits = flow.measured(flow.courses(states, cycle.period, _READINGS))
+            ranges.append(np.stack([orbits.min(axis=1), orbits.max(axis=1)], axis=1))
+        shift, drift = np.abs(ranges[0] - own).max(), np.abs(ranges[1] - ranges[0]).max()
+        return bool(size / 20 < shift < 20 * size and drift < shift / 50)
 
     def _distance(self, first: Floats, second: Floats) -> Floats:
         return np.asarray(np.abs(self.flow.measured(first) - self.flow.measured(second)).max(axis=1))

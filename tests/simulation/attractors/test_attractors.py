@@ -233,3 +233,23 @@ def test_a_drugged_network_is_not_compared_with_the_untreated_boolean_model():
         network(["A => A"]), condition="noncompetitive_antagonist(A)=1", samples=20, seed=1
     )
     assert len(result) == 1 and "Boolean" not in result.summary()
+
+
+def test_cycles_among_a_continuum_are_no_attractors(kinetic):
+    prey = kinetic("-> X; X; X + Y -> 2 Y; X * Y; Y -> ; Y; -> Z; X - Z; X = 1; Y = 2; Z = 0")
+    result = found(prey, starts={"y0": "uniform(1.2, 2)"}, samples=40)
+    assert len(result) == 0 and result.undetermined["neutral"] == 40
+
+
+def test_a_weakly_attracting_cycle_is_one(kinetic):
+    model = kinetic(VAN_DER_POL).set("mu=0.01")
+    table = found(model, starts={"y0": "uniform(-2, 2)"}, samples=40).table
+    assert table["share"].sum() == pytest.approx(1)
+    assert table["amplitude"].to_numpy() == pytest.approx(4, rel=0.03)
+
+
+def test_what_dies_out_is_at_0(kinetic):
+    table = found(
+        kinetic("-> X; X * (X - 1) * (3 - X); X = 0"), starts={"X": "uniform(0, 4)"}, samples=50
+    ).table
+    assert table["X"].tolist() == [pytest.approx(3), 0]

@@ -65,3 +65,10 @@ def test_an_input_that_a_condition_switches_off_gives_no_pulse():
     off, pulse = result.table["A"]
     assert off == 0 < pulse and not result.problems()
     assert "gets a pulse: S" in nq.fates(latch.set("w(S)=0"), **options).problems()[0]
+
+
+def test_a_mutant_may_lack_two_species():
+    options = {"phenotypes": ["A", "B"], "inputs": "S", "samples": 8, "seed": 1, "workers": 1}
+    table = nq.fates(RACE, mutants=["A; B", "A; clamp(S)=1"], **options).table.droplevel("input")
+    assert table.loc["A; B knockout"].tolist() == [0, 0, 1, 0]
+    assert table.loc["A; clamp(S)=1"].tolist() == [0, 1, 0, 0]
