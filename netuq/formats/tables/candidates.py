@@ -6,7 +6,7 @@ from pathlib import Path
 from netuq.errors import InputError, Problems
 from netuq.formats.sif import SIGNS, numbered_edges
 from netuq.formats.tables.cells import folded
-from netuq.formats.tables.reader import Columns, Row, TableSource, read_table
+from netuq.formats.tables.reader import Columns, Row, Table, TableSource, read_table
 from netuq.model.logic.revisions import Candidate
 
 _REQUIRED: Columns = [("source", "from", "regulator"), ("target", "to")]
@@ -31,6 +31,8 @@ def load_candidates(source: TableSource) -> tuple[Candidate, ...]:
                     raise InputError(
                         f"{table.place}: no column is headed '{column}', but one is '{header}'. Rename it."
                     )
+        if "sign" not in table:
+            _refuse_unread_signs(table)
         place, problems, found = table.place, Problems(), []
         for row in table:
             with problems.at(row.place):
@@ -40,6 +42,17 @@ def load_candidates(source: TableSource) -> tuple[Candidate, ...]:
     if not found:
         raise InputError(f"{place} holds no candidate edge.")
     return tuple(found)
+
+
+def _refuse_unread_signs(table: Table) -> None:
+    """Databases head their signs `type`, `mor` or `is_inhibition`. Without them both signs would be tried."""
+    for at, header in table.others.items():
+        texts = {row.stated(at).lower() for row in table} - {*_EITHER, "1"}
+        if "inhibit" in header.lower() or (texts and texts <= SIGNS.keys()):
+            raise InputError(
+                f"{table.place}: column '{header}' seems to hold signs. Give them in a column 'sign', "
+                "as 1 or -1. Leave that empty to try both."
+            )
 
 
 def _sign(row: Row) -> int:

@@ -173,3 +173,13 @@ def test_the_command_saves_the_ranking_and_a_marked_workbook(experiments, tmp_pa
     assert [dict(each.notes).get("Revision") for each in saved.reactions] == [None] * 8 + ["added"]
     assert nq.validate(saved, experiments).accuracy == 1
     assert pd.read_csv("next.csv")["target"][0] == "C"
+
+
+@pytest.mark.parametrize(("header", "value"), [("type", "inhibition"), ("mor", -1), ("is_inhibition", 1)])
+def test_signs_under_another_header_are_not_dropped(header, value):
+    network = nq.LogicNetwork.from_rules(["=> A", "A => B", "B => C"])
+    rows = nq.Experiments([nq.Experiment("e", "all", "w(A)=0", "", "C", "increase")])
+    candidates = pd.DataFrame({"source": ["A"], "target": "C", header: value, "papers": 1})
+    with pytest.raises(nq.InputError, match=f"column '{header}' seems to hold signs"):
+        nq.revise(network, rows, candidates=candidates)
+    assert set(nq.revise(network, rows, candidates=candidates.drop(columns=header)).table["sign"]) == {1, -1}
