@@ -12,7 +12,7 @@ from typing import Any, get_args
 import click
 
 import netuq as nq
-from netuq.analysis import Analysis, Keyword, keywords
+from netuq.analysis import Analysis, Keyword, keywords, result_type
 from netuq.catalogue import ANALYSES
 from netuq.cli.inputs import kinds_of, read_input, reading_options
 from netuq.cli.texts import option_for, value_of
@@ -30,6 +30,8 @@ _OUTPUT = click.Option(
     "(.png, .pdf, .svg). Repeatable.",
 )
 _POSTERIOR = click.Option(["--posterior"], metavar="FILE", help="Take the parameters from a saved posterior.")
+# Where experiments are an option, they may also follow the model, as in the commands that need them.
+_EXPERIMENTS = click.Argument(["experiments_argument"], metavar="[EXPERIMENTS]", required=False)
 # A script may pass these to any command. Where nothing is simulated or drawn at random, they do nothing.
 SHARED = [click.Option(["--engine"], hidden=True), click.Option(["--seed"], hidden=True)]
 
@@ -73,6 +75,8 @@ def _parameters(declaration: type[Analysis[Result]]) -> Iterator[click.Parameter
             yield click.Argument([name], metavar=metavar, nargs=-1 if _item_of(keyword) else 1, required=True)
         else:
             yield option_for(name, keyword)
+            if keyword.positional and "Experiments" in kinds_of(keyword):
+                yield _EXPERIMENTS
         if _takes_posterior(name, keyword):
             yield _POSTERIOR
     for keyword in keywords(declaration).values():
@@ -82,6 +86,8 @@ def _parameters(declaration: type[Analysis[Result]]) -> Iterator[click.Parameter
 
 def _run(declaration: type[Analysis[Result]], /, **values: Any) -> None:
     given = {name: value for name, value in values.items() if value not in (None, ())}
+    if (file := given.get("experiments_argument")) and given.setdefault("experiments", file) != file:
+        raise InputError("Give the experiments once: after the model, or with --experiments.")
     exports = {given[key]: export for key, export in declaration.exports.items() if key in given}
     # A file that cannot be written is refused now, and not after the work.
     for path in values["output"]:
@@ -89,6 +95,8 @@ def _run(declaration: type[Analysis[Result]], /, **values: Any) -> None:
     for path in exports:
         note_output(path)
     analysis = _analysis(declaration, given)
+    for path in values["output"]:
+        _require_arrays(path, result_type(declaration))
     options = {
         path: {key: given[key] for key in each.options if key in given} for path, each in exports.items()
     }
@@ -156,6 +164,11 @@ def _item_of(keyword: Keyword) -> Keyword | None:
 
 def _takes_posterior(name: str, keyword: Keyword) -> bool:
     return name == "vary" and any(getattr(kind, "__name__", "") == "HasDraws" for kind in keyword.types)
+
+
+def _require_arrays(path: Path, kind: type[Result]) -> None:
+    if result_suffix(path) == ".nc" and kind.arrays is Result.arrays:
+        raise InputError(f"This result has only tables, so {path} must end in .csv or .xlsx.")
 
 
 def _require_writable(path: Path) -> None:

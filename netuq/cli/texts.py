@@ -74,6 +74,9 @@ def _scalar(flag: str, kinds: tuple[Any, ...], text: str) -> Any:
         return text
     kind, words = (float, "a number") if float in kinds else (int, "a whole number")
     try:
+        # As in a study file, 1e5 is a whole number.
+        if kind is int and "e" in text.lower() and float(text).is_integer():
+            return int(float(text))
         return kind(text)
     except ValueError:
         raise InputError(f"{flag} needs {words} where it has '{text}'.") from None

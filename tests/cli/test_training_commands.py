@@ -67,3 +67,13 @@ def test_bad_input_exits_with_2(cli, arguments, message):
     finished = cli(*arguments)
     assert finished.code == 2
     assert message in finished.err
+
+
+def test_experiments_may_follow_the_model_as_in_other_commands(cli, tmp_path):
+    nq.LogicNetwork.from_rules(["=> A", "=> B", "A & B => C"]).save(tmp_path / "model.csv")
+    (tmp_path / "rows.csv").write_text("treatment,readout,observed\nymax(A)=0,C,no change\n")
+    model, rows = tmp_path / "model.csv", tmp_path / "rows.csv"
+    options = ("--gates", "0.5", "--steps", "20", "--seed", "1", "--json")
+    found = cli("train", model, rows, *options).json
+    assert found["gates"] == cli("train", model, "--experiments", rows, *options).json["gates"]
+    assert "once" in cli("train", model, rows, "--experiments", "mechano", *options).err

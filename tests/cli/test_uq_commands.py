@@ -109,3 +109,10 @@ def test_a_bad_rate_of_error_is_refused(uq):
     done = uq("data --alpha -0.1")
     assert (done.code, done.out) == (2, "")
     assert "alpha is a probability" in done.err
+
+
+def test_a_count_may_be_a_power_of_ten_and_a_wrong_suffix_costs_no_work(cli, tmp_path, monkeypatch):
+    command = ("uq", "parameters", "mechano", "mechano", "--vary", "w=uniform(0.8,1)", "--samples", "1e2")
+    assert cli(*command, "--json").json["samples"] == 100
+    monkeypatch.delattr("netuq.uq.accuracy.plans.Plan.run")
+    assert "has only tables" in cli(*command, "-o", tmp_path / "out.nc").err
