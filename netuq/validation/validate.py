@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
@@ -27,6 +28,9 @@ from netuq.validation.conventions import CALLS, UNDETERMINED, Scoring
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+# Among this many experiments, some change is to be expected.
+_MANY = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -106,6 +110,11 @@ class Validation(Result):
     def wrong(self) -> pd.DataFrame:
         """A row per wrong prediction. For a logic network, it has the reason and the shortest route."""
         table = self.table[["id", "group", "treatment", "readout", "observed", "predicted", "change"]]
+        # Nobody knows by heart which species is ymax(12).
+        rows = zip(table["treatment"], self.assay.resolved, strict=True)
+        table = table.assign(
+            treatment=[str(named) if re.search(r"\(\d+\)=", text) else text for text, (_, named, _) in rows]
+        )
         if isinstance(self.model, LogicNetwork):
             from netuq.validation.routes import REASONS, trace
 
@@ -176,7 +185,13 @@ class Validation(Result):
             for status, cause in CAUSES.items()
             if (count := int((self.status == status).sum()))
         ]
-        return missing_sentences(names, "in some runs", effect) + undetermined + doubtful_rows(self.assay)
+        found = missing_sentences(names, "in some runs", effect) + undetermined + doubtful_rows(self.assay)
+        if self.total >= _MANY and (self.calls == CALLS.index("no change")).all():
+            found.append(
+                "No experiment is predicted to change. Check the threshold, which is no percentage, the time "
+                "of the reading, and that the inputs are on."
+            )
+        return found
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {

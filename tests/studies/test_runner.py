@@ -329,3 +329,9 @@ def test_an_analysis_of_a_network_takes_the_key_model_and_repeats_get_their_own_
     first, second = nq.run_study(study, tmp_path / "out").values()
     assert (first.headline()["nominal_correct"], second.headline()["nominal_correct"]) == (3, 1)
     assert second.record.title == "Single edits (2)" and "set to w(r4)=0" in second.finding()
+
+
+def test_the_starter_refuses_options_that_its_study_would_refuse_or_drop(tmp_path, cli):
+    assert "Unknown rule" in cli("init", "mechano", "--rule", "relativ", "-o", tmp_path).err
+    assert "--experiments" in cli("init", "mechano", "--control", "first", "-o", tmp_path).err
+    assert not list(tmp_path.iterdir())

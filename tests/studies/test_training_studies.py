@@ -74,3 +74,14 @@ def test_a_sampler_takes_its_settings(write):
         load_study(write("- {run: train, sampler: {metropolis: {stepp: 0.5}}}", TOP))
     with pytest.raises(nq.InputError, match="needs a posterior"):
         load_study(write("- check", TOP))
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_two_trainings_of_one_problem_are_compared_under_their_names(write, tmp_path):
+    trainings = (
+        f"- {{run: train_outcomes, name: {name}, gates: 0.2, steps: 20}}\n" for name in ("one", "two")
+    )
+    results = nq.run_study(
+        write("".join(trainings) + "- {run: compare, posteriors: [one, two]}"), tmp_path / "out"
+    )
+    assert {"one", "two"} <= set(results["compare"].summary().split())

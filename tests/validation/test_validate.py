@@ -169,3 +169,13 @@ def test_rows_that_cannot_mean_what_they_say_are_named():
     )
     idle, unstimulated = nq.validate(network, rows).problems()
     assert "equals the control in e3," in idle and "stimulus of its control in e2." in unstimulated
+
+
+def test_a_threshold_in_percent_is_questioned(mechano):
+    assert "no percentage" in nq.validate(*mechano, threshold=5).problems()[0]
+
+
+def test_a_wrong_prediction_names_a_species_that_its_row_counts():
+    network = nq.LogicNetwork.from_rules(["=> S", "S => A", "A => B"])
+    rows = experiments(("", "ymax(2)=0", "B", "increase"), ("", "w(S)=0", "B", "increase"))
+    assert nq.validate(network, rows).wrong["treatment"].tolist() == ["ymax(A)=0", "w(S)=0"]

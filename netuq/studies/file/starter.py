@@ -10,13 +10,14 @@ from typing import Any
 
 import netuq as nq
 from netuq.engines.ties.logic import is_loop_free
-from netuq.errors import InputError, SimulationError
+from netuq.errors import InputError, SimulationError, require_choice
 from netuq.files import PathLike, write_table, write_text
 from netuq.model.base import Model
 from netuq.model.outputs import outputs_of
 from netuq.model.parameters import Kind
 from netuq.model.variation import distributions_of
 from netuq.training.problem.loading import bundled_problems
+from netuq.validation.conventions import RULES
 from netuq.validation.validate import ValidationAnalysis
 
 STUDY, EXPERIMENTS = "study.yaml", "experiments.csv"
@@ -50,6 +51,9 @@ def write_starter(
     model = nq.load(source, dialect=dialect).set(settings)
     rows, written = _example_rows(model), [study]
     if experiments is None:
+        if control:
+            raise InputError("--control says how to read a validation sheet. Give one with --experiments.")
+        require_choice("rule", rule or RULES[0], RULES)
         written.append(_write_template(study.parent, rows))
     else:
         # What would stop the study, such as a Netflux sheet without a rule, is said now.

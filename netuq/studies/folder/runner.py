@@ -181,6 +181,11 @@ class _Run:
 
     def _analysis(self, step: Step) -> Analysis[Result]:
         arguments = _mapped(self._arguments(step), self._resolved)
+        if isinstance(listed := arguments.get("posteriors"), list) and len(
+            {each.problem.name for each in listed}
+        ) < len(listed):
+            # A list is labelled by its problems, which two trainings may share.
+            arguments["posteriors"] = {name: self.results[name] for name in step.needs}
         if hasattr(arguments.get("vary"), "problem"):
             from netuq.training.outcomes.edges import fit_to_posterior
 

@@ -93,15 +93,22 @@ class Suggestions(Result):
         """The first row of `table`."""
         return self.table.iloc[0]
 
+    def finding(self) -> str:
+        best = (
+            f"  {label}: {row['size']:.2g}"
+            for part in self._parts(3).values()
+            for label, row in part.iterrows()
+        )
+        return "\n".join(
+            [f"The best of {counted(len(self.table), 'candidate')}. {self._quantity}:", *best, *self._control]
+        )
+
     def summary(self) -> str:
         lines = [f"{counted(len(self.table), 'candidate')} over {self.samples:,} draws. {self._quantity}:"]
         for title, part in self._parts(_SHOWN).items():
             sizes = (f"{row['size']:.3f} ± {row['error']:.3f}  {label}" for label, row in part.iterrows())
             lines += [title, *(f"  {line}" for line in sizes)]
-        if "target" in self.candidates:
-            background = self.provenance.conventions.get("background")
-            lines.append(f"The control of each is {background or 'the model as given'}.")
-        return "\n".join(lines)
+        return "\n".join(lines + self._control)
 
     def methods(self) -> str:
         what = "Candidate measurements"
@@ -149,6 +156,11 @@ class Suggestions(Result):
         from netuq.plots.suggestions import suggestions_figure
 
         return suggestions_figure(self._parts(15), self._quantity)
+
+    @property
+    def _control(self) -> list[str]:
+        background = self.provenance.conventions.get("background") or "the model as given"
+        return [f"The control of each is {background}."] if "target" in self.candidates else []
 
     @property
     def _quantity(self) -> str:

@@ -245,5 +245,5 @@ def test_the_words_of_a_ranking_of_knockdowns_let_a_reader_redo_it():
     network = nq.LogicNetwork.from_rules(["=> A", "A => B", "B => C"])
     ranked = nq.suggest(network, vary={"w": "uniform(0, 0.2)"}, background="w(A)=0.9", beta=0.2, seed=1)
     assert "w ~ uniform(0, 0.2)" in ranked.methods() and "alpha 0.05 and beta 0.2" in ranked.methods()
-    assert "control of each is w(A)=0.9" in ranked.summary()
+    assert all(words in ranked.finding() for words in ("perturb A, read B", "control of each is w(A)=0.9"))
     assert "perturb A, read B" in ranked.summary() and "perturb B, read B" not in ranked.summary()
