@@ -37,7 +37,9 @@ def main() -> None:
     orders = (0, 1) if sys.argv[5] == "gradient" else (0,)
     importer = petab_importer(cache, path)
     problem = importer.petab_problem
-    # The objective alone, without the priors.
+    # The likelihood alone: pyPESTO adds to its objective any priors that the table has.
+    priors = ["objectivePriorType", "objectivePriorParameters"]
+    problem.parameter_df = problem.parameter_df.drop(columns=priors, errors="ignore")
     objective = importer.create_objective_creator().create_objective(verbose=False)
     # The default of 10,000 is too few for Lang.
     objective.amici_solver.set_max_steps(10**6)
