@@ -16,6 +16,7 @@ from netuq.files import PathLike
 from netuq.formats.losses import document_extras
 from netuq.model.base import Model
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.logic.starts import species_in
 from netuq.overwriting import note_output, separate_command
 
 
@@ -124,6 +125,10 @@ def save(model: Model, path: PathLike, *, format: str | None = None) -> list[str
         lost.append(f"Only the format sbml-qual keeps the original file's {listed(extras)}.")
     if isinstance(model, LogicNetwork) and model.conditions:
         lost.append(f"The named states and perturbations are not saved: {listed(model.conditions, 4)}.")
+    if isinstance(model, LogicNetwork) and model.random_starts and name != "maboss":
+        lost.append(
+            f"Only MaBoSS's files keep the random starts of {listed(species_in(model.random_starts))}."
+        )
     for sentence in lost:
         warn(sentence)
     return lost

@@ -135,6 +135,7 @@ def test_fates_draw_the_random_starts_of_the_file(tmp_path):
     assert shares(network, vary={"w(B)": "bernoulli(0.4)"}) == [0.25, 0.4, 0.1]
     network.save(tmp_path / "copy.bnd")
     assert nq.load(tmp_path / "copy.bnd").random_starts == network.random_starts
+    assert "Only MaBoSS's files keep the random starts of A, B." in network.save(tmp_path / "copy.xml")
     assert shares(booleannet(tmp_path, "A = B = Random\nC* = A or B")) == [0.75, 0.5, 0.25]
 
 
