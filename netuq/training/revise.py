@@ -38,6 +38,7 @@ from netuq.training.revising.evidence import weigh
 from netuq.training.revising.ranking import RevisionRanking
 from netuq.validation.assay import Assay
 from netuq.validation.conventions import Scoring
+from netuq.validation.switching import switchable
 from netuq.validation.trials import free_revisions
 
 
@@ -132,7 +133,9 @@ class RevisionAnalysis(Scoring, LongAnalysis[RevisionRanking]):
             require_choice("kind of revision", kind, KINDS)
         found = deletions(network) if DELETION in kinds else []
         if SWITCH in kinds:
-            found += switches(gate for gate in network.all_gates.values() if not gate.inert)
+            found += switches(
+                gate for gate in switchable(network, network.all_gates.values()) if not gate.inert
+            )
         if self.candidates is not None:
             found += additions(network, load_candidates(self.candidates), kinds, self.weight)
         elif EDGE in kinds or REACTANT in kinds:

@@ -42,6 +42,7 @@ from netuq.training.posterior.fitted_models import (
 from netuq.training.posterior.posterior import Posterior
 from netuq.training.problem.problem import Problem
 from netuq.validation.conventions import Scoring
+from netuq.validation.switching import switchable
 
 _OF_OUTCOMES = [field.name for field in fields(Outcomes)[1:]]
 # A fold yields only means of probabilities, for which this suffices (Vehtari et al. 2021).
@@ -114,7 +115,8 @@ class Training(Scoring, Sampling, LongAnalysis[Posterior]):
                 )
             if not isinstance(model, LogicNetwork):
                 raise InputError(f"{model.name} is a kinetic model, which has no gates. Leave `gates` out.")
-            switches = {Kind.SWITCH.of(gate): Distribution("bernoulli", gates) for gate in model.gates}
+            chosen = switchable(model, model.gates.values())
+            switches = {Kind.SWITCH.of(gate.name): Distribution("bernoulli", gates) for gate in chosen}
             priors |= switches | priors
         likelihood = {name: getattr(self, name) for name in _OF_OUTCOMES}
         return Problem(model, outcomes=Outcomes(experiments, **likelihood), priors=priors)

@@ -23,7 +23,7 @@ from netuq.uq.chaos import POOR_FIT, expansion_methods
 from netuq.validation.assay import Assay
 from netuq.validation.cautions import undetermined_problems
 from netuq.validation.conventions import CALLS
-from netuq.validation.numbering import set_in_place
+from netuq.validation.switching import set_in_place
 
 if TYPE_CHECKING:
     import pandas as pd

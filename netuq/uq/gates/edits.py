@@ -31,7 +31,7 @@ from netuq.uq.options import ScoredNetwork
 from netuq.validation.assay import Assay
 from netuq.validation.cautions import undetermined_problems
 from netuq.validation.conventions import UNDETERMINED, Conventions
-from netuq.validation.numbering import set_in_place
+from netuq.validation.switching import set_in_place
 from netuq.validation.trials import Rows, Trials, free_revisions, revised_calls
 
 if TYPE_CHECKING:

@@ -17,6 +17,7 @@ from netuq.sampling.draws import HasDraws
 from netuq.uq.data_errors import require_rate
 from netuq.uq.options import VaryOptions
 from netuq.validation.assay import varies
+from netuq.validation.switching import switchable
 
 # A kind of gate, or gates by their names. Only `every-and` and `every` include the inner ANDs.
 Among = Literal["and", "or", "all", "every-and", "every"] | Sequence[str]
@@ -49,9 +50,10 @@ def logic_network(model: Model) -> LogicNetwork:
 def gates_among(network: LogicNetwork, among: Among) -> list[Gate]:
     """The gates of a kind, inert ones included, or those that are named."""
     if kinds := _kinds_of(network, among):
-        return [
-            gate for gate in network.all_gates.values() if ("inner" if gate.label else gate.kind) in kinds
-        ]
+        every = network.all_gates.values()
+        return switchable(
+            network, (gate for gate in every if ("inner" if gate.label else gate.kind) in kinds)
+        )
     names = [among] if isinstance(among, str) else among
     return list(dict.fromkeys(network.gate(network.parameter(Kind.SWITCH.of(name))) for name in names))
 

@@ -158,3 +158,15 @@ def test_a_gate_whose_reaction_an_experiment_blocks_is_not_edited():
     network = nq.LogicNetwork.from_rules(["=> A", "A => B", "A => C", "B => C", "A & B => D"])
     rows = nq.Experiments([nq.Experiment("e", "all", "", "w(r3)=0", "C", "decrease")])
     assert list(nq.uq.edits(network, rows, kind="switch").table.index) == ["switch D"]
+
+
+def test_no_switch_brings_back_a_deleted_reaction():
+    rules = ["=> A", "=> X", "A => B", "X => B", "A => C", "B => C", "X => C", "A => D", "B => D"]
+    network = nq.LogicNetwork.from_rules(rules).set("w(X)=0; w(r4)=0; w(r7)=0")
+    rows = nq.Experiments(nq.Experiment("e", "all", "w(A)=0", "", name, "increase") for name in "BCD")
+    with pytest.warns(nq.NetuqWarning, match="a reaction of weight 0: C. "):
+        study = nq.uq.gates(network, rows, or_to_and=0.5, samples=20, seed=1)
+        revisions = nq.revise(network, rows, kinds="switch").table["revision"]
+        trained = nq.train(network, rows, gates=0.5, alpha=0.05, steps=20, seed=1).gates.index
+    assert (study.design.names, study.mean) == (("switch(D)",), 1)
+    assert (list(revisions), list(trained)) == (["switch D to AND"], ["D"])

@@ -1,15 +1,35 @@
-"""Keeps a switched network fit for experiments that name its reactions by number, as in `w(12)`."""
+"""Switches gates without bringing back a deleted reaction, or renumbering one that experiments count."""
 
 from collections.abc import Iterable, Mapping
 from typing import TypeVar, cast
 
+from netuq.errors import listed, warn
 from netuq.model.base import Model
 from netuq.model.experiments import Experiment
+from netuq.model.logic.gates import Gate
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.logic.revisions import revised, switches
+from netuq.model.logic.revisions import revised, runs_without_weight, switches
 from netuq.model.parameters import Kind, kind_of, split_name
 
 AnyModel = TypeVar("AnyModel", bound=Model)
+
+
+def switchable(network: LogicNetwork, gates: Iterable[Gate]) -> list[Gate]:
+    """Without each OR that holds a reaction of weight 0, whose reactants the merged AND would need."""
+    kept, lost = [], []
+    for gate in gates:
+        reactions = [network.reactions[at] for at in gate.regulated]
+        acting = sum(bool(each.w) or runs_without_weight(network, each) for each in reactions)
+        if gate.kind == "and" or gate.inert or acting == len(reactions):
+            kept.append(gate)
+        elif acting > 1:
+            lost.append(gate.name)
+    if lost:
+        warn(
+            "These ORs are not switched, because that would bring back a reaction of weight 0: "
+            f"{listed(lost)}. To examine one, remove that reaction."
+        )
+    return kept
 
 
 def set_in_place(model: AnyModel, values: Mapping[str, float], experiments: Iterable[Experiment]) -> AnyModel:
