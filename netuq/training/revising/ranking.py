@@ -199,7 +199,10 @@ class RevisionRanking(Result):
         )
 
     def _favoured(self, most: int) -> pd.DataFrame:
-        return self.groups[self.groups["evidence"] > _NEGLIGIBLE].head(most)
+        # Those that change no call are most of the revisions, and would be probable by their number alone.
+        groups = self.groups
+        acts = (groups["mended"] + groups["broken"] > 0) | (groups["rank"] == 1)
+        return groups[acts & (groups["evidence"] > _NEGLIGIBLE)].head(most)
 
     @cached_property
     def _probabilities(self) -> Floats:

@@ -183,3 +183,11 @@ def test_signs_under_another_header_are_not_dropped(header, value):
     with pytest.raises(nq.InputError, match=f"column '{header}' seems to hold signs"):
         nq.revise(network, rows, candidates=candidates)
     assert set(nq.revise(network, rows, candidates=candidates.drop(columns=header)).table["sign"]) == {1, -1}
+
+
+def test_the_summary_does_not_offer_the_revisions_that_change_no_call():
+    network = nq.LogicNetwork.from_rules(["=> A", "A => B", "=> C"]).set("w(r2)=0.06; w(C)=0")
+    rows = nq.Experiments(nq.Experiment("e", "all", "w(A)=0", "", name, "increase") for name in "BCC")
+    ranking = nq.revise(network, rows, alpha=0.05)
+    assert len(ranking.groups.query("mended == 0 and broken == 0 and evidence > 0.05")) == 1
+    assert "mends 2" in ranking.summary() and "mends 0" not in ranking.summary()
