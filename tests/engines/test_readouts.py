@@ -88,6 +88,20 @@ def test_a_dose_whose_time_varies(load, engine):
     assert found[1] == pytest.approx(chain_peak(3, 1)[1], rel=1e-5)
 
 
+def test_no_dose_is_looked_for_after_the_last(load):
+    condition = Condition.of("A=0; A=bolus(1, at=lag, every=12, count=2)")
+    engine = Ensemble(Job(load(CHAIN), (Run(condition, ("area(B)",), (60.0,)),), ("lag",))).engine
+    rounds = []
+
+    def execute(plain, samples):
+        rounds.append(plain)
+        return plain.run(samples)
+
+    _, found = engine.parts(np.array([[0.3, 0.4]]), execute)
+    assert found["area(B)"][0] == pytest.approx(2, rel=1e-5)
+    assert len(rounds) < 6
+
+
 @pytest.mark.parametrize(("text", "name", "values"), [(LATE, "t0", [617.3, 5]), (CLOCKED, "v", [0.01, 0.7])])
 def test_a_brief_response_to_an_event_is_found(load, text, name, values):
     found = sampled(

@@ -88,9 +88,14 @@ class Breaks:
         equations, self._values = model.equations, model.initial_values
         triggers = [event.trigger for event in equations.events]
         formulas = [*triggers, *equations.definitions().values(), *dict(equations.rate_rules).values()]
+        # A dose's counter shows when it is given. Its clock would also show the one after the last.
+        stated = self._job.stated_model
+        own = {event.id for event in (stated if isinstance(stated, KineticModel) else model).equations.events}
+        of_doses = [event.trigger for event in equations.events if event.id not in own]
         tests = [
             part
             for formula in formulas
+            if formula not in of_doses
             for part in parts(formula)
             if isinstance(part, Apply) and part.operator in COMPARISONS and TIME in parts(part)
         ]
