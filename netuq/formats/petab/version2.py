@@ -191,10 +191,9 @@ def _parameter(row: Row) -> ParameterRow:
 def _reading(row: Row, read: Callable[[str], Formula]) -> _Reading:
     noise = "normal" if is_empty(row, "noiseDistribution") else row.text("noiseDistribution")
     require_choice("noiseDistribution", noise, _NOISES)
-    formula = read(row.name("observableFormula"))
     observable = Observable(
-        formula,
-        substitute(read(row.name("noiseFormula")), {row.name("observableId"): formula}),
+        read(row.name("observableFormula")),
+        read(row.name("noiseFormula")),
         "log" if noise.startswith("log-") else "lin",
         noise.removeprefix("log-"),
     )

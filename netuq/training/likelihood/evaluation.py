@@ -85,7 +85,10 @@ class LikelihoodResult(Result):
         places = dict.fromkeys(
             self.problem.data.rows[at].place or f"measurement {at + 1}" for at in undefined
         )
-        cause = f"The prediction is undefined, or the noise is not above 0, for {listed(places, 3)}."
+        cause = (
+            "The prediction is undefined (as 0 is under a log transformation), or the noise is not above 0, "
+            f"for {listed(places, 3)}."
+        )
         return [*self.problem.cautions, *([cause] if places else [])]
 
     def plot(self) -> Figure:

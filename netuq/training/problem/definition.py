@@ -14,7 +14,7 @@ from netuq.errors import InputError, Problems, located, require_choice, unknown
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike, stated_assignments
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.maths import Formula, symbols
+from netuq.model.maths import Formula, substitute, symbols
 from netuq.model.measurements import Measurements, Observable, Overrides
 from netuq.model.parameters import Parameter
 from netuq.model.signal_ranges import signal_range
@@ -184,10 +184,14 @@ class ProblemDefinition:
     @cached_property
     def readings(self) -> dict[str, Observable]:
         """Each declared or measured observable, with its formulas read, and with any scale and offset."""
-        return {
-            name: replace(each, formula=self._batches.formula(name, each.formula))
-            for name, each in self.unscaled_readings.items()
-        }
+        found = {}
+        for name, each in self.unscaled_readings.items():
+            formula, noise = self._batches.formula(name, each.formula), each.noise
+            # In its noise an observable's name stands for its value, unless something else has that name.
+            if noise is not None and name in symbols(noise) and not self._is_taken(name):
+                noise = substitute(noise, {name: formula})
+            found[name] = replace(each, formula=formula, noise=noise)
+        return found
 
     @cached_property
     def unscaled_readings(self) -> dict[str, Observable]:
@@ -313,6 +317,9 @@ class ProblemDefinition:
             return False
         parameter = network.parameter(each.name)
         return not each.prior.a or (parameter.range.binary and network.gate(parameter).inert)
+
+    def _is_taken(self, name: str) -> bool:
+        return name in self.parameters or name in self.priors or name in self._vocabulary
 
     def _is_own(self, name: str) -> bool:
         """Whether a name belongs to the problem, as a scale factor does, and not to the model."""

@@ -29,8 +29,10 @@ def linked(
     for target in dict.fromkeys(name for run_links in links for name in run_links):
         state = is_state(model, target)
         if state and any(target in links[at] and run.after is not None for at, run in enumerate(runs)):
+            species = KineticModel.target(target).symbol
             raise InputError(
-                f"After a pre-equilibration, {target} can be set to a number, but not to an estimate."
+                f"After a pre-equilibration, {target} can be set to a number, but not to an estimate. "
+                f"Give the estimate as a dose, as in '{species}=0; {species}=bolus(estimate)'."
             )
         # An initial assignment reads a state's own initial value, also in a run that then inherits another.
         inherited = state and not (isinstance(model, KineticModel) and model.equations.initial_assignments)

@@ -5,7 +5,7 @@ import math
 import libsbml
 import pytest
 import roadrunner
-from problems import kinetic, posterior_of, rows
+from problems import decay, decay_problem, kinetic, posterior_of, rows
 
 import netuq as nq
 from netuq.formats.sbml.core import from_text
@@ -74,3 +74,13 @@ def test_an_exported_signal_is_not_stepped_over(signal, area):
     best = posterior_for(model, ("X", 1000, area), signals={"S": signal}).best_model()
     assert in_plain_roadrunner(best, 1000) == pytest.approx(area, rel=1e-4)
     assert nq.simulate(best, 1000, points=2)["X"][-1] == pytest.approx(area, rel=1e-6)
+
+
+def test_an_estimated_start_after_a_preequilibration_is_given_as_a_dose():
+    options = {"parameters": {"A0": 3}, "priors": {"A0": "uniform(0, 5)"}}
+    with pytest.raises(nq.InputError, match=r"A=0; A=bolus\(estimate\)"):
+        decay_problem(measurements=rows(("A", 1, 1.0, "A=A0", "S=1")), **options)
+    problem = decay_problem(measurements=rows(("A", 1, 1.0, "A=0; A=bolus(A0)", "S=1")), **options)
+    assert nq.likelihood(problem).table["predicted"].tolist() == pytest.approx(decay([1], start=3))
+    exported = posterior_of(problem, [3, 3]).best_model()
+    assert nq.simulate(exported, 1)["A"][-1] == pytest.approx(decay(1, start=3))

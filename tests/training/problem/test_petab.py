@@ -5,7 +5,7 @@ import libsbml
 import numpy as np
 import pytest
 import yaml
-from problems import assert_valid_petab, decay_problem, kinetic, rows
+from problems import assert_valid_petab, decay_problem, kinetic, petab_problem, rows
 from support import CORPUS
 
 import netuq as nq
@@ -205,3 +205,8 @@ def test_the_benchmark_problems(engine):
         for name in wanted
     }
     assert found == pytest.approx(wanted, abs=2e-3)
+
+
+def test_a_noise_formula_may_use_its_observable(tmp_path):
+    problem = petab_problem(tmp_path, observables="y 3*A 0.1*y+0.01")
+    assert nq.likelihood(problem).table["noise"].tolist() == pytest.approx([0.3 * math.exp(-1) + 0.01])
