@@ -86,7 +86,10 @@ def test_a_bundled_problem_does_not_import_petab():
         ("model: cascade\nmeasurements: d.csv\nprior: {}", "Did you mean priors"),
         ("measurements: d.csv", "model: Field required"),
         ("model: cascade\nmeasurements: d.csv\nonly: [K9]", "Unknown observable 'K9'"),
-        ("model: cascade\nmeasurements: d.csv\nnoise: 1\npriors: {a1: {uniform: 1}}", "priors.a1"),
+        (
+            "model: cascade\nmeasurements: d.csv\nnoise: 1\npriors: {a1: {uniform: 1}}",
+            "prior of a1 must be a distribution",
+        ),
         ("model: [", "line 1: expected the node content"),
         ("time,K4", "not a problem"),
     ],

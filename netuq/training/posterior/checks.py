@@ -210,15 +210,16 @@ def _groups(problem: Problem) -> dict[str, list[int]]:
 def _tests(
     problem: Problem, rows: list[int], scores: NDArray[np.float64], levels: NDArray[np.float64]
 ) -> list[float]:
-    # Such values, as of a placebo, would count as perfect fits and hide the scatter of the others.
-    foregone = {at for at in rows if problem.data.rows[at].censored and abs(scores[at].mean()) < _FOREGONE}
-    rows = [at for at in rows if at not in foregone] or rows
+    data = problem.data.rows
+    places = {at: (data[at].preequilibration, data[at].condition, data[at].time) for at in rows}
+    following = {a: b for a, b in pairwise(sorted(set(places.values()))) if a[:2] == b[:2]}
+    # Foregone values, as of a placebo, would count as perfect fits and hide the misfit of the others.
+    rows = [at for at in rows if not data[at].censored or abs(scores[at].mean()) >= _FOREGONE] or rows
     replicates: dict[tuple[str, str, float], list[int]] = {}
     for at in rows:
-        row = problem.data.rows[at]
-        replicates.setdefault((row.preequilibration, row.condition, row.time), []).append(at)
+        replicates.setdefault(places[at], []).append(at)
     points = sorted(replicates)
-    pairs = np.flatnonzero([a[:2] == b[:2] for a, b in pairwise(points)])
+    pairs = np.flatnonzero([following.get(a) == b for a, b in pairwise(points)])
     if len(pairs) < 2:
         # Without time courses, as in a dose response, neighbours are the points with the nearest predictions.
         points.sort(key=lambda point: levels[replicates[point]].mean())
