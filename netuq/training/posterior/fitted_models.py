@@ -48,10 +48,12 @@ def fitted_model(
     if assigned:
         note = [*note, f"It was fitted under the condition {assigned}."]
     model = _under(problem, values, setting)
-    if before:
-        undosed = Condition(tuple(pair for pair in assigned if not isinstance(pair[1], Dosing)))
-        model = _continuing(model, _under(problem, values, problem.setting(before)), undosed)
     own = {name: value for name, value in values.items() if not problem.model_parameter(name)}
+    if before:
+        earlier = problem.setting(before)
+        inputs = Condition.of(problem.inputs(earlier, measured=False).signals).given(own)
+        undosed = Condition(tuple(pair for pair in assigned if not isinstance(pair[1], Dosing)))
+        model = _continuing(model, _under(problem, values, earlier), inputs, undosed)
     signals = Condition.of(assigned.signals).given(own)
     if isinstance(model, LogicNetwork):
         if assigned.signals:
@@ -74,19 +76,21 @@ def _under(problem: Problem, values: dict[str, float], setting: Setting) -> Mode
     return model_under(problem.model, own | setting.condition.constants, computed)
 
 
-def _continuing(model: Model, before: Model, assigned: Condition) -> Model:
+def _continuing(model: Model, before: Model, inputs: Condition, assigned: Condition) -> Model:
     """The model, starting from the steady state of `before` wherever the condition assigns no other value."""
     if isinstance(model, KineticModel) and isinstance(before, KineticModel):
-        return _handed_over(model, before, assigned)
-    steady = steady_state(before)
+        return _handed_over(model, before, inputs, assigned)
+    steady = steady_state(before, condition=inputs)
     # A solver may end just below 0, which is no activity that a network can start from.
     starts = {Kind.Y0.of(name): max(steady[name], 0.0) for name in model.species_ids}
     return model.set(starts | assigned.constants)
 
 
-def _handed_over(model: KineticModel, before: KineticModel, assigned: Condition) -> KineticModel:
+def _handed_over(
+    model: KineticModel, before: KineticModel, inputs: Condition, assigned: Condition
+) -> KineticModel:
     """The model with the hand-over of `netuq.model.kinetic.handover` written into it."""
-    steady = steady_state(before, readouts=before.variables)
+    steady = steady_state(before, condition=inputs, readouts=before.variables)
     ends = {name: float(steady[name]) for name in before.variables}
     events = model.equations.events
     remembered = remembered_triggers(before, ends)

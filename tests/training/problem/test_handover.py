@@ -46,6 +46,16 @@ def test_an_event_at_the_hand_over(trigger, before, doses):
         assert in_plain_roadrunner(posterior.best_model(), 1) == right
 
 
+@pytest.mark.parametrize(("before", "total"), [("X=bolus(3)", 4), ("X=infusion(2, over=5)", 3)])
+def test_a_dose_in_the_preequilibration_is_handed_over(before, total):
+    model = kinetic("X -> Y; k * X - Y; X = 1; Y = 0; k = 1")
+    posterior = posterior_for(model, ("X", 1, 0.0, "", before))
+    right = pytest.approx(total / 2, rel=1e-4)
+    assert nq.likelihood(posterior.problem).chi2 ** 0.5 == right
+    assert posterior.predict([1], workers=1)["X"]["median"][1] == right
+    assert in_plain_roadrunner(posterior.best_model(), 1) == right
+
+
 def test_a_ligand_that_is_carried_over_is_reported():
     model = kinetic("species $ligand, X; -> X; 1 + 2 * k * ligand - X; ligand = dose; X = 0; dose = 0; k = 1")
     posterior = posterior_for(model, ("X", 2, 1.0, "dose=3", "dose=0"))
