@@ -52,7 +52,7 @@ def test_an_interaction_is_active_up_to_the_next_threshold(tmp_path):
     assert [reaction.rule for reaction in network.reactions] == [
         "=> In",
         "In => A_1",
-        "In & !B => A_2",
+        "!B & In => A_2",
         "A_1 & !A_2 => B",
     ]
 

@@ -1,11 +1,9 @@
 """A GINsim node's target level, from its logical functions and its logical parameters."""
 
-import math
 import operator
 import re
 from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -13,14 +11,11 @@ import numpy as np
 
 from netuq.errors import InputError, unknown
 from netuq.formats.ginsim.elements import level_of
+from netuq.formats.qual.dips import nested, without_dips
 from netuq.formats.qual.levels import Comparison, Levels
-from netuq.model.logic.boolean import simplified
 from netuq.model.logic.expression import Connective, Expression, combined, fold
-from netuq.model.logic.expression import operands as split
 from netuq.model.logic.implicants import axes, prime_implicants
 from netuq.model.logic.rules import RuleParser
-
-_SHORTENED_CASES = 4096
 
 
 class Regulator(NamedTuple):
@@ -68,36 +63,13 @@ def functions_of(node: Element, regulators: Sequence[Regulator], levels: Levels)
             for case, level in parameters.items():
                 table[case] = level
             steps = enumerate(levels.ids(target), start=1)
-            return _nested({id_: _logic_of(table >= level, regulators, levels) for level, id_ in steps})
+            return nested({id_: _logic_of(table >= level, regulators, levels) for level, id_ in steps})
     meanings = {name: regulators[at].logic(states, levels) for name, (at, states) in operands.items()}
     terms = [
         (level, tuple(part for token in term for part in meanings.get(token, (token,))))  # type: ignore[arg-type]
         for level, term in written
     ]
-    functions = levels.functions(target, terms, default=0)
-    # "At least 1" as `A & !B` or `A & B` would sag while B is halfway, so such a union is shortened.
-    unions = sorted({level for level, _ in written if level})[:-1]
-    if unions and math.prod(len(regulator.thresholds) + 1 for regulator in regulators) <= _SHORTENED_CASES:
-        table = _table(written, regulators, operands)
-        for level, id_ in enumerate(levels.ids(target)[: unions[-1]], start=1):
-            functions[id_] = _logic_of(table >= level, regulators, levels)
-        return _nested(functions)
-    return functions
-
-
-def _nested(functions: dict[str, Expression]) -> dict[str, Expression]:
-    """Each level's function with the terms of the next that it lacks, or that could stay on without it."""
-    for above, below in pairwise(reversed(list(functions))):
-        own = [set(split(term, "and")) for term in _terms(functions[below])]
-        lacking = [
-            term for term in _terms(functions[above]) if not any(map(set(split(term, "and")).issuperset, own))
-        ]
-        functions[below] = combined("or", [*_terms(functions[below]), *lacking])
-    return functions
-
-
-def _terms(function: Expression) -> list[Expression]:
-    return split(simplified(function), "or")
+    return without_dips(levels.functions(target, terms, default=0), levels)
 
 
 def _operands(regulators: Sequence[Regulator]) -> dict[str, tuple[int, slice]]:

@@ -56,6 +56,7 @@ class Levels:
                 ids, joint = [f"{species}{joint}{level}" for level in range(1, top + 1)], joint + "_"
             taken.update(ids)
             self._ids[species] = ids
+        self._owners = {id_: species for species, ids in self._ids.items() for id_ in ids}
 
     def species(self, species: str, name: str, initial: int) -> list[Species]:
         """The Boolean species of one qualitative species, which start at its initial level."""
@@ -71,6 +72,10 @@ class Levels:
     def ids(self, species: str) -> list[str]:
         """The IDs for at least 1, at least 2, and so on."""
         return self._ids[species]
+
+    def owner(self, id_: str) -> str:
+        """The qualitative species behind a Boolean one."""
+        return self._owners[id_]
 
     def logic(self, condition: Condition) -> Expression:
         """A condition on levels, as logic over the Boolean species."""

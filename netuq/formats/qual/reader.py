@@ -13,10 +13,11 @@ import libsbml
 from netuq.errors import InputError, NetuqWarning, Problems, listed, require_count, unknown, warn
 from netuq.files import write_text
 from netuq.formats.losses import document_extras
+from netuq.formats.qual.dips import without_dips
 from netuq.formats.qual.edits import edit, obstacle
 from netuq.formats.qual.levels import Comparison, Condition, Levels
 from netuq.formats.qual.mathml import read_condition
-from netuq.formats.qual.record import Reading, original_ids, reconciled
+from netuq.formats.qual.record import Reading, keeps_function, original_ids, reconciled
 from netuq.formats.qual.writer import to_qual
 from netuq.formats.sbml.annotation import annotated_network, is_annotated, text_with_annotation
 from netuq.formats.sbml.document import errors, trusted_document
@@ -114,10 +115,22 @@ def _reading(document: Any, recorded: LogicNetwork | None, one_reaction_per_edge
     ]
     constant = {id_ for id_, element in elements.items() if element.isSetConstant() and element.getConstant()}
     functions = _functions(transitions, levels, constant)
+    for ids_of_one in map(levels.ids, elements):
+        written = {id_: functions[id_] for id_ in ids_of_one if id_ in functions}
+        if not _is_recorded(written, recorded):
+            functions |= without_dips(written, levels)
     edges = [edge for edge in _edges(transitions, levels, constant) if edge[1] not in functions]
     if one_reaction_per_edge and functions and not edges:
         raise InputError("This file has logic, so one_reaction_per_edge, which is for signs, does not apply.")
     return Reading(elements, levels, species, functions | signed_functions(edges, one_reaction_per_edge))
+
+
+def _is_recorded(functions: dict[str, Expression], recorded: LogicNetwork | None) -> bool:
+    """Whether the network that was saved has these very functions, as after an edit."""
+    return recorded is not None and all(
+        id_ in recorded.producers and keeps_function(recorded, id_, function)
+        for id_, function in functions.items()
+    )
 
 
 def _refuse_what_was_dropped(document: Any) -> None:

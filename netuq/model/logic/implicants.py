@@ -22,30 +22,51 @@ def axes(sizes: Sequence[int]) -> tuple[NDArray[np.intp], ...]:
 
 
 def prime_implicants(table: NDArray[np.bool_]) -> list[tuple[slice, ...]]:
-    """Boxes of true cells that cover all of them, and of which none can grow or be left out."""
-    covers, boxes = np.zeros(table.shape, dtype=np.int32), []
-    for cell in _uncovered(table, covers):
-        boxes.append(_grown(table, cell))
-        covers[boxes[-1]] += 1
-        limits.require_within("The number of its rules", len(boxes), limits.EXPANDED_RULES)
+    """Boxes of true cells that cover all of them, and of which none can grow or be left out.
+
+    Any two true neighbours share a box, or the drive would dip on the way from one to the other.
+    """
+    # The true cells, and then for each axis the pairs of true neighbours, by the first of them.
+    steps = np.eye(table.ndim + 1, table.ndim, k=-1, dtype=int).tolist()
+    whole = tuple(slice(0, size) for size in table.shape)
+    wanted = [table[_starts(whole, step)] & table[tuple(slice(by, None) for by in step)] for step in steps]
+    covers, boxes = [np.zeros(np.shape(each), dtype=np.int16) for each in wanted], []
+    for step, needs, covered in zip(steps, wanted, covers, strict=True):
+        for cell in _uncovered(needs, covered):
+            boxes.append(_grown(table, [slice(at, at + 1 + by) for at, by in zip(cell, step, strict=True)]))
+            limits.require_within("The number of its rules", len(boxes), limits.EXPANDED_RULES)
+            for counts in _within(boxes[-1], covers, steps):
+                counts += 1
     needed = []
     for box in boxes:
-        if (covers[box] > 1).all():
-            covers[box] -= 1
+        if all((counts > 1).all() for counts in _within(box, covers, steps)):
+            for counts in _within(box, covers, steps):
+                counts -= 1
         else:
             needed.append(box)
     return needed
 
 
-def _uncovered(table: NDArray[np.bool_], covers: NDArray[np.int32]) -> Iterator[tuple[int, ...]]:
-    for position in np.flatnonzero(table).tolist():
+def _starts(box: tuple[slice, ...], step: list[int]) -> tuple[slice, ...]:
+    """The cells of a box from which a step stays within it."""
+    return tuple(slice(side.start, side.stop - by) for side, by in zip(box, step, strict=True))
+
+
+def _within(
+    box: tuple[slice, ...], covers: list[NDArray[np.int16]], steps: list[list[int]]
+) -> Iterator[NDArray[np.int16]]:
+    # The ellipsis gives a view even of a table without axes.
+    return (covered[(*_starts(box, step), ...)] for covered, step in zip(covers, steps, strict=True))
+
+
+def _uncovered(table: NDArray[np.bool_], covers: NDArray[np.int16]) -> Iterator[tuple[int, ...]]:
+    for position in np.flatnonzero(table & (covers == 0)).tolist():
         if not covers.flat[position]:
             yield tuple(map(int, np.unravel_index(position, table.shape)))
 
 
-def _grown(table: NDArray[np.bool_], cell: tuple[int, ...]) -> tuple[slice, ...]:
-    box = [slice(at, at + 1) for at in cell]
-    for axis, start in enumerate(cell):
+def _grown(table: NDArray[np.bool_], box: list[slice]) -> tuple[slice, ...]:
+    for axis, start in enumerate([side.start for side in box]):
         others = tuple(other for other in range(table.ndim) if other != axis)
         box[axis] = slice(None)
         gaps = np.flatnonzero(~table[tuple(box)].all(axis=others))

@@ -114,7 +114,12 @@ def test_a_multi_valued_species_becomes_one_for_each_level(load):
         transition("X", [(1, "A == 1"), (2, "A >= 2 && X <= 1")]),
     )
     assert [(one.id, one.y0) for one in network.species[:3]] == [("A_1", 1), ("A_2", 1), ("A_3", 0)]
-    assert rules(network) == ["A_1 & !A_2 => X_1", "A_2 & !X_2 => X_1", "A_2 & !X_2 => X_2"]
+    assert rules(network) == [
+        "A_1 & !X_2 => X_1",
+        "A_1 & !A_2 => X_1",
+        "A_2 & !X_2 => X_1",
+        "A_2 & !X_2 => X_2",
+    ]
     assert network.readout("p53_2") == "X_2"
 
 
@@ -143,6 +148,29 @@ def test_the_drive_is_whether_the_target_level_is_reached(load, path, first, sec
     network = load(species("A", maxLevel=3) + species("B X", maxLevel=2), transition("X", terms, levels[2]))
     states, expected = level_values(path, 40)
     assert_drive(network, states, expected)
+
+
+@given(conditions, conditions, st.permutations([0, 1, 2]))
+def test_the_drive_is_steady_between_levels_with_one_target(load, first, second, levels):
+    terms = [(levels[0], first), (levels[1], f"{second} && !{first}")]
+    network = load(species("A", maxLevel=3) + species("B X", maxLevel=2), transition("X", terms, levels[2]))
+    grids = dict(zip("ABX", np.mgrid[0:3.1:0.5, 0:2.1:0.5, 0:1], strict=True))
+    states = {id_: np.clip(grids[id_[0]] - int(id_[2]) + 1, 0, 1).ravel() for id_ in network.species_ids}
+    for id_ in ("X_1", "X_2"):
+        table = drive(network, states)[id_].reshape(7, 5)
+        for lines in (table[:, ::2], table[::2].T):
+            alike = np.isclose(lines[:-1:2], lines[2::2])
+            assert lines[1::2][alike] == pytest.approx(lines[2::2][alike])
+
+
+def test_a_response_does_not_dip_between_levels_and_an_edit_is_saved_as_written(load, tmp_path):
+    network = load(species("A", maxLevel=2) + species("X"), transition("X", [(1, "A == 1 || A == 2")]))
+    curve = nq.dose_response(network, "A", doses=[1, 1.5, 2], readouts="X", workers=1)
+    assert curve.table["X"].tolist() == pytest.approx([1, 1, 1])
+    edited = network.change_reaction("A_1 => X", rule="A_1 & !A_2 => X").add_reaction("A_2 => X")
+    for each in (network.set("n=3"), edited):
+        each.save(tmp_path / "copy.xml", format="sbml-qual")
+        assert nq.load(tmp_path / "copy.xml") == each
 
 
 def test_a_file_with_only_signs(load):
