@@ -26,6 +26,9 @@ MUTANTS = """<perturbationConfig><listOfPerturbations>
   <mutant name="B KO"><change target="B" min="0" max="0"/><link xlink:href="undeclared prefix"/></mutant>
   <mutant name="A weak"><change target="A" min="0" max="1"/></mutant>
   <mutant name="deaf"><regulatorChange regulator="B" target="A" value="0"/></mutant>
+  <mutant name="B [A@1], In E1"><regulatorChange regulator="A" target="B" value="1"/>
+    <change target="In" min="1" max="1"/></mutant>
+  <mutant name="odd"><change target="B" min="0" max="0" condition="A"/></mutant>
 </listOfPerturbations></perturbationConfig>"""
 
 
@@ -76,13 +79,15 @@ def test_a_parameter_may_name_a_plain_edge_with_its_threshold(tmp_path):
 
 
 def test_named_conditions_serve_as_values(archive, cli):
-    with pytest.warns(nq.NetuqWarning, match="deaf .it changes a single interaction"):
+    with pytest.warns(nq.NetuqWarning, match="odd .it holds only in some states"):
         network = nq.load(archive)
     assert {name: str(condition) for name, condition in network.conditions.items()} == {
         "high": "y0(A_1)=1; y0(A_2)=1",
         "fed": "y0(In)=1; w(In)=1",
         "B KO": "clamp(B)=0",
         "A weak": "clamp(A_2)=0",
+        "deaf": "",
+        "B [A@1], In E1": "clamp(In)=1",
     }
     assert nq.steady_state(network.set("fed; B KO; tau(B)=2"))["A_2"] == pytest.approx(1)
     assert nq.steady_state(network.set("fed; A weak"))["B"] > 0.5
@@ -91,6 +96,24 @@ def test_named_conditions_serve_as_values(archive, cli):
         network.set("feed")
     with pytest.warns(nq.NetuqWarning, match="named states and perturbations are not saved"):
         network.save(archive.with_suffix(".xml"))
+
+
+@pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
+def test_a_mutant_of_one_interaction_changes_the_rules(archive, cli):
+    network = nq.load(archive)
+    assert nq.steady_state(network.set("fed; clamp(B)=1"))["A"] == pytest.approx(1)
+    renamed = network.change_species("B", id="Brake")
+    assert nq.steady_state(renamed.set("fed; deaf; clamp(Brake)=1"))["A"] == pytest.approx(2)
+    state = nq.steady_state(network.set("B [A@1], In E1"), condition="clamp(A)=2")
+    assert (state["In"], state["B"]) == pytest.approx((1, 1))
+    assert cli("steady-state", archive, "--set", "deaf").code == 0
+    for refused in (
+        lambda: nq.steady_state(network, condition="fed; deaf"),
+        lambda: nq.knockdowns(network, contexts={"mutant": "deaf"}),
+        lambda: nq.fates(network, phenotypes="B", mutants="deaf"),
+    ):
+        with pytest.raises(nq.InputError, match=r"changes the rules.*set\('deaf'\)"):
+            refused()
 
 
 @pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")

@@ -10,7 +10,8 @@ import roadrunner
 from support import random_network
 
 import netuq as nq
-from netuq.model.logic.boolean import boolean_function, simplified
+from netuq.model.logic.boolean import boolean_function
+from netuq.model.logic.expression import simplified
 
 pytestmark = pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
 

@@ -1,7 +1,6 @@
 """GINML, alone or in a .zginml archive (Naldi et al. 2018)."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 from xml.etree.ElementTree import Element
@@ -9,7 +8,7 @@ from xml.etree.ElementTree import Element
 from netuq.errors import InputError, Problems, located, unknown
 from netuq.files import read_bytes
 from netuq.formats.archives import open_archive
-from netuq.formats.ginsim.conditions import named_conditions
+from netuq.formats.ginsim.conditions import with_conditions
 from netuq.formats.ginsim.elements import level_of, parse_xml
 from netuq.formats.ginsim.functions import Regulator, functions_of
 from netuq.formats.qual.levels import Levels
@@ -39,7 +38,7 @@ def read(path: Path, **options: Unpack[HillOptions]) -> LogicNetwork:
         network = from_functions(species, functions, name=path.stem, **options)
         ids = {id_: levels.ids(id_) for id_ in nodes}
         inputs = set(network.species_ids) - functions.keys()
-        return replace(network, named_conditions=named_conditions(members, ids, inputs, path.name))
+        return with_conditions(network, members, ids, inputs, path.name)
 
 
 def _members(path: Path) -> dict[str, bytes]:

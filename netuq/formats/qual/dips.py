@@ -11,8 +11,16 @@ from typing import Any
 import numpy as np
 
 from netuq.formats.qual.levels import Levels
-from netuq.model.logic.boolean import simplified
-from netuq.model.logic.expression import TRUE, Connective, Expression, combined, fold, negated, operands
+from netuq.model.logic.expression import (
+    TRUE,
+    Connective,
+    Expression,
+    combined,
+    fold,
+    negated,
+    operands,
+    simplified,
+)
 from netuq.model.logic.implicants import axes, prime_implicants
 
 _MOST_CASES = 2**16

@@ -7,8 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from netuq import limits
-from netuq.model.logic.boolean import simplified
-from netuq.model.logic.expression import FALSE, TRUE, Expression, Operator, combined, negated
+from netuq.model.logic.expression import FALSE, TRUE, Expression, Operator, combined, negated, simplified
 from netuq.model.logic.parts import LEVEL_OF, Species
 
 RELATIONS: dict[str, Callable[[float, float], bool]] = {

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from netuq.errors import listed, warn
 from netuq.formats.qual.levels import Levels
 from netuq.formats.sbml.document import Identifiers
-from netuq.model.logic.boolean import boolean_function, input_level, simplified
-from netuq.model.logic.expression import FALSE, TRUE, Expression
+from netuq.model.logic.boolean import boolean_function, input_level
+from netuq.model.logic.expression import FALSE, TRUE, Expression, simplified
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction, Species
 

@@ -11,8 +11,16 @@ from netuq.formats.qual.mathml import depth_of, to_mathml
 from netuq.formats.qual.record import initial_level, sbml_ids
 from netuq.formats.sbml.annotation import annotate
 from netuq.formats.sbml.document import Identifiers, parse_maths, to_text, xml_text
-from netuq.model.logic.boolean import boolean_function, simplified
-from netuq.model.logic.expression import FALSE, TRUE, Expression, combined, operands, signed_species
+from netuq.model.logic.boolean import boolean_function
+from netuq.model.logic.expression import (
+    FALSE,
+    TRUE,
+    Expression,
+    combined,
+    operands,
+    signed_species,
+    simplified,
+)
 from netuq.model.logic.network import LogicNetwork
 
 _SIGNS = {1: libsbml.INPUT_SIGN_POSITIVE, -1: libsbml.INPUT_SIGN_NEGATIVE, 0: libsbml.INPUT_SIGN_DUAL}

@@ -6,7 +6,7 @@ from itertools import count
 from typing import TypedDict, Unpack
 
 from netuq.errors import listed, unknown, warn
-from netuq.model.logic.expression import FALSE, NOT, TRUE, Expression, Operator, combined, negated, operands
+from netuq.model.logic.expression import FALSE, TRUE, Expression, combined, negated, operands, simplified
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.parts import Reaction, Species
 from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS
@@ -123,48 +123,3 @@ def input_level(network: LogicNetwork, species: str) -> int:
     """1 if a species has an input reaction with a weight of at least 0.5, and else 0."""
     reactions = (network.reactions[at] for at in network.producers[species])
     return int(any(reaction.is_input and reaction.w >= 0.5 for reaction in reactions))
-
-
-def simplified(expression: Expression) -> Expression:
-    """The same logic, and the same ODE, without inner constants, double NOTs or needless brackets."""
-    # One pass in place: building each term from its operands would copy a deep one at every level.
-    output: list[str | Operator | None] = []
-    # For each pending term, where it starts and ends in the output, and its value if it is a constant.
-    stack: list[tuple[int, int, bool | None]] = []
-    for token in expression:
-        start, constant = len(output), None
-        if isinstance(token, str):
-            output.append(token)
-        elif token.kind == "not":
-            start, end, constant = stack.pop()
-            if constant is not None:
-                constant = not constant
-            elif output[end] == NOT:
-                output.pop()
-            else:
-                output.append(NOT)
-        else:
-            first = len(stack) - token.arity
-            terms, stack[first:] = stack[first:], []
-            start, decisive = terms[0][0] if terms else start, token.kind == "or"
-            ends = [end for _, end, value in terms if value is None]
-            if any(value is decisive for _, _, value in terms):
-                output[start:], constant = [], decisive
-            elif not ends:
-                constant = not decisive
-            elif len(ends) > 1:
-                output.append(Operator(token.kind, sum(_absorb(output, end, token.kind) for end in ends)))
-        stack.append((start, len(output) - 1, constant))
-    constant = stack[0][2]
-    if constant is not None:
-        return TRUE if constant else FALSE
-    return tuple(token for token in output if token is not None)
-
-
-def _absorb(output: list[str | Operator | None], end: int, kind: str) -> int:
-    """How many operands a term gives its parent. One of the parent's own kind hands over all of its own."""
-    last = output[end]
-    if isinstance(last, Operator) and last.kind == kind:
-        output[end] = None
-        return last.arity
-    return 1

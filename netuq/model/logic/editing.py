@@ -1,14 +1,24 @@
 """What an edit of one species does to the reactions and the conditions that name it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import NamedTuple
 
 from netuq.errors import InputError
 from netuq.model.conditions import Condition
-from netuq.model.logic.expression import is_literal
+from netuq.model.logic.expression import FALSE, TRUE, Expression, is_literal, operands, simplified
 from netuq.model.logic.parts import Reaction
 from netuq.model.parameters import split_name
+
+
+class FixedInteraction(NamedTuple):
+    """In a named mutant, the target takes one regulator to be on or off, as when a binding site is lost."""
+
+    mutant: str
+    regulator: str
+    target: str
+    on: bool
 
 
 def unused_id(taken: Collection[str], first: int) -> str:
@@ -49,3 +59,34 @@ def with_owners(condition: Condition, owners: dict[str, str | None]) -> Conditio
         elif owners[owner] is not None:
             assignments.append((f"{kind}({owners[owner]})", value))
     return Condition(tuple(assignments))
+
+
+def with_fixed(
+    reactions: Sequence[Reaction], interactions: Collection[FixedInteraction]
+) -> Iterator[Reaction]:
+    """The reactions with a constant in place of each such regulator. One that can then never run goes."""
+    for reaction in reactions:
+        constants: dict[object, Expression] = {
+            each.regulator: TRUE if each.on else FALSE
+            for each in interactions
+            if each.target == reaction.product
+        }
+        logic = tuple(part for token in reaction.left_side for part in constants.get(token, (token,)))
+        if logic == reaction.left_side:
+            yield reaction
+        elif (logic := simplified(logic)) != FALSE:
+            yield replace(reaction, reactants=tuple(operands(logic, "and")))
+
+
+def interactions_with(
+    interactions: Iterable[FixedInteraction], old: str, new: str | None
+) -> tuple[FixedInteraction, ...]:
+    """The interactions with another ID for a species, or without those of one that is removed."""
+    ends = (
+        (each, [new if end == old else end for end in (each.regulator, each.target)]) for each in interactions
+    )
+    return tuple(
+        each._replace(regulator=regulator, target=target)
+        for each, (regulator, target) in ends
+        if regulator and target
+    )

@@ -133,6 +133,51 @@ def to_text(expression: Expression, name: Callable[[str], str] = str) -> str:
     return "".join(pieces)
 
 
+def simplified(expression: Expression) -> Expression:
+    """The same logic, and the same ODE, without inner constants, double NOTs or needless brackets."""
+    # One pass in place: building each term from its operands would copy a deep one at every level.
+    output: list[str | Operator | None] = []
+    # For each pending term, where it starts and ends in the output, and its value if it is a constant.
+    stack: list[tuple[int, int, bool | None]] = []
+    for token in expression:
+        start, constant = len(output), None
+        if isinstance(token, str):
+            output.append(token)
+        elif token.kind == "not":
+            start, end, constant = stack.pop()
+            if constant is not None:
+                constant = not constant
+            elif output[end] == NOT:
+                output.pop()
+            else:
+                output.append(NOT)
+        else:
+            first = len(stack) - token.arity
+            terms, stack[first:] = stack[first:], []
+            start, decisive = terms[0][0] if terms else start, token.kind == "or"
+            ends = [end for _, end, value in terms if value is None]
+            if any(value is decisive for _, _, value in terms):
+                output[start:], constant = [], decisive
+            elif not ends:
+                constant = not decisive
+            elif len(ends) > 1:
+                output.append(Operator(token.kind, sum(_absorb(output, end, token.kind) for end in ends)))
+        stack.append((start, len(output) - 1, constant))
+    constant = stack[0][2]
+    if constant is not None:
+        return TRUE if constant else FALSE
+    return tuple(token for token in output if token is not None)
+
+
+def _absorb(output: list[str | Operator | None], end: int, kind: str) -> int:
+    """How many operands a term gives its parent. One of the parent's own kind hands over all of its own."""
+    last = output[end]
+    if isinstance(last, Operator) and last.kind == kind:
+        output[end] = None
+        return last.arity
+    return 1
+
+
 def _signed(expression: Expression) -> Iterator[tuple[str | Operator, int]]:
     """Each token in order, with -1 under an odd number of NOTs and else 1."""
     signs, found = [1], []

@@ -13,7 +13,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from netuq.errors import InputError, listed, located, require_choice, unknown
 from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
-from netuq.model.logic.editing import renamed, unused_id, with_owners, without_species
+from netuq.model.logic.editing import (
+    FixedInteraction,
+    interactions_with,
+    renamed,
+    unused_id,
+    with_fixed,
+    with_owners,
+    without_species,
+)
 from netuq.model.logic.expression import is_literal, signed_species
 from netuq.model.logic.gates import Gate, find_gate, inner_ands, switched
 from netuq.model.logic.parts import LEVEL_OF, Reaction, Species
@@ -59,6 +67,8 @@ class LogicNetwork(Model):
     qual_text: str = field(default="", compare=False)
     # The initial states and perturbations that its file names.
     named_conditions: tuple[tuple[str, Condition], ...] = field(default=(), compare=False)
+    # What some of those perturbations do besides, which no parameter can express.
+    fixed_interactions: tuple[FixedInteraction, ...] = field(default=(), compare=False)
     # Where its file starts a species at random. `y0` holds the likeliest state, and `fates` draws from these.
     random_starts: tuple[RandomStart, ...] = field(default=(), compare=False)
 
@@ -113,10 +123,25 @@ class LogicNetwork(Model):
         return dict(self.named_conditions)
 
     def spelled_out(self, condition: ConditionLike) -> Condition:
+        for each in self._fixed_by(condition):
+            raise InputError(
+                f"'{each.mutant}' changes the rules, which a condition cannot do. Make that mutant first, with "
+                f"set('{each.mutant}') or --set."
+            )
+        return self._assignments(condition)
+
+    def _fixed_by(self, condition: ConditionLike) -> list[FixedInteraction]:
+        parts = self._parts(condition) if self.fixed_interactions and isinstance(condition, str) else ()
+        return [each for each in self.fixed_interactions if each.mutant in parts]
+
+    def _parts(self, text: str) -> list[str]:
+        return [text] if text in self.conditions else [part.strip() for part in text.split(";")]
+
+    def _assignments(self, condition: ConditionLike) -> Condition:
         if not (self.named_conditions and isinstance(condition, str)):
             return Condition.of(condition)
         named, spelled = self.conditions, Condition()
-        for part in [condition] if condition in named else map(str.strip, condition.split(";")):
+        for part in self._parts(condition):
             if part and part not in named and "=" not in part:
                 raise unknown("condition", part, named)
             spelled += named[part] if part in named else Condition.of(part)
@@ -191,7 +216,10 @@ class LogicNetwork(Model):
         return super().resolve(self._by_level(condition))
 
     def set(self, values: ConditionLike) -> Self:
-        return super().set(self._by_level(values))
+        changed = super().set(self._by_level(self._assignments(values)))
+        if fixed := self._fixed_by(values):
+            return replace(changed, reactions=tuple(with_fixed(changed.reactions, fixed)))
+        return changed
 
     def _by_level(self, condition: ConditionLike) -> Condition:
         """The condition with each assignment to a multi-valued gene made to the species of its levels."""
@@ -292,6 +320,7 @@ class LogicNetwork(Model):
             species=tuple(parts),
             reactions=tuple(renamed(reaction, old, new) for reaction in self.reactions),
             named_conditions=self._named_conditions_with({old: new}),
+            fixed_interactions=interactions_with(self.fixed_interactions, old, new),
             random_starts=starts_with(self.random_starts, {old: None if "y0" in fields else new}),
         )
 
@@ -303,6 +332,7 @@ class LogicNetwork(Model):
             species=self.species[:at] + self.species[at + 1 :],
             reactions=tuple(without_species(self.reactions, self.species_ids[at])),
             named_conditions=self._named_conditions_with({self.species_ids[at]: None}),
+            fixed_interactions=interactions_with(self.fixed_interactions, self.species_ids[at], None),
             random_starts=starts_with(self.random_starts, {self.species_ids[at]: None}),
         )
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.model.logic.boolean import boolean_function, input_level, simplified
-from netuq.model.logic.expression import FALSE, TRUE, Expression, to_text
+from netuq.model.logic.boolean import boolean_function, input_level
+from netuq.model.logic.expression import FALSE, TRUE, Expression, simplified, to_text
 from netuq.model.logic.network import LogicNetwork
 from netuq.simulation.attractors import aeon
 

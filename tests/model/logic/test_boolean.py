@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import netuq as nq
-from netuq.model.logic.boolean import boolean_function, from_functions, from_signed_graph, simplified
-from netuq.model.logic.expression import FALSE, TRUE, combined, fold, negated, to_text
+from netuq.model.logic.boolean import boolean_function, from_functions, from_signed_graph
+from netuq.model.logic.expression import FALSE, TRUE, combined, fold, negated, simplified, to_text
 from netuq.model.logic.rules import RuleParser
 
 parse = RuleParser().expression
