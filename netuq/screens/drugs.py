@@ -79,9 +79,11 @@ class DrugScreen(ScreenResult):
         columns: dict[str, Any] = self.overall.columns("score", sampled=self.sampled)
         if self._several:
             labels = np.array(list(map(self.readings.label, self.readings.each)))
-            known = np.nan_to_num(self.score.mean)
-            columns |= {"best_score": self.score.mean.max(axis=1), "best_in": labels[known.argmax(axis=1)]}
-            columns |= {"worst_score": self.score.mean.min(axis=1), "worst_in": labels[known.argmin(axis=1)]}
+            scores = self.score.mean
+            for end, sign in (("best", 1), ("worst", -1)):
+                at = np.nan_to_num(sign * scores, nan=-np.inf).argmax(axis=1)
+                columns[f"{end}_score"] = score = scores[np.arange(len(at)), at]
+                columns[f"{end}_in"] = np.where(np.isnan(score), "", labels[at])
         columns["targets"] = [drug.description() for drug in self.drugs]
         return pd.DataFrame(columns, self._treatments).iloc[self._order]
 
@@ -90,6 +92,7 @@ class DrugScreen(ScreenResult):
         if not self.tallies[0, :, Status.OK].all():
             return self._overview(self._opening)
         lines = [self._opening]
+        unranked = list(map(self._name, np.flatnonzero(np.isnan(self.overall.mean))))
         if leaders := self._leaders(5):
             mean = ", on average" if self._several else ""
             lines.append(
@@ -97,7 +100,9 @@ class DrugScreen(ScreenResult):
             )
             lines += [f"  {self._group_name(at)}: {self._entry(self.overall, at)}" for at in leaders]
         elif self.aim:
-            lines.append(f"No drug helps in {self._aim_text}.")
+            lines.append(f"No drug {'with a score ' if unranked else ''}helps in {self._aim_text}.")
+        if unranked:
+            lines.append(f"Not ranked, as a run or a readout gave no result: {listed(unranked)}.")
         moves = (
             self._by_readout(self.change.sign_probability > 0)[..., self._outputs].any(axis=(1, 2)).ravel()
         )

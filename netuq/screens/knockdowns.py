@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -12,15 +12,13 @@ from numpy.typing import NDArray
 
 from netuq.analysis import analysis
 from netuq.errors import counted, require_count
-from netuq.model.base import Model
-from netuq.model.logic.network import LogicNetwork
 from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
 from netuq.screens.results import SURE, ScreenResult
 from netuq.screens.screen import Reference, Screen, ScreenOptions
-from netuq.screens.targets import Intervention, Targeting
+from netuq.screens.targets import Intervention, Targeting, are_one
 from netuq.validation.conventions import NOISE
 
 if TYPE_CHECKING:
@@ -191,7 +189,7 @@ class Knockdowns(ScreenResult):
 
     @cached_property
     def _own(self) -> NDArray[np.bool_]:
-        return _are_one(self.model, self.targets, self.readouts)
+        return are_one(self.model, self.targets, self.readouts)
 
     def _brief(self) -> str:
         return next(iter(self._output_lines(1)), "no output changes")
@@ -257,7 +255,7 @@ knockdowns = analysis(KnockdownAnalysis, "knockdowns")
 
 def _knockdowns(screen: Screen, intervention: Intervention, chosen: dict[str, Perturbation]) -> Knockdowns:
     control = screen.reference()
-    summarise = partial(_summarise, control, _are_one(screen.model, list(chosen), screen.readouts))
+    summarise = partial(_summarise, control, are_one(screen.model, list(chosen), screen.readouts))
     parts, totals = [], np.zeros_like(control.levels)
     determined = np.zeros(control.levels.shape, dtype=bool)
     for part in screen.summaries(list(chosen.values()), summarise):
@@ -273,14 +271,6 @@ def _knockdowns(screen: Screen, intervention: Intervention, chosen: dict[str, Pe
         by_target=Estimate(*(by.T.ravel() for by in Estimate.joined(part["influence"] for part in parts))),
         by_readout=Estimate.of(np.where(determined, totals, np.nan), screen.interval, 0.0),
     )
-
-
-def _are_one(model: Model, targets: Sequence[str], readouts: Sequence[str]) -> NDArray[np.bool_]:
-    """By target and readout, whether they are one species, or belong to one multi-valued gene."""
-    genes = model.genes if isinstance(model, LogicNetwork) else {}
-    gene_of = {level: gene for gene, levels in genes.items() for level in levels}
-    rows, columns = ([gene_of.get(name, name) for name in names] for names in (targets, readouts))
-    return np.asarray(np.equal.outer(rows, columns))
 
 
 def _summarise(control: Reference, own: NDArray[np.bool_], levels: Floats, place: slice) -> Arrays:

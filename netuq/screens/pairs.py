@@ -19,7 +19,7 @@ from netuq.runtime.blocks import Arrays
 from netuq.screens.estimates import Estimate, Floats
 from netuq.screens.results import SURE, ScreenResult
 from netuq.screens.screen import Reference, Screen, ScreenOptions
-from netuq.screens.targets import Intervention, Targeting
+from netuq.screens.targets import Intervention, Targeting, are_one
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -203,9 +203,8 @@ class KnockdownPairs(ScreenResult):
     def _strongest(self, kind: str, most: int = 3) -> list[tuple[int, int]]:
         """The pairs with the largest interaction of a kind on a readout that is neither of their targets."""
         sizes = np.where(self._kinds == KINDS.index(kind), np.abs(self.interaction.mean), 0)
-        columns = [self.readouts.index(name) if name in self.readouts else -1 for name in self.targets]
-        own = np.array(columns)[self.pairs]
-        sizes[np.nonzero(own >= 0)[0], own[own >= 0]] = 0
+        if self._noun == "target":
+            sizes[are_one(self.model, self.targets, self.readouts)[self.pairs].any(axis=1)] = 0
         return self._largest(sizes, most)
 
     def _distinct_pairs(self) -> NDArray[np.intp]:

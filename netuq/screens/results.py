@@ -18,6 +18,7 @@ from netuq.model.labels import species_labels
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.outputs import outputs_of
 from netuq.model.readouts import readout_name
+from netuq.model.times import natural_end
 from netuq.results import Result
 from netuq.screens.contexts import Reading, Readings
 from netuq.screens.estimates import Estimate, Floats
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 # A sign holds if it does in this share of the samples.
 SURE = 0.95
 _MOST_LINES = 20
+_ENDINGS = {Status.UNSETTLED: "did not settle", Status.FAILED: "failed", Status.TIED: "hung on rounding"}
 
 
 def output_positions(model: Model, readouts: Sequence[str]) -> list[int]:
@@ -104,7 +106,26 @@ class ScreenResult(Result):
                     hit = np.flatnonzero(self.tallies[..., status].any(axis=0))
                     which += f", in {listed(contexts[at] for at in hit)}"
                 sentences.append(f"{count:,} of {tally.sum():,} runs {cause}: {which}. {effect}")
+        if self._control_share(Status.UNSETTLED) > 0.5:
+            sentences.append(self._remedy_for_cycles)
         return sentences
+
+    def _control_share(self, status: Status) -> float:
+        """The largest share of the reference's runs in any context that ended so."""
+        return float((self.tallies[0, :, status] / self.tallies[0].sum(axis=1)).max())
+
+    @property
+    def _remedy_for_cycles(self) -> str:
+        """One time would catch a cycle at some phase, and a perturbation shifts that."""
+        name = self.readouts[self._outputs[0]]
+        example = f"'area({name}, START, END) / (END - START)' with until=END"
+        if isinstance(self.model, LogicNetwork):
+            half = float(f"{10 * natural_end(self.model):.1g}")
+            example = f"'area({name}, {half:g}, {2 * half:g}) / {half:g}' with until={2 * half:g}"
+        return (
+            f"If the model cycles, which `attractors` will show, one time catches only a phase. "
+            f"Read the mean over many cycles, as in the readout {example}."
+        )
 
     @abstractmethod
     def _brief(self) -> str:
@@ -137,14 +158,31 @@ class ScreenResult(Result):
         """Whether any run that the others are compared with is OK."""
         return bool(self.tally[0, Status.OK])
 
+    @property
+    def _why_unknown(self) -> str:
+        endings = [ending for status, ending in _ENDINGS.items() if self.tally[0, status]]
+        return f"because the run of {self.run_names[0]} {joined(endings, 'or')}"
+
+    @property
+    def _means(self) -> str:
+        """What the means of a sampled screen are taken over. Runs that are not OK may leave few samples."""
+        samples = counted(self.samples or 1, "sample")
+        shares = self.tallies[..., Status.OK] / self.tallies.sum(axis=2)
+        # Where no sample is left, there is no mean to mistake.
+        shares = np.where(shares > 0, shares, 1).min(axis=1)
+        if shares.min() >= SURE:
+            return f"means over {samples}"
+        fewest = f"as few as {100 * shares.min():.2g}%, for {self.run_names[shares.argmin()]}"
+        return f"means over only those of {samples} that gave a result ({fewest})"
+
     def _overview(self, opening: str) -> str:
         """The summary of several readings, with a line for each, or of one that has no reference."""
-        unknown = f"no change is known, because the run of {self.run_names[0]} {NOT_OK}"
         if not self._several:
-            return f"{opening}\n{unknown.capitalize()}."
+            return f"{opening}\nNo change is known, {self._why_unknown}."
         shown = {reading: self._only(reading) for reading in self.readings.each[:_MOST_LINES]}
         lines = [
-            f"  {self.readings.label(reading)}: {part._brief() if part._has_reference else unknown}"
+            f"  {self.readings.label(reading)}: "
+            + (part._brief() if part._has_reference else f"no change is known, {part._why_unknown}")
             for reading, part in shown.items()
         ]
         if hidden := len(self.readings) - len(shown):
@@ -219,9 +257,11 @@ class ScreenResult(Result):
         text = f"Every run was made {setting}, started {start}, and was read at {when}."
         if not self.sampled:
             return text
+        runs, lost = self.tally.sum(), self.tally[:, 1:].sum()
         return (
             f"{text} Each entry is the mean over {self.samples:,} samples of {self.varied}, "
             f"with a central {100 * conventions['interval']:g}% interval."
+            + (f" Of {runs:,} runs, {lost:,} {NOT_OK}, and were left out." if lost else "")
         )
 
     @property
@@ -241,12 +281,12 @@ class ScreenResult(Result):
 
     @property
     def _scope(self) -> str:
-        samples = "" if self.samples is None else f", as means over {counted(self.samples, 'sample')}"
+        samples = "" if self.samples is None else f", as {self._means}"
         return f"{counted(len(self.readouts), 'readout')} of {self.model.name}, {self.readings}{samples}"
 
     @property
     def _subtitle(self) -> str:
-        text = str(self.readings) + (f"; means over {self.samples:,} samples" if self.sampled else "")
+        text = str(self.readings) + (f"; {self._means}" if self.sampled else "")
         return text[0].upper() + text[1:]
 
     def _entry(self, estimate: Estimate, at: Any) -> str:

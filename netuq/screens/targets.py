@@ -5,6 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
+from numpy.typing import NDArray
+
 from netuq.analysis import Option
 from netuq.errors import InputError, located
 from netuq.model.base import Model
@@ -138,3 +141,11 @@ class Intervention:
     def _multiplied(self, parameter: Parameter, background: Condition) -> Perturbation:
         with located(f"Scaling by {self.factor:g}"):
             return Perturbation.scaling(self.model, parameter, self.factor, background, self.varied)
+
+
+def are_one(model: Model, targets: Sequence[str], readouts: Sequence[str]) -> NDArray[np.bool_]:
+    """By target and readout, whether they are one species, or belong to one multi-valued gene."""
+    genes = model.genes if isinstance(model, LogicNetwork) else {}
+    gene_of = {level: gene for gene, levels in genes.items() for level in levels}
+    rows, columns = ([gene_of.get(name, name) for name in names] for names in (targets, readouts))
+    return np.asarray(np.equal.outer(rows, columns))

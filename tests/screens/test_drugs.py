@@ -286,3 +286,7 @@ def test_without_a_control_nothing_is_said_to_have_no_effect(table):
         )
     mixed = nq.drugs(toggle, library, aim="lower C", contexts={"tied": "", "on": "y0(A)=1"}).summary()
     assert "tied: no change is known" in mixed and "on: a (" in mixed
+    ranking = nq.drugs(toggle, library, aim="lower C", contexts={"tied": "", "on": "y0(A)=1"}).ranking
+    alone = nq.drugs(toggle, library, aim="lower C", background="y0(A)=1").ranking["score"]
+    assert ranking["best_score"].to_dict() == ranking["worst_score"].to_dict() == alone.to_dict()
+    assert {*ranking["best_in"], *ranking["worst_in"]} == {"on"}

@@ -1,4 +1,5 @@
 import json
+import re
 import tracemalloc
 
 import numpy as np
@@ -312,3 +313,21 @@ def test_the_finding_of_a_screen_names_its_leaders():
     assert (output, targets[-10:]) == ("  C, at 1, falls most with A (-1)", "most: A, B")
     assert "antagonism: A + B together change C less" in nq.knockdown_pairs(_chain(), workers=1).finding()
     assert nq.dose_response(_chain(), "A", workers=1).finding().startswith("3 of 3 readouts respond to w(A).")
+
+
+def test_the_remedy_for_a_cycling_control_gives_its_mean():
+    first = nq.knockdowns(RING, targets="A", readouts="Z")
+    assert first.summary().endswith("because the run of the control did not settle.")
+    readout, until = re.search(r"readout '(.+)' with until=(\d+)", first.problems()[-1]).groups()
+    followed = nq.knockdowns(RING, targets="A", readouts=readout, until=float(until))
+    (mean,) = nq.attractors(RING, samples=20, seed=1, boolean=False).table["Z"]
+    assert followed.control.mean.item() == pytest.approx(mean, abs=0.01)
+    assert not followed.problems()
+
+
+def test_means_over_few_samples_say_so_first():
+    draws = nq.Draws(("w(r1)",), np.array([[0.1], [1], [1], [1]]))
+    result = nq.knockdowns(RING, targets="X", vary=draws)
+    few = "only those of 4 samples that gave a result (as few as 25%, for the control)"
+    assert few in result.summary().splitlines()[0] and few in result.finding()
+    assert "Of 8 runs, 3 failed, did not settle" in result.methods()

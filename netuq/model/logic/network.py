@@ -125,8 +125,8 @@ class LogicNetwork(Model):
     def spelled_out(self, condition: ConditionLike) -> Condition:
         for each in self._fixed_by(condition):
             raise InputError(
-                f"'{each.mutant}' changes the rules, which a condition cannot do. Make that mutant first, with "
-                f"set('{each.mutant}') or --set."
+                f"'{each.mutant}' changes the rules, which a condition cannot do. Make that mutant first, "
+                f"with set('{each.mutant}') or --set."
             )
         return self._assignments(condition)
 
