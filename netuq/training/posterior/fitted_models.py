@@ -25,6 +25,7 @@ from netuq.training.posterior.protocols import as_measured
 from netuq.training.problem.definition import Setting
 from netuq.training.problem.links import model_under
 from netuq.training.problem.problem import Problem
+from netuq.validation.switching import set_in_place
 
 EXPORT_OPTIONS = {
     "condition": Option(
@@ -73,6 +74,8 @@ def _under(problem: Problem, values: dict[str, float], setting: Setting) -> Mode
     linked = {name: values[to] for name, to in links.items() if to in values}
     computed = {name: to for name, to in links.items() if to not in values}
     own = {name: value for name, value in (values | linked).items() if problem.model_parameter(name)}
+    if problem.outcomes and not computed:
+        return set_in_place(problem.model, own | setting.condition.constants, problem.outcomes.experiments)
     return model_under(problem.model, own | setting.condition.constants, computed)
 
 

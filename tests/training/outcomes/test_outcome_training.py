@@ -258,3 +258,11 @@ def test_many_parameters_need_no_room_for_their_covariance(monkeypatch):
     rows = nq.Experiments([nq.Experiment("e1", "all", "", "ymax(A)=0", "B0", "decrease")])
     monkeypatch.setattr("netuq.limits.KEPT_VALUES", 4 * 100**2)
     assert len(nq.train(network, rows, vary={"w": "uniform(0.8, 1)"}, **QUICK).draws.names) == 100
+
+
+def test_the_best_model_still_fits_experiments_that_count_its_reactions():
+    network = nq.LogicNetwork.from_rules(["=> A", "A & B => C", "=> B", "=> F", "F => E"])
+    pairs = [("w(A)=0", "", "C"), ("", "w(4)=1", "E")] * 8
+    rows = nq.Experiments(nq.Experiment("e", "all", *pair, "increase") for pair in pairs)
+    posterior = nq.train(network.set("w(B)=0; w(F)=0"), rows, gates=0.5, alpha=0.05, steps=30, seed=1)
+    assert nq.validate(posterior.best_model(), rows).correct == 16
