@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +57,7 @@ class Perturbation:
         if name in varied and name not in background.constants:
             return cls(scaled=((parameter, factor),))
         condition = model.resolve({name: factor * background.constants.get(name, parameter.value)})
-        if not isinstance(model, KineticModel) or not (sources := _sources(model, name, background)):
+        if not isinstance(model, KineticModel) or not (sources := sources_of(model, name, background)):
             return cls(condition)
         changing = [*background.signals, *(other for other in varied if other not in background.constants)]
         if unfixed := [other for other in changing if model.target(other).symbol in sources]:
@@ -91,7 +92,7 @@ class Perturbation:
         }
         given, own = background.constants | values, model.lacking(background.signal_parameters)
         given = {name: value for name, value in given.items() if name not in factors and name not in own}
-        for name in sorted(factors, key=lambda name: len(_sources(model, name, background))):
+        for name in sorted(factors, key=lambda name: len(sources_of(model, name, background))):
             given[name] = values[name] = factors[name] * model.set(given).parameter(name).value
         return model.resolve(values)
 
@@ -119,7 +120,18 @@ class Perturbation:
         return found
 
 
-def _sources(model: KineticModel, name: str, background: Condition) -> set[str]:
+@lru_cache(maxsize=4)
+def steady_symbols(model: KineticModel) -> frozenset[str]:
+    """The species, parameters and compartments that no reaction, rule or event changes."""
+    equations = model.equations
+    ruled = dict(equations.assignment_rules + equations.rate_rules)
+    every = {*model.species_ids, *equations.parameters, *equations.compartments}
+    steady = every.difference(equations.amount_rates(), ruled, model.changed_by_events)
+    diluted = (pool.id for pool in equations.species if pool.compartment not in steady and not pool.is_amount)
+    return frozenset(steady.difference(diluted))
+
+
+def sources_of(model: KineticModel, name: str, background: Condition) -> set[str]:
     """The symbols from which the model computes a parameter, however indirectly."""
     given = {model.target(other).symbol for other in background.constants}
     found, pending = set[str](), [model.target(name).symbol]

@@ -92,7 +92,7 @@ class DrugScreen(ScreenResult):
         if not self.tallies[0, :, Status.OK].all():
             return self._overview(self._opening)
         lines = [self._opening]
-        unranked = list(map(self._name, np.flatnonzero(np.isnan(self.overall.mean))))
+        unranked = list(map(self._name, np.flatnonzero(np.isnan(self.overall.mean)).tolist()))
         if leaders := self._leaders(5):
             mean = ", on average" if self._several else ""
             lines.append(

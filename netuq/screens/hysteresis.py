@@ -13,12 +13,9 @@ from numpy.typing import NDArray
 from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import Batch, Job, Run, Status
 from netuq.errors import InputError
-from netuq.model.conditions import Condition
-from netuq.model.kinetic.handover import unapplied_assignments
-from netuq.model.kinetic.model import KineticModel
-from netuq.model.parameters import Kind, kind_of
 from netuq.model.perturbations import Perturbation
 from netuq.runtime.blocks import Arrays, RunOptions
+from netuq.screens.continuing import continuing, only_initial
 from netuq.screens.estimates import Floats
 from netuq.screens.runs import ScreenRuns
 
@@ -86,20 +83,18 @@ def sweeping(runs: ScreenRuns, perturbations: Sequence[Perturbation]) -> Ensembl
     """A chain of runs from the lowest dose to the highest, and back."""
     if len(runs.backgrounds) * len(runs.times) > 1:
         raise InputError("A sweep takes one context and one time. Make a dose response for each.")
-    lowest, second = (perturbation.condition for perturbation in perturbations[:2])
-    if any(kind_of(name) == Kind.Y0 for name, _ in lowest) or (
-        isinstance(runs.model, KineticModel) and unapplied_assignments(runs.model, lowest, second)
-    ):
+    if only_initial(runs.model, runs.backgrounds[0], perturbations[0].condition):
         raise InputError(
             "A sweep starts each dose where the last one ended, so it cannot dose an initial value. "
             "Dose a parameter of a rate, or a clamp."
         )
-    later = Condition(tuple(pair for pair in runs.backgrounds[0] if kind_of(pair[0]) != Kind.Y0))
-    chain = [Run(runs.backgrounds[0], runs.readouts, runs.times)] if runs.continued else []
+    (background,), varied = runs.backgrounds, () if runs.design is None else runs.design.names
+    chain = [Run(background, runs.readouts, runs.times)] if runs.continued else []
     for perturbation in (*perturbations, *perturbations[-2::-1]):
-        background, after = (later, len(chain) - 1) if chain else (runs.backgrounds[0], None)
-        chain.append(Run(background + perturbation.condition, runs.readouts, runs.times, after))
-    job = Job(runs.model, tuple(chain), () if runs.design is None else runs.design.names)
+        dose = perturbation.condition
+        condition = continuing(runs.model, background, dose, varied) if chain else background + dose
+        chain.append(Run(condition, runs.readouts, runs.times, len(chain) - 1 if chain else None))
+    job = Job(runs.model, tuple(chain), varied)
     return Ensemble(job, runs.design, runs.engine)
 
 

@@ -11,11 +11,11 @@ from netuq.engines.ensemble import Ensemble
 from netuq.engines.job import Batch, Job, Run, Status
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
-from netuq.model.parameters import Kind, kind_of
 from netuq.model.perturbations import Perturbation
 from netuq.model.readouts import has_feature
 from netuq.runtime.blocks import Arrays
 from netuq.sampling.designs import PAGE, Design
+from netuq.screens.continuing import continuing
 from netuq.screens.estimates import Floats
 
 VALUES_PER_PART = 2**23
@@ -65,24 +65,21 @@ class ScreenRuns:
 
     def ensemble(self, perturbations: Sequence[Perturbation]) -> Ensemble:
         """Runs for each perturbation and context, after those of the backgrounds if they continue them."""
-        backgrounds, lead = self.backgrounds, []
-        stages = list(product(range(len(backgrounds)), self._grids))
-        if self.continued:
-            lead = [Run(backgrounds[context], self.readouts[:1], times) for context, times in stages]
-            backgrounds = tuple(
-                Condition(tuple(pair for pair in each if kind_of(pair[0]) != Kind.Y0)) for each in backgrounds
-            )
+        model, varied = self.model, () if self.design is None else self.design.names
+        stages = list(product(range(len(self.backgrounds)), self._grids))
+        lead = [Run(self.backgrounds[at], self.readouts[:1], times) for at, times in stages if self.continued]
+
+        def condition(perturbation: Perturbation, context: int) -> Condition:
+            background = self.backgrounds[context]
+            change = perturbation.under(model, background, context)
+            return continuing(model, background, change, varied) if lead else background + change
+
         runs = (
-            Run(
-                backgrounds[context] + each.under(self.model, self.backgrounds[context], context),
-                self.readouts,
-                times,
-                at if lead else None,
-            )
+            Run(condition(each, context), self.readouts, times, at if lead else None)
             for each in perturbations
             for at, (context, times) in enumerate(stages)
         )
-        job = Job(self.model, (*lead, *runs), () if self.design is None else self.design.names)
+        job = Job(model, (*lead, *runs), varied)
         return Ensemble(job, self.design, self.engine, total_runs=self.total)
 
     def parts(self, perturbations: Sequence[Perturbation], compiled: bool) -> Iterator[Part]:

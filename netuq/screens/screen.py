@@ -17,8 +17,9 @@ from netuq.engines.job import STEADY
 from netuq.errors import InputError, listed
 from netuq.model.base import Model, require_model
 from netuq.model.conditions import Condition, ConditionLike
+from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Parameter, Range, name_list
+from netuq.model.parameters import Kind, Parameter, Range, kind_of, name_list
 from netuq.model.perturbations import Perturbation
 from netuq.model.readouts import FEATURE_NOISE, has_feature, missing_sentences, readout_name
 from netuq.model.signal_ranges import own_parameters
@@ -29,6 +30,7 @@ from netuq.runtime.blocks import Arrays, RunOptions, run_blocks, worker_count
 from netuq.sampling.designs import Design, GivenDesign
 from netuq.sampling.draws import Draws
 from netuq.screens.contexts import contexts_of, parse_contexts, readings_of, times_of
+from netuq.screens.continuing import only_initial
 from netuq.screens.estimates import Estimate, Floats
 from netuq.screens.results import readings_record
 from netuq.screens.runs import VALUES_PER_PART, Part, ScreenRuns, Summarise
@@ -134,6 +136,7 @@ class Screen:
         self._design = _design_of(model, options, list(self._own.values()))
         self.varied = () if self._design is None else self._design.names
         self._count = 1 if self._design is None else len(self._design)
+        self._cautions: list[str] = []
         self._tallies: list[NDArray[np.int_]] = []
         self._absent = np.zeros(len(self.readouts), dtype=bool)
 
@@ -160,6 +163,14 @@ class Screen:
                 f"Under the continued protocol, {scaled[0][0].name} cannot be both varied and scaled by "
                 f"{scaled[0][1]:g}. Use the fresh protocol, or leave it out of what is varied."
             )
+        if self.continued and isinstance(self.model, KineticModel):
+            set_ = Condition.of({name: 0.0 for each in perturbations for name, _ in each.condition_in(0)})
+            initial = only_initial(self.model, self.backgrounds[0], set_)
+            if idle := [name for name in initial if kind_of(name) != Kind.Y0]:
+                self._cautions.append(
+                    f"Under the continued protocol {listed(idle)} can have no effect, since the model uses "
+                    "that only for initial values. Use the fresh protocol."
+                )
         engine, times = self._options.engine, self.readings.times
         total = len(perturbations) * len(self.backgrounds) * self._count
         self._runs = ScreenRuns(
@@ -236,7 +247,7 @@ class Screen:
             "readings": self.readings,
             "tallies": np.concatenate(self._tallies),
             "varied": variation_text(vary),
-            "cautions": (*posterior_cautions(vary), *absent),
+            "cautions": (*posterior_cautions(vary), *self._cautions, *absent),
         }
 
     def _refuse_idle_variation(self, perturbations: Sequence[Perturbation]) -> None:

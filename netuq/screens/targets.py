@@ -12,9 +12,10 @@ from netuq.analysis import Option
 from netuq.errors import InputError, located
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
+from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import Kind, Names, Parameter, Range, name_list, split_name
-from netuq.model.perturbations import Perturbation
+from netuq.model.perturbations import Perturbation, steady_symbols
 
 
 @dataclass(kw_only=True)
@@ -84,7 +85,9 @@ class Intervention:
                 "parameter, its value was."
             )
         if self.factor:
-            return f"Each target, a parameter or a clamped species, was multiplied by {self.factor:g}."
+            return (
+                f"Each target, a parameter or a species at a fixed level, was multiplied by {self.factor:g}."
+            )
         return "Each target was held at 0."
 
     def on(self, targets: Names | None) -> dict[str, Perturbation]:
@@ -131,6 +134,8 @@ class Intervention:
             return self._multiplied(hold, background)
         if isinstance(model, LogicNetwork):
             return self._multiplied(model.parameter(Kind.YMAX.of(species)), background)
+        if self.factor and isinstance(model, KineticModel) and species in steady_symbols(model):
+            return self._multiplied(model.parameter(species), background)
         if self.factor:
             raise InputError(
                 f"A kinetic model does not say what part of {species} to scale. As targets, name parameters "

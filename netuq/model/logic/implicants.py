@@ -6,6 +6,7 @@ drive.
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +57,8 @@ def _within(
     box: tuple[slice, ...], covers: list[NDArray[np.int16]], steps: list[list[int]]
 ) -> Iterator[NDArray[np.int16]]:
     # The ellipsis gives a view even of a table without axes.
-    return (covered[(*_starts(box, step), ...)] for covered, step in zip(covers, steps, strict=True))
+    places: list[Any] = [(*_starts(box, step), ...) for step in steps]
+    return (covered[place] for covered, place in zip(covers, places, strict=True))
 
 
 def _uncovered(table: NDArray[np.bool_], covers: NDArray[np.int16]) -> Iterator[tuple[int, ...]]:
