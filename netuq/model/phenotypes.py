@@ -32,6 +32,9 @@ _COMPARISON = re.compile(rf"({'|'.join(_RELATIONS)})\s*([+-]?(?:\d+\.?\d*|\.\d+)
 _MARK = "\0"
 # A species that has been switched off nears 0, and never reaches it.
 _DECAYED = 1e-6
+# In a kinetic model, the same as a share of the lowest level at which any species starts.
+_TRACE = 1e-9
+_Samples = Mapping[str, NDArray[np.float64]]
 
 
 class _Test(NamedTuple):
@@ -40,6 +43,8 @@ class _Test(NamedTuple):
     number: float
     # Whether the level is rounded first.
     whole: bool = False
+    # Whether the number is half of the species' ymax.
+    halfway: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,11 +70,13 @@ class Phenotype:
                 tests[token] = _test(model, model.readout(name.strip()), comparisons[int(at)] if at else None)
         return cls(logic, tests)
 
-    def holds(self, levels: Mapping[str, NDArray[np.float64]]) -> NDArray[np.bool_]:
-        """For each sample of the levels."""
+    def holds(self, levels: _Samples, tops: _Samples | None = None) -> NDArray[np.bool_]:
+        """For each sample of the levels. `tops` has the ymax of the species for which it varies."""
 
         def passes(token: str) -> Any:
-            readout, relation, number, whole = self.tests[token]
+            readout, relation, number, whole, halfway = self.tests[token]
+            if halfway and tops and readout in tops:
+                return levels[readout] > np.where(tops[readout], tops[readout], 1) / 2
             return _RELATIONS[relation](levels[readout].round() if whole else levels[readout], number)
 
         def combine(kind: str, operands: list[Any]) -> Any:
@@ -83,11 +90,15 @@ def _test(model: Model, readout: str, comparison: tuple[str, str] | None) -> _Te
     if not isinstance(model, LogicNetwork):
         if comparison is None or exact:
             raise InputError(f"A kinetic model has no on and off. Give a threshold, as in '{readout} > 0.5'.")
-        return _Test(readout, comparison[0], float(comparison[1]))
+        relation, starts = comparison[0], getattr(model, "initial_values", {})
+        trace = _TRACE * min(filter(None, (abs(starts[id_]) for id_ in model.species_ids)), default=1.0)
+        return _Test(
+            readout, relation, float(comparison[1]) or (trace if relation in (">", "<=") else -trace)
+        )
     is_gene = bool(model.levels_of(readout))
     top = 1.0 if is_gene else model.species[model.species_index(readout)].ymax or 1.0
     if comparison is None:
-        return _Test(readout, ">", top / 2)
+        return _Test(readout, ">", top / 2, halfway=not is_gene)
     relation, number = comparison[0], float(comparison[1])
     if exact and not number.is_integer():
         raise InputError(f"A level is hardly ever exactly {number:g}. Compare {readout} with '>' or '<'.")

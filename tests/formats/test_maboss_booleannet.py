@@ -6,6 +6,7 @@ import random
 import warnings
 
 import biodivine_aeon as aeon
+import numpy as np
 import pytest
 from boolean_oracles import is_on
 from hypothesis import given, settings
@@ -133,6 +134,7 @@ def test_fates_draw_the_random_starts_of_the_file(tmp_path):
     assert shares(network, condition="w(A)=0") == [0, 0.75, 0]
     assert shares(network.set("w(B)=1")) == [0.25, 1, 0.25]
     assert shares(network, vary={"w(B)": "bernoulli(0.4)"}) == [0.25, 0.4, 0.1]
+    assert shares(network, vary=nq.Draws(("tau(C)",), np.linspace(1, 2, 2000)[:, None])) == [0.25, 0.75, 0]
     network.save(tmp_path / "copy.bnd")
     assert nq.load(tmp_path / "copy.bnd").random_starts == network.random_starts
     assert "Only MaBoSS's files keep the random starts of A, B." in network.save(tmp_path / "copy.xml")

@@ -184,7 +184,11 @@ class LogicNetwork(Model):
         for species in self.species:
             if gene := dict(species.notes).get(LEVEL_OF):
                 found.setdefault(gene, []).append(species.id)
-        return {gene: tuple(sorted(ids, key=lambda id_: (len(id_), id_))) for gene, ids in found.items()}
+        for ids in found.values():
+            # A workbook may have been sorted. Levels that were given other IDs stay in their order.
+            if all(id_.rpartition("_")[2].isdecimal() for id_ in ids):
+                ids.sort(key=lambda id_: float(id_.rpartition("_")[2]))
+        return {gene: tuple(ids) for gene, ids in found.items()}
 
     def species_index(self, name: str) -> int:
         if levels := self.levels_of(name):

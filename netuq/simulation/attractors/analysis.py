@@ -18,7 +18,8 @@ from netuq.model.base import Model, require_model
 from netuq.model.conditions import Condition
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Kind, Parameter, Range, kind_of, owner_of, split_name
+from netuq.model.parameters import Kind, Range, kind_of, owner_of, split_name
+from netuq.model.perturbations import sources_of, steady_symbols
 from netuq.model.variation import Trained, design_of, distributions_of, sample_count, variation_text
 from netuq.options import ConditionOption, LongAnalysis, ModelInput, SeedOption, VaryOption
 from netuq.results import Provenance, Result
@@ -108,8 +109,7 @@ class AttractorAnalysis(LongAnalysis[Attractors]):
             "condition": str(condition) or None,
             "vary": None if design is None else variation_text(self.vary),
         }
-        names = [] if design is None else [name for name, _ in condition]
-        fixed = frozenset(member.name for name in names for member in _members(self.model, name))
+        fixed = self.model.resolve(_without_families(self.model, condition)).constants
         plan = _Plan(model, ranges, design, fixed, samples, seed, self._seconds(model, design))
         return partial(self._attractors, plan, conventions)
 
@@ -146,6 +146,7 @@ class AttractorAnalysis(LongAnalysis[Attractors]):
         return Attractors(
             provenance=Provenance(flow.engine, plan.seed, conventions),
             model=model,
+            setting=plan.fixed | _computed_from_starts(model),
             names=flow.names,
             attractors=found,
             counts=counts,
@@ -181,12 +182,12 @@ attractors = analysis(AttractorAnalysis, "attractors")
 
 
 class _Plan(NamedTuple):
-    """`fixed` names the parameters that the condition sets, whatever the design says."""
+    """`fixed` has the parameters that the condition sets, whatever the design says."""
 
     model: Model
     ranges: dict[str, Distribution]
     design: Design | None
-    fixed: frozenset[str]
+    fixed: dict[str, float]
     samples: int
     seed: int
     seconds: float
@@ -289,7 +290,22 @@ def _ranges(model: Model, starts: Mapping[str, str | Distribution] | None) -> di
     return ranges
 
 
-def _members(model: Model, name: str) -> list[Parameter]:
-    """The parameters that an assignment sets, which may be to a family or to a multi-valued gene."""
-    names = [f"{kind_of(name)}({level})" for level in model.levels_of(owner_of(name))] or [name]
-    return [member for each in names for member in model.select(each)]
+def _without_families(model: Model, condition: Condition) -> Condition:
+    """The condition with a family, such as `n`, replaced by its members."""
+    each = []
+    for name, value in condition:
+        is_gene = model.levels_of(owner_of(name))
+        each += [(name, value)] if is_gene else [(member.name, value) for member in model.select(name)]
+    return Condition(tuple(each))
+
+
+def _computed_from_starts(model: Model) -> dict[str, float]:
+    """The constants that a kinetic model would compute anew from another start, and the search holds."""
+    if not isinstance(model, KineticModel):
+        return {}
+    steady = steady_symbols(model)
+    return {
+        model.parameter(symbol).name: model.initial_values[symbol]
+        for symbol, _ in model.equations.initial_assignments
+        if symbol in steady and symbol in model.ids and sources_of(model, symbol, Condition()) - steady
+    }

@@ -18,19 +18,22 @@ class StartingAtRandom(Design):
     """The samples of a design, each with its own draw of a network's random starts."""
 
     names: tuple[str, ...]
-    design: RandomDesign
+    design: Design
     starts: tuple[RandomStart, ...]
+    seed: int
 
     @classmethod
-    def of(cls, design: RandomDesign, starts: tuple[RandomStart, ...]) -> Design:
+    def of(cls, design: Design, starts: tuple[RandomStart, ...], seed: int) -> Design:
         """The parameters of the starts come last."""
-        return cls((*design.names, *(name for start in starts for name, _ in start[0][1])), design, starts)
+        return cls(
+            (*design.names, *(name for start in starts for name, _ in start[0][1])), design, starts, seed
+        )
 
     def __len__(self) -> int:
         return len(self.design)
 
     def block(self, start: int, stop: int) -> Floats:
-        picks = RandomDesign((), (), len(self), self.design.seed, stream=self.design.stream + 1)
+        picks = RandomDesign((), (), len(self), self.seed, stream=1)
         rows = [self.design.block(start, stop)]
         for states, shares in zip(self.starts, picks.shares(start, stop, len(self.starts)), strict=True):
             levels = np.array([list(state.constants.values()) for _, state in states])

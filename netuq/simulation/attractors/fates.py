@@ -18,7 +18,7 @@ from netuq.errors import InputError, counted, located
 from netuq.model.base import Model, require_model
 from netuq.model.conditions import Condition
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Kind, Range
+from netuq.model.parameters import Kind, Range, kind_of, owner_of
 from netuq.model.phenotypes import Phenotype
 from netuq.model.variation import Trained, design_of, variation_text
 from netuq.options import (
@@ -31,8 +31,7 @@ from netuq.options import (
     VaryOption,
 )
 from netuq.results import Provenance, Result
-from netuq.runtime.blocks import Arrays
-from netuq.sampling.designs import RandomDesign
+from netuq.runtime.blocks import Arrays, choose_seed
 from netuq.sampling.shares import wilson_interval
 from netuq.simulation.attractors.cells import StartingAtRandom, pulse_cautions, with_input_starts
 
@@ -176,11 +175,14 @@ class FateAnalysis(LongAnalysis[Fates]):
         texts, phenotypes = _named("phenotypes", self.phenotypes), []
         if not texts or texts.keys() & {OTHER, UNDETERMINED}:
             raise InputError(f"Give at least one phenotype, and call none '{OTHER}' or '{UNDETERMINED}'.")
+        shared = model.resolve(background).constants
+        # What counts as on is the same in every mutant, and follows what all cells share.
+        scaled = model.set({name: value for name, value in shared.items() if kind_of(name) == Kind.YMAX})
         for name, text in texts.items():
             with located(f"The phenotype {name}"):
-                phenotypes.append(Phenotype.parse(text, model))
+                phenotypes.append(Phenotype.parse(text, scaled))
         mutants = {WILD_TYPE: Condition()} | _conditions("mutants", self.mutants, model, _knock_out)
-        inputs = _conditions("inputs", self.inputs, model, _switch_on) or {AS_GIVEN: Condition()}
+        inputs = _conditions("inputs", self.inputs, scaled, _switch_on) or {AS_GIVEN: Condition()}
         readouts = tuple({test.readout: None for each in phenotypes for test in each.tests.values()})
         design = design_of(model, vary, samples=self.samples, seed=self.seed, default_samples=1000)
         cases, times = list(product(mutants, inputs)), (self.until or STEADY,)
@@ -192,15 +194,22 @@ class FateAnalysis(LongAnalysis[Fates]):
         if isinstance(model, LogicNetwork):
             conditions = [with_input_starts(model, condition) for condition in conditions]
             cautions += pulse_cautions(model, conditions)
-            if isinstance(design, RandomDesign) and (starts := model.random_starts_besides(design.names)):
-                design = StartingAtRandom.of(design, starts)
+            if starts := model.random_starts_besides(design.names):
+                seed = choose_seed(self.seed) if seed is None else seed
+                design = StartingAtRandom.of(design, starts, seed)
                 varied += " and the random starts of the model's file"
         runs = tuple(Run(condition, readouts, times) for condition in conditions)
         ensemble = Ensemble(Job(model, runs, design.names), design, self.engine)
         conventions = {"until": self.until, "condition": str(background) or None, "vary": varied}
 
+        tops = {
+            owner_of(name): row
+            for row, name in enumerate(design.names)
+            if kind_of(name) == Kind.YMAX and name not in shared
+        }
+
         def work() -> Fates:
-            blocks = ensemble.reduced(partial(_counts, readouts, phenotypes), self.running)
+            blocks = ensemble.reduced(partial(_counts, readouts, phenotypes, tops), self.running)
             return Fates(
                 provenance=Provenance(ensemble.engine.name, seed, conventions),
                 model=model,
@@ -219,13 +228,20 @@ fates = analysis(FateAnalysis, "fates")
 
 
 def _counts(
-    readouts: tuple[str, ...], phenotypes: list[Phenotype], _samples: Any, batch: Batch, _start: int
+    readouts: tuple[str, ...],
+    phenotypes: list[Phenotype],
+    tops: dict[str, int],
+    samples: Any,
+    batch: Batch,
+    _start: int,
 ) -> Arrays:
+    """`tops` gives the row of the samples that holds a species' ymax."""
     ok = batch.status == Status.OK
     levels = dict(
         zip(readouts, batch.values.reshape(len(ok), len(readouts), ok.shape[1]).swapaxes(0, 1), strict=True)
     )
-    holds = [ok & phenotype.holds(levels) for phenotype in phenotypes]
+    sampled = {species: samples[row] for species, row in tops.items()}
+    holds = [ok & phenotype.holds(levels, sampled) for phenotype in phenotypes]
     return {"counts": np.sum([*holds, ok & ~np.any(holds, axis=0), ~ok], axis=2).T}
 
 
@@ -275,11 +291,19 @@ def _is_named_condition(model: Model, text: str) -> bool:
     return isinstance(model, LogicNetwork) and text in model.conditions and not model.has_name(text)
 
 
-def _knock_out(_model: Model, species: str) -> dict[str, float]:
-    return {Kind.CLAMP.of(species): 0.0}
+def _knock_out(model: Model, species: str) -> dict[str, float]:
+    """A gene that cannot reach a level reaches no higher one."""
+    if not isinstance(model, LogicNetwork) or model.levels_of(species):
+        return {Kind.CLAMP.of(species): 0.0}
+    levels = model.levels_beside(species)
+    return {Kind.CLAMP.of(level): 0.0 for level in levels[levels.index(model.readout(species)) :]}
 
 
 def _switch_on(model: Model, species: str) -> dict[str, float]:
+    """A gene at one level is above all the lower ones too."""
     if not isinstance(model, LogicNetwork):
         raise InputError(f"Give the input its value, as in '{species}=1'.")
-    return {Kind.CLAMP.of(species): float(len(model.levels_of(species)) or 1)}
+    if not (levels := model.levels_of(species)):
+        levels = model.levels_beside(species)
+        levels = levels[: levels.index(model.readout(species)) + 1]
+    return {Kind.CLAMP.of(level): model.parameter(Kind.YMAX.of(level)).value or 1.0 for level in levels}

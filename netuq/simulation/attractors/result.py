@@ -39,9 +39,11 @@ class Attractors(Result):
 
     `counts` has a row per parameter set and a column per attractor: how many of the set's `samples` starts
     reached it, or -1 if it was not found there. `tops` is each species' full level, in a logic network.
+    `setting` has the values that the search gave the model.
     """
 
     model: Model
+    setting: dict[str, float]
     names: tuple[str, ...]
     attractors: list[Attractor]
     counts: NDArray[np.int_]
@@ -101,12 +103,12 @@ class Attractors(Result):
         return self._beside(*self.comparison.table(self.attractors, self.tops))
 
     def start_on(self, attractor: int) -> dict[str, float]:
-        """A condition that starts a simulation on the attractor with that number."""
+        """A condition that starts a simulation on that attractor, under the values of the search."""
         if attractor not in range(1, len(self) + 1):
             raise InputError(f"There is no attractor {attractor}: they count from 1 to {len(self)}.")
         ruled = dict(self.model.equations.assignment_rules) if isinstance(self.model, KineticModel) else {}
         levels = zip(self.names, self.attractors[attractor - 1].state.tolist(), strict=True)
-        return {f"y0({name})": level for name, level in levels if name not in ruled}
+        return self.setting | {f"y0({name})": level for name, level in levels if name not in ruled}
 
     def summary(self) -> str:
         cycles = sum(each.is_cycle for each in self.attractors)

@@ -41,3 +41,14 @@ def test_a_workbook_keeps_it_and_numbered_names_make_none(network, tmp_path):
     network.save(tmp_path / "genes.xlsx")
     assert nq.load(tmp_path / "genes.xlsx").genes == {"X": ("X_1", "X_2")}
     assert not replace(network, species=[replace(part, notes=()) for part in network.species]).genes
+
+
+def test_its_levels_keep_their_order_when_renamed_or_sorted(network):
+    assert network.change_species("X_1", id="Xlow").genes == {"X": ("Xlow", "X_2")}
+    assert replace(network, species=network.species[::-1]).genes == {"X": ("X_1", "X_2")}
+
+
+def test_fates_keep_its_levels_in_order(network):
+    options = {"phenotypes": ["X == 2", "X == 0"], "samples": 4, "seed": 1, "workers": 1}
+    assert nq.fates(network, mutants="X_1", **options).table.iloc[1, :2].tolist() == [0, 1]
+    assert nq.fates(network.set("w(In)=0"), inputs="X_2", **options).table.iloc[0, :2].tolist() == [1, 0]

@@ -253,3 +253,15 @@ def test_what_dies_out_is_at_0(kinetic):
         kinetic("-> X; X * (X - 1) * (3 - X); X = 0"), starts={"X": "uniform(0, 4)"}, samples=50
     ).table
     assert table["X"].tolist() == [pytest.approx(3), 0]
+
+
+def test_a_start_on_an_attractor_stays_there_under_the_condition_of_the_search(antimony):
+    switch = network(["=> S", "S & !B => A", "S & !A => B"], "w(S)=0")
+    computed = antimony(TOGGLE.replace("a = 3; U = 0", "a = k * U; k = 1; U = 1"))
+    for model, options in (
+        (switch, {"condition": "w(S)=0.9; n=4"}),
+        (computed, {"condition": "k=3", "starts": {"y0": "uniform(0, 4)"}}),
+    ):
+        result = found(model, samples=20, **options)
+        state = nq.steady_state(model, condition=result.start_on(2))
+        assert state.values == pytest.approx(result.table.loc[2, list(state.readouts)].tolist(), abs=1e-5)

@@ -72,3 +72,21 @@ def test_a_mutant_may_lack_two_species():
     table = nq.fates(RACE, mutants=["A; B", "A; clamp(S)=1"], **options).table.droplevel("input")
     assert table.loc["A; B knockout"].tolist() == [0, 0, 1, 0]
     assert table.loc["A; clamp(S)=1"].tolist() == [0, 1, 0, 0]
+
+
+def test_on_means_half_of_the_ymax_that_the_wild_type_has():
+    chain = nq.LogicNetwork.from_rules(["=> A", "A => B"])
+    options = {"phenotypes": "B", "samples": 20, "seed": 1, "workers": 1}
+    for given in ({"condition": "ymax(B)=0.4"}, {"vary": {"ymax(B)": "uniform(0.1, 1)"}}):
+        table = nq.fates(chain, mutants="weak: ymax(B)=0.04", **given, **options).table
+        assert table["B"].tolist() == [1, 0]
+    doubled = chain.set("ymax(A)=2; w(A)=0")
+    assert nq.fates(doubled, inputs="A", **options | {"phenotypes": "A"}).table["A"].item() == 1
+
+
+@pytest.mark.parametrize("engine", ["roadrunner", "compiled"])
+def test_what_has_died_out_in_a_kinetic_model_is_not_above_0(antimony, engine):
+    model = antimony("A -> B; k * A; A = 1; B = 0; k = 1")
+    options = {"vary": {"k": "uniform(0.1, 2)"}, "samples": 20, "seed": 1, "workers": 1, "engine": engine}
+    table = nq.fates(model, phenotypes=["A > 0", "A < 0", "B > 0"], **options).table
+    assert table.iloc[0, :3].tolist() == [0, 0, 1]
