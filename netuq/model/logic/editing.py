@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from statistics import median
 from typing import NamedTuple
 
 from netuq.errors import InputError
@@ -24,6 +25,12 @@ class FixedInteraction(NamedTuple):
 def unused_id(taken: Collection[str], first: int) -> str:
     """The first of r{first}, r{first + 1}, ... that is free."""
     return next(id_ for number in count(first) if (id_ := f"r{number}") not in taken)
+
+
+def median_kinetics(reactions: Sequence[Reaction]) -> tuple[float, float]:
+    """The median n and EC50 of the regulated reactions."""
+    regulated = [each for each in reactions if each.reactants] or [Reaction("", (), "")]
+    return median(each.n for each in regulated), median(each.EC50 for each in regulated)
 
 
 def renamed(reaction: Reaction, old: str, new: str) -> Reaction:

@@ -16,6 +16,7 @@ from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.logic.editing import (
     FixedInteraction,
     interactions_with,
+    median_kinetics,
     renamed,
     unused_id,
     with_fixed,
@@ -288,12 +289,14 @@ class LogicNetwork(Model):
     def add_reaction(self, rule: str, *, id: str | None = None, **fields: Any) -> Self:
         """A copy with a further, last reaction, as in `add_reaction("A & !B => C", w=0.5)`.
 
-        The `fields` are those of a `Reaction`: `w`, `n`, `EC50`, `module` and `notes`.
+        The `fields` are those of a `Reaction`: `w`, `n`, `EC50`, `module` and `notes`. Without them,
+        `n` and `EC50` are the network's medians.
         """
         if id in self._reaction_positions:
             raise InputError(f"There is a reaction {id} already. Give another ID, or use change_reaction.")
         id = id or unused_id({*self._reaction_positions, *self.species_ids}, len(self.reactions) + 1)
-        reaction = _changed(Reaction(id, *self._parser.rule(rule)), fields)
+        n, ec50 = median_kinetics(self.reactions)
+        reaction = _changed(Reaction(id, *self._parser.rule(rule), n=n, EC50=ec50), fields)
         return replace(self, reactions=(*self.reactions, reaction))
 
     def change_reaction(self, reaction: str | int, *, rule: str | None = None, **fields: Any) -> Self:

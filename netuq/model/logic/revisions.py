@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import median
 from typing import NamedTuple
 
 from netuq.errors import InputError, Problems
-from netuq.model.logic.editing import unused_id
+from netuq.model.logic.editing import median_kinetics, unused_id
 from netuq.model.logic.expression import NOT, Expression, signed_species, to_text
 from netuq.model.logic.gates import Gate, switched
 from netuq.model.logic.network import LogicNetwork
@@ -146,9 +145,8 @@ def replacements(gate: Gate, reactions: Sequence[Reaction]) -> tuple[Reaction, .
 
 
 def usual_kinetics(network: LogicNetwork) -> tuple[float, float]:
-    """The n and the EC50 of a new reaction: the medians of the regulated ones."""
-    regulated = [each for each in network.reactions if each.reactants] or [Reaction("", (), "")]
-    return median(each.n for each in regulated), median(each.EC50 for each in regulated)
+    """The n and the EC50 of a new reaction."""
+    return median_kinetics(network.reactions)
 
 
 def revised(network: LogicNetwork, revisions: Iterable[Revision], *, marked: bool = True) -> LogicNetwork:

@@ -21,6 +21,11 @@ def test_an_added_reaction_acts_as_an_or():
     assert len(NETWORK.reactions) == 5
 
 
+def test_an_added_reaction_is_as_steep_as_the_others():
+    added = NETWORK.set("n=4; EC50=0.4").add_reaction("A => D").add_reaction("B => C", n=2).reactions[-2:]
+    assert [(each.n, each.EC50) for each in added] == [(4, 0.4), (2, 0.4)]
+
+
 @pytest.mark.parametrize("name", ["r3", 3, "!B & A => C"])
 def test_a_reaction_is_named_by_id_number_or_rule(name):
     assert rules(NETWORK.remove_reaction(name)) == ["=> A", "=> B", "B => D", "C => D"]
