@@ -68,7 +68,7 @@ def read_distributions(
     selections = {}
     for selector in given:
         with located(f"{label} {selector}"):
-            selections[selector] = _without_deleted(select(selector))
+            selections[selector] = without_deleted(select(selector))
     broadest_first = sorted(given, key=lambda selector: _narrowness(selector, selections[selector]))
     winners = {member.name: selector for selector in broadest_first for member in selections[selector]}
     found: dict[str, Distribution] = {}
@@ -84,7 +84,7 @@ def read_distributions(
     return {name: found[name] for name in winners}
 
 
-def _without_deleted(members: Sequence[Parameter]) -> Sequence[Parameter]:
+def without_deleted(members: Sequence[Parameter]) -> Sequence[Parameter]:
     """A weight of 0 takes a reaction out of the network, and varying the weights must not put it back.
 
     A selection of only such weights asks for just that.

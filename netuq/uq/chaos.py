@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from netuq import limits
 from netuq.engines.ensemble import Ensemble
-from netuq.engines.job import NOT_OK, Batch, Engine, Job
+from netuq.engines.job import Batch, Engine, Job
 from netuq.errors import InputError, MissingExtraError, SimulationError, require_count
 from netuq.runtime.blocks import RunOptions
 from netuq.sampling.designs import PAGE, Floats, RandomDesign
 from netuq.sampling.distributions import FROM_SCIPY, Distribution
+from netuq.validation.cautions import cause_counts, cause_sentences
 
 # Past this many of their own scales, the tails hold less than rounding.
 _REACH = {"normal": 12.0, "laplace": 60.0}
@@ -104,8 +105,8 @@ class Fit:
     engine: str
     values: Floats
     held_out: Floats
-    # The samples in which each run did not end well.
-    failed: NDArray[np.intp]
+    # The `cause_counts` of the runs that did not end well.
+    causes: NDArray[np.int64]
 
     def check(self) -> tuple[Floats, Floats]:
         """The simulated and the predicted values of the held-out samples."""
@@ -113,17 +114,14 @@ class Fit:
 
     def replace_engine(self, ensemble: Ensemble) -> None:
         """Replace an ensemble's engine, unless a simulation did not end well: that would be filled in."""
-        if not self.failed.any() and np.isnan(self.values).any():
+        if not self.causes.any() and np.isnan(self.values).any():
             raise SimulationError(
                 "In some of the samples behind the expansion a readout does not exist, as when a curve has "
                 "no period. No polynomial can stand for that. Use another method."
             )
-        if failed := int(np.isnan(self.values).any(axis=0).sum()):
-            raise SimulationError(
-                f"In {failed:,} of the {self.values.shape[1]:,} samples behind the expansion a run "
-                f"{NOT_OK}, which no polynomial can stand for. "
-                "Use another method, or read the runs at a time with `until`."
-            )
+        effect = "No polynomial can stand for that. Use another method."
+        if lost := cause_sentences(self.causes, self.values.shape[1], effect, "samples behind the expansion"):
+            raise SimulationError(lost[0])
         ensemble.engine = self.expansion
 
     def figures(self) -> dict[str, int]:
@@ -184,7 +182,7 @@ class Chaos:
             self.ensemble.engine.name,
             values,
             samples[:, self.training :],
-            np.count_nonzero(status, axis=1),
+            cause_counts(status),
         )
 
 

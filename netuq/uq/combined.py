@@ -35,7 +35,7 @@ from netuq.uq.layouts import SaltelliDesign
 from netuq.uq.options import ScoredNetwork
 from netuq.uq.sensitivity.indices import sobol_indices
 from netuq.validation.assay import Assay
-from netuq.validation.cautions import posterior_cautions, undetermined_problems
+from netuq.validation.cautions import posterior_cautions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,7 +118,7 @@ class CombinedAnalysis(GateOptions, ErrorOptions, ScoredNetwork[CombinedStudy]):
         switches = {}
         if network.kind == "logic" or self.and_to_or or self.or_to_and:
             switches = switch_distributions(logic_network(network), self.chances(), self.among)
-        design = self.joint_design(network, switches, self.threshold_parameter, count, "monte-carlo")
+        design = self.joint_design(network, switches, self.threshold_parameter(network), count, "monte-carlo")
         assay = Assay(network, experiments, self, design.names)
         sources = ["gates" if name in switches else "parameters" for name in design.names]
         procedure = ["Validation was repeated with the sources of uncertainty sampled together."]
@@ -149,7 +149,7 @@ class CombinedAnalysis(GateOptions, ErrorOptions, ScoredNetwork[CombinedStudy]):
                 pairs, scores.correct[None].astype(float), self.running
             ).items():
                 shares[name] = indices[0]
-        cautions = undetermined_problems(scores.undetermined, "samples behind the shares of the variance")
+        cautions = scores.problems(plan.assay, "samples behind the shares of the variance")
         plan = replace(plan, cautions=(*cautions, *posterior_cautions(self.vary)))
         return plan.run(CombinedStudy, self.running, shares=shares)
 

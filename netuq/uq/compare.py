@@ -250,7 +250,8 @@ class ComparisonAnalysis(VaryOptions, ScoredModel[Comparison]):
             require_choice("option", name, list(_case_options(GateAnalysis) if of_gates else _CASE_OPTIONS))
         declaration = GateAnalysis if of_gates else ParameterAnalysis
         options = {**self.options_for(declaration), **case, "seed": seed}
-        if "threshold" in case and isinstance(options["vary"], Mapping) and "threshold" in options["vary"]:
+        threshold = self.threshold_parameter(self.model).name
+        if "threshold" in case and isinstance(options["vary"], Mapping) and threshold in options["vary"]:
             raise InputError("The threshold is varied, so setting it would change nothing. Leave one out.")
         return declaration(self.model, self.experiments, **options).prepare()
 

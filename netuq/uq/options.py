@@ -61,10 +61,9 @@ class ScoredAnalysis(Scoring, LongAnalysis[Outcome]):
 
     engine: EngineOption = "auto"
 
-    @property
-    def threshold_parameter(self) -> Parameter:
+    def threshold_parameter(self, model: Model) -> Parameter:
         """The threshold, which can be varied beside the model's parameters."""
-        return Conventions.of(self).threshold_parameter
+        return Conventions.of(self).threshold_parameter(model)
 
     def options_for(self, other: type) -> dict[str, Any]:
         """The values of the options that another analysis has too."""

@@ -12,7 +12,6 @@ import numpy as np
 
 from netuq.analysis import analysis
 from netuq.engines.ensemble import Ensemble, require_room
-from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
 from netuq.errors import counted, listed, require_choice
 from netuq.model.labels import species_labels
 from netuq.model.readouts import missing_sentences, readout_name
@@ -22,6 +21,7 @@ from netuq.uq.all_or_none import share_columns
 from netuq.uq.chaos import POOR_FIT, Chaos, expansion_methods, relative_error
 from netuq.uq.options import DesignOptions, method_named
 from netuq.uq.responses import Outputs, ReadModel
+from netuq.validation.cautions import cause_sentences
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,11 +128,6 @@ class OutputStudy(Result):
 
     def problems(self) -> list[str]:
         problems = list(self.cautions)
-        if self.failed:
-            problems.append(
-                f"{self.failed:,} of {self.samples:,} samples {NOT_OK}. "
-                f"The statistics describe only the others. {NOT_OK_REMEDY}"
-            )
         for name, counts in self.table.groupby("output", sort=False)["absent"] if self._absent.any() else ():
             if count := counts.max():
                 where = f"in {count:,} of {self.samples:,} samples"
@@ -215,19 +210,20 @@ class OutputAnalysis(DesignOptions, ReadModel[OutputStudy]):
             errors = np.where(response.constant(fit.values), 0.0, relative_error(*fit.check()))
             engine, figures = fit.engine, {**fit.figures(), "relative_error": errors.max()}
         method = method_named(self.method) if isinstance(design, RandomDesign) else None
-        outputs, failed = response.measure(ensemble, self.running)
+        measured = response.measure(ensemble, self.running)
+        lost = cause_sentences(measured.causes, len(design), "The statistics describe only the others.")
         return OutputStudy(
             provenance=response.provenance(engine, getattr(design, "seed", None), method=method),
             title=self.title,
             procedure=self.sampling_methods(design),
             response=response,
             design=design,
-            values=outputs,
-            failed=int(failed[0]),
+            values=measured.values,
+            failed=measured.failed,
             nominal=response.read(nominal.values[:, 0]),
             held_out_errors=errors,
             expansion=figures,
-            cautions=self.cautions,
+            cautions=(*self.cautions, *lost),
         )
 
 

@@ -21,7 +21,7 @@ class ParameterAnalysis(DesignOptions, ScoredModel[AccuracyStudy]):
     """
 
     def prepare(self) -> Callable[[], AccuracyStudy]:
-        design = self.chosen_design(self.model, 10_000, (self.threshold_parameter,))
+        design = self.chosen_design(self.model, 10_000, (self.threshold_parameter(self.model),))
         assay = Assay(self.model, self.experiments, self, design.names)
         chaos = self.chaos(assay.job, design, self.engine)
         procedure = [

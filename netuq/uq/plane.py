@@ -16,7 +16,7 @@ from netuq.engines.ensemble import Ensemble
 from netuq.errors import InputError, require_count
 from netuq.model.base import require_model
 from netuq.model.parameters import Parameter
-from netuq.model.variation import design_of
+from netuq.model.variation import design_of, without_deleted
 from netuq.options import name_and_value
 from netuq.results import Result
 from netuq.sampling.designs import Design, Floats
@@ -25,7 +25,7 @@ from netuq.uq.data_errors import span
 from netuq.uq.layouts import GridDesign
 from netuq.uq.options import ScoredModel, VaryOptions, number
 from netuq.validation.assay import Assay, varies
-from netuq.validation.cautions import posterior_cautions, undetermined_problems
+from netuq.validation.cautions import posterior_cautions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,7 +110,7 @@ class PlaneAnalysis(VaryOptions, ScoredModel[AccuracyPlane]):
     points: Annotated[int, Option("How many values each axis has.")] = 41
 
     def prepare(self) -> Callable[[], AccuracyPlane]:
-        model, over, threshold = self.model, self.over, self.threshold_parameter
+        model, over, threshold = self.model, self.over, self.threshold_parameter(self.model)
         require_model(model)
         if not isinstance(over, Mapping) or len(over) != 2:
             raise InputError(
@@ -128,11 +128,14 @@ class PlaneAnalysis(VaryOptions, ScoredModel[AccuracyPlane]):
             )
         count = self.points**2 * len(inner or [0])
         limits.require_within("The number of samples", count, limits.SAMPLES, "Use fewer points or samples.")
-        members = [(threshold,) if name.strip() == "threshold" else model.select(name) for name in over]
+        members = [
+            (threshold,) if name.strip() == threshold.name else without_deleted(model.select(name))
+            for name in over
+        ]
         axes = [
             _axis(name, over[name], self.points, chosen) for name, chosen in zip(over, members, strict=True)
         ]
-        design = _grid(members, axes, inner)
+        design = _grid(members, axes, inner, threshold.name)
         assay = Assay(model, self.experiments, self, design.names)
         ensemble = Ensemble(assay.job, design, self.engine)
         nominal = _shared_value(members[0]), _shared_value(members[1])
@@ -162,18 +165,18 @@ class PlaneAnalysis(VaryOptions, ScoredModel[AccuracyPlane]):
             title="Validation accuracy" if inner is None else f"Mean accuracy under {self.varied}",
             procedure=[*procedure, "The value on an axis took the place of any other."],
             samples=ensemble.count,
-            cautions=undetermined_problems(undetermined) + posterior_cautions(self.vary),
+            cautions=scores.problems(assay) + posterior_cautions(self.vary),
         )
 
 
 plane = analysis(PlaneAnalysis, "plane")
 
 
-def _shared_value(members: tuple[Parameter, ...]) -> float:
+def _shared_value(members: Sequence[Parameter]) -> float:
     return members[0].value if len({member.value for member in members}) == 1 else np.nan
 
 
-def _axis(name: str, ends: Sequence[float], points: int, members: tuple[Parameter, ...]) -> Floats:
+def _axis(name: str, ends: Sequence[float], points: int, members: Sequence[Parameter]) -> Floats:
     if not (np.shape(ends) == (2,) and all(isinstance(end, Real) for end in ends) and ends[0] < ends[1]):
         raise InputError(f"The axis {name} needs a low and then a high end, not {ends!r}.")
     values = np.linspace(ends[0], ends[1], points)
@@ -182,7 +185,9 @@ def _axis(name: str, ends: Sequence[float], points: int, members: tuple[Paramete
     return values
 
 
-def _grid(members: list[tuple[Parameter, ...]], axes: list[Floats], inner: Design | None) -> GridDesign:
+def _grid(
+    members: list[Sequence[Parameter]], axes: list[Floats], inner: Design | None, last: str
+) -> GridDesign:
     first, second = ({member.name for member in chosen} for chosen in members)
     if first == second:
         raise InputError("The two axes set the same parameters. Change one.")
@@ -190,7 +195,7 @@ def _grid(members: list[tuple[Parameter, ...]], axes: list[Floats], inner: Desig
     # An axis overrides `vary`, and the narrower axis the wider.
     for axis in sorted((0, 1), key=lambda axis: -len(members[axis])):
         rows |= {member.name: axis for member in members[axis]}
-    names = tuple(sorted(rows, key=lambda name: name == "threshold"))
+    names = tuple(sorted(rows, key=lambda name: name == last))
     if inner is not None:
         limits.require_within(
             "The number of values in `vary`", len(inner) * len(inner.names), limits.KEPT_VALUES

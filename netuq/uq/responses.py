@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,7 @@ from netuq.runtime.blocks import RunOptions
 from netuq.sampling.designs import Floats
 from netuq.uq.accuracy.scoring import Scorer, score
 from netuq.validation.assay import Assay
+from netuq.validation.cautions import cause_counts
 
 # A spread below this share of an output's size is the solver's error, and says nothing about parameters.
 _RESOLUTION = 1e-7
@@ -75,6 +76,19 @@ class ReadModel(LongAnalysis[Outcome]):
         return own_parameters(self.model, condition)
 
 
+class Measured(NamedTuple):
+    """Each output for each sample, the samples in which a run did not end well, and their `cause_counts`.
+
+    Any other NaN is a feature that does not exist, or a formula that is undefined. An accuracy is never NaN,
+    so `cautions` tells of those.
+    """
+
+    values: Floats
+    failed: int
+    causes: NDArray[np.int64]
+    cautions: list[str]
+
+
 class Response(ABC):
     """The outputs of a job, each described by an entry in every list of `labels`."""
 
@@ -82,11 +96,8 @@ class Response(ABC):
     labels: dict[str, Any]
 
     @abstractmethod
-    def measure(self, ensemble: Ensemble, running: RunOptions) -> tuple[Floats, NDArray[np.intp]]:
-        """Each output for each sample, and for each output the samples in which a run did not end well.
-
-        Any other NaN is a feature that does not exist, or a formula that is undefined.
-        """
+    def measure(self, ensemble: Ensemble, running: RunOptions) -> Measured:
+        """Run every sample."""
 
     @abstractmethod
     def provenance(self, engine: str, seed: int | None, **more: object) -> Provenance:
@@ -114,10 +125,11 @@ class Accuracy(Response):
         self.assay, self.job = assay, assay.job
         self.labels = {"output": ["accuracy"]}
 
-    def measure(self, ensemble: Ensemble, running: RunOptions) -> tuple[Floats, NDArray[np.intp]]:
+    def measure(self, ensemble: Ensemble, running: RunOptions) -> Measured:
         scores = score(ensemble, Scorer(self.assay), running)
         accuracy = scores.correct / len(self.assay.observed)
-        return accuracy[None], np.array([np.count_nonzero(scores.undetermined)])
+        failed = int(np.count_nonzero(scores.undetermined))
+        return Measured(accuracy[None], failed, scores.causes, scores.missing(self.assay))
 
     def provenance(self, engine: str, seed: int | None, **more: object) -> Provenance:
         return self.assay.provenance(engine, seed, **more)
@@ -159,12 +171,12 @@ class Outputs(Response):
         """The outputs with the axes time, readout and sample."""
         return outputs.reshape(len(self.run.times), len(self.run.readouts), -1)
 
-    def measure(self, ensemble: Ensemble, running: RunOptions) -> tuple[Floats, NDArray[np.intp]]:
+    def measure(self, ensemble: Ensemble, running: RunOptions) -> Measured:
         batch = ensemble.collected(running)
         values = self.read(batch.values)
         # A rule may be infinite in a run that ended well, which no statistic survives.
         values[~np.isfinite(values)] = np.nan
-        return values, np.full(len(values), np.count_nonzero(batch.status[-1]))
+        return Measured(values, int(np.count_nonzero(batch.status[-1])), cause_counts(batch.status[-1:]), [])
 
     def provenance(self, engine: str, seed: int | None, **more: object) -> Provenance:
         end = self.run.times[-1]

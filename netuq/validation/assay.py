@@ -11,8 +11,9 @@ from netuq.errors import InputError, Problems, listed
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.experiments import OUTCOMES, Experiments
+from netuq.model.maths import symbols
 from netuq.model.perturbations import effective
-from netuq.model.readouts import readout_name
+from netuq.model.readouts import parse_readout, readout_name
 from netuq.results import Provenance
 from netuq.validation.conventions import RULES_EXPLAINED, Conventions, Scoring, unit_of
 
@@ -25,7 +26,7 @@ def varies(vary: object) -> bool:
 class Assay:
     """Each distinct condition is one run, which reads only what its experiments need.
 
-    `varied` names the columns of the samples. A last one named `threshold` belongs to the scoring.
+    `varied` names the columns of the samples. The last may be the threshold, which belongs to the scoring.
     """
 
     def __init__(
@@ -44,8 +45,8 @@ class Assay:
         self.model, self.experiments, self.conventions = model, experiments, Conventions.of(options)
         self.observed = np.array([OUTCOMES.index(row.observed) for row in experiments], dtype=np.int8)
         self.unit = unit_of(model)
-        self._varies_threshold = "threshold" in varied[-1:]
-        varied = varied[: len(varied) - self._varies_threshold]
+        self.varies_threshold = self.conventions.threshold_parameter(model).name in varied[-1:]
+        varied = varied[: len(varied) - self.varies_threshold]
         self.resolved = resolved_rows(model, experiments)
         self._refuse_idle_settings(varied)
 
@@ -74,7 +75,7 @@ class Assay:
 
     def calls(self, samples: NDArray[np.float64], batch: Batch) -> NDArray[np.int8]:
         """Each experiment's position in `CALLS`, with a column per sample."""
-        thresholds = samples[-1] if self._varies_threshold else None
+        thresholds = samples[-1] if self.varies_threshold else None
         return self.conventions.calls(batch.values, self.rows, thresholds, self.unit)
 
     def methods(self) -> str:
@@ -120,6 +121,12 @@ class Assay:
                     f"'{row.control + row.treatment}'. If an input's weight was left at 0, give it a value, "
                     "as in --set 'w(Stretch)=0.7'."
                 )
+
+
+def parts_read(model: Model, readout: str) -> set[str]:
+    """The IDs on which a readout depends: the levels of a gene, or all that a formula or a feature reads."""
+    parsed = parse_readout(model, readout)
+    return set(parsed.levels).union(*(symbols(feature.curve) for feature in parsed.features.values()))
 
 
 def resolved_rows(model: Model, experiments: Experiments) -> list[tuple[Condition, Condition, str]]:

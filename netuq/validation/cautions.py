@@ -1,11 +1,9 @@
 """What results say of doubtful experiments, of runs that did not end well, and of a posterior."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.engines.job import NOT_OK, NOT_OK_REMEDY, TIE_REMEDY, Status
+from netuq.engines.job import TIE_REMEDY, Status
 from netuq.errors import listed
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
@@ -13,6 +11,7 @@ from netuq.model.perturbations import Perturbation, effective, is_stimulus
 from netuq.results import Result
 from netuq.validation.assay import Assay
 
+NOT_CORRECT = "Its experiments count as undetermined and not correct."
 CAUSES = {
     Status.UNSETTLED: "did not settle (give `until` to read at a time)",
     Status.FAILED: "failed",
@@ -50,13 +49,17 @@ def _drops_stimulus(model: Model, control: Condition, treatment: Condition) -> b
     return stimulated and bool(Perturbation(treatment).knockdowns(model))
 
 
-def undetermined_problems(undetermined: NDArray[Any], what: str = "samples") -> list[str]:
-    """The caution for samples that have an undetermined experiment, if any has."""
-    if not (failed := np.count_nonzero(undetermined)):
-        return []
+def cause_counts(status: NDArray[np.int8]) -> NDArray[np.int64]:
+    """For each of `CAUSES`, how many samples have such a run. `status` has a row per run."""
+    return np.array([np.count_nonzero((status == cause).any(axis=0)) for cause in CAUSES])
+
+
+def cause_sentences(counts: NDArray[np.int64], samples: int, effect: str, what: str = "samples") -> list[str]:
+    """A caution for each of the `cause_counts` that is above 0."""
     return [
-        f"In {failed:,} of {undetermined.size:,} {what} a run {NOT_OK}. "
-        f"Its experiments count as undetermined and not correct. {NOT_OK_REMEDY}"
+        f"In {count:,} of {samples:,} {what} a run {cause}. {effect}"
+        for cause, count in zip(CAUSES.values(), counts, strict=True)
+        if count
     ]
 
 

@@ -86,9 +86,7 @@ class Conventions:
         conventions = cls(
             rule, _DEFAULT_THRESHOLDS[rule] if threshold is None else threshold, until, protocol
         )
-        conventions.threshold_parameter.range.require(
-            f"The threshold of the {rule} rule", conventions.threshold
-        )
+        conventions._threshold_range.require(f"The threshold of the {rule} rule", conventions.threshold)
         return conventions
 
     @property
@@ -107,11 +105,13 @@ class Conventions:
         )
 
     @property
-    def threshold_parameter(self) -> Parameter:
-        """The threshold as something that a study can vary."""
-        return Parameter(
-            "threshold", "threshold", 0, self.threshold, Range(float(self.rule == "fold"), open=True)
-        )
+    def _threshold_range(self) -> Range:
+        return Range(float(self.rule == "fold"), open=True)
+
+    def threshold_parameter(self, model: Model) -> Parameter:
+        """The threshold as something that a study can vary. A model's own `threshold` keeps that name."""
+        name = "threshold(rule)" if "threshold" in getattr(model, "ids", ()) else "threshold"
+        return Parameter(name, "threshold", 0, self.threshold, self._threshold_range)
 
     def calls(
         self, values: Floats, rows: NDArray[np.intp], thresholds: Floats | None = None, unit: float = 1.0

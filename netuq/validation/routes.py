@@ -15,7 +15,7 @@ REASONS = {
     "wrong sign": "a response in the wrong direction",
     "below threshold": "a response too weak to count",
     "unobserved change": "a change that was not observed",
-    "undetermined": "a run that failed or did not settle",
+    "undetermined": "a run that failed, did not settle or was tied",
 }
 
 
@@ -38,15 +38,17 @@ def trace(
     contrasts = {pair: Contrast(network, graph, *pair) for pair in {row[:2] for row in assay.resolved}}
     rows = zip(assay.resolved, assay.observed.tolist(), calls.tolist(), changes.tolist(), strict=True)
     return tuple(
-        _route(contrasts[control, treatment], readout, observed - 1, call, change)
+        _route(contrasts[control, treatment], readout, network.has_name(readout), observed - 1, call, change)
         for (control, treatment, readout), observed, call, change in rows
     )
 
 
-def _route(contrast: Contrast, readout: str, observed: int, call: int, change: float) -> Route:
-    """`observed` is a sign, and `call` a position in `CALLS`."""
+def _route(
+    contrast: Contrast, readout: str, is_level: bool, observed: int, call: int, change: float
+) -> Route:
+    """`observed` is a sign, and `call` a position in `CALLS`. A formula may fall as its species rise."""
     shortest, signed, possible = contrast.shortest(readout), None, None
-    if observed:
+    if observed and is_level:
         try:
             signed = contrast.signed(readout, observed)
             possible = signed is not None

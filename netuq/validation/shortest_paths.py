@@ -16,6 +16,7 @@ from netuq.model.logic.expression import signed_species
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.parameters import ANTAGONIST_KINDS, Kind, Parameter, owner_of
 from netuq.model.signals import Dosing
+from netuq.validation.assay import parts_read
 
 Path = tuple[str, ...]
 # A species, and whether it rises (1) or falls (-1).
@@ -71,8 +72,8 @@ class Contrast:
         return min(filter(None, paths), key=len, default=None)
 
     def _ends(self, readout: str) -> tuple[str, ...]:
-        """A path reaches a multi-valued gene at any of its levels."""
-        return self._network.levels_of(readout) or (readout,)
+        """A path reaches a multi-valued gene at any of its levels, and a formula at any of its species."""
+        return tuple(sorted(parts_read(self._network, readout)))
 
     def _add_push(self, species: str, push: int) -> None:
         self.pushes[species] = push if self.pushes.get(species, push) == push else 0

@@ -9,7 +9,7 @@ from netuq.model.experiments import Experiment
 from netuq.model.logic.gates import Gate
 from netuq.model.logic.network import LogicNetwork
 from netuq.model.logic.revisions import revised, runs_without_weight, switches
-from netuq.model.parameters import Kind, kind_of, split_name
+from netuq.model.parameters import Kind, kind_of, owner_of, split_name
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
@@ -39,19 +39,18 @@ def set_in_place(model: AnyModel, values: Mapping[str, float], experiments: Iter
     plain = {name: value for name, value in values.items() if kind_of(name) != Kind.SWITCH}
     chosen = (model.gate(model.parameter(name)) for name in values if name not in plain and values[name])
     gates = [gate for gate in chosen if not gate.inert]
-    last = _last_numbered(experiments)
+    names = {name for row in experiments for name, _ in (*row.control, *row.treatment)}
+    names = {name for name in names if (split_name(name) or ("",))[0].lower() in ("w", "n", "ec50")}
+    rewired = {at for gate in gates for at in gate.regulated}
+    if lost := sorted(name for name in names if any(each.index in rewired for each in model.select(name))):
+        warn(
+            f"The experiments set {listed(lost)}, which a switch splits or merges. The study set that before "
+            "the switch, so `validate` may score this network differently."
+        )
+    last = max((int(owner) for owner in map(owner_of, names) if owner.isdecimal()), default=0)
     if all(last <= min(gate.regulated) for gate in gates):
         return model.set(values)
     # A switched OR merges all its reactants, whatever the switches of its inner ANDs.
     merged = {gate.species for gate in gates if gate.kind == "or"}
     outer = (gate for gate in gates if not (gate.label and gate.species in merged))
     return cast(AnyModel, revised(model.set(plain), switches(outer)))
-
-
-def _last_numbered(experiments: Iterable[Experiment]) -> int:
-    names = {name for row in experiments for name, _ in (*row.control, *row.treatment)}
-    parts = filter(None, map(split_name, names))
-    return max(
-        (int(owner) for kind, owner in parts if kind.lower() in ("w", "n", "ec50") and owner.isdecimal()),
-        default=0,
-    )

@@ -36,7 +36,7 @@ from netuq.model.parameters import LOGIC_RANGES, REACTION_KINDS, Kind, Parameter
 from netuq.runtime.blocks import Arrays, RunOptions, run_blocks
 from netuq.sampling.designs import Floats, GivenDesign
 from netuq.sampling.draws import Draws
-from netuq.validation.assay import Assay
+from netuq.validation.assay import Assay, parts_read
 from netuq.validation.conventions import Conventions
 
 Rows = NDArray[np.intp]
@@ -212,8 +212,11 @@ class Trials:
         # A loop that does not settle leaves its whole run undetermined, wherever the readout lies.
         if any(run.times[-1] == STEADY for run in assay.job.runs) and not reached.isdisjoint(in_loops):
             return np.arange(len(assay.resolved))
-        reached |= {gene for gene, levels in network.genes.items() if reached.intersection(levels)}
-        return np.flatnonzero([readout in reached for _, _, readout in assay.resolved])
+        return np.flatnonzero([not reached.isdisjoint(species) for species in self._read])
+
+    @cached_property
+    def _read(self) -> list[set[str]]:
+        return [parts_read(self.network, readout) for _, _, readout in self.assay.resolved]
 
     @cached_property
     def _downstream(self) -> dict[str, set[str]]:

@@ -119,8 +119,9 @@ class Validation(Result):
             from netuq.validation.routes import REASONS, trace
 
             routes = trace(self.assay, self.model, self.calls, self.treatment - self.control)
+            reasons = [REASONS.get(route.reason, "") for route in routes]
             table = table.assign(
-                reason=[REASONS.get(route.reason, "") for route in routes],
+                reason=np.where(self._absent, "a readout that does not exist", reasons),
                 route=[route.route for route in routes],
             )
         return table[~self.matches].reset_index(drop=True)
@@ -177,9 +178,8 @@ class Validation(Result):
         }
 
     def problems(self) -> list[str]:
-        absent = np.flatnonzero((self.calls == UNDETERMINED) & (self.status == Status.OK))
         effect = "The experiments that need it count as undetermined and not correct."
-        names = (self.assay.resolved[at][2] for at in absent)
+        names = (self.assay.resolved[at][2] for at in np.flatnonzero(self._absent))
         undetermined = [
             f"{count} of the experiments count as undetermined and not correct, because a run {cause}."
             for status, cause in CAUSES.items()
@@ -206,6 +206,10 @@ class Validation(Result):
         from netuq.plots.accuracy import validation_figure
 
         return validation_figure(self.by_group, self.confusion)
+
+    @property
+    def _absent(self) -> NDArray[np.bool_]:
+        return np.asarray((self.calls == UNDETERMINED) & (self.status == Status.OK))
 
     def _guessed(self, group: str) -> int:
         """How many of a group's experiments have its commonest outcome."""

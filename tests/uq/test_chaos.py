@@ -67,7 +67,7 @@ def test_an_expansion_that_cannot_be_fitted_is_refused(mechano, options, message
 
 
 def test_an_expansion_never_fills_in_unsettled_runs(ring):
-    with pytest.raises(nq.SimulationError, match="no polynomial"):
+    with pytest.raises(nq.SimulationError, match=r"did not settle .* No polynomial"):
         nq.uq.parameters(*ring, vary={"n": "uniform(7, 8)"}, method="chaos", order=1, seed=1)
 
 

@@ -18,6 +18,7 @@ from netuq.model.experiments import OUTCOMES, Experiment, Experiments
 from netuq.model.labels import species_labels
 from netuq.model.parameters import Kind, kind_of, name_list, owner_of
 from netuq.model.perturbations import Perturbation, effective
+from netuq.model.readouts import readout_name
 from netuq.model.variation import Vary
 from netuq.options import LongAnalysis, ModelInput, UntilOption, VaryOption
 from netuq.runtime.blocks import Arrays
@@ -84,7 +85,7 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
         candidate_edges = indicators(model)
         species = [name for name in model.species_ids if name not in candidate_edges]
         named = name_list("readouts", species if self.readouts is None else self.readouts)
-        readouts = list(dict.fromkeys(map(model.readout, named)))
+        readouts = list(dict.fromkeys(readout_name(model, name) for name in named))
         options = ScreenOptions(
             readouts=[*readouts, self.narrow] if self.narrow else readouts,
             background=_usual_background(done) if self.background is None else self.background,
@@ -167,7 +168,7 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
         """What is to be narrowed: in words, and in each draw."""
         if not self.narrow:
             return None, None
-        at = screen.readouts.index(self.model.readout(self.narrow))
+        at = screen.readouts.index(readout_name(self.model, self.narrow))
         name, prediction = self.narrow, control[at]
         if under := self.model.resolve(self.narrow_under):
             name = f"the change in {name} under {under}"

@@ -21,7 +21,6 @@ from netuq.sampling.draws import Draws
 from netuq.uq.accuracy.scoring import Scores
 from netuq.uq.chaos import POOR_FIT, expansion_methods
 from netuq.validation.assay import Assay
-from netuq.validation.cautions import undetermined_problems
 from netuq.validation.conventions import CALLS
 from netuq.validation.switching import set_in_place
 
@@ -200,7 +199,7 @@ class AccuracyStudy(Result):
 
     def methods(self) -> str:
         sentences = [*self.procedure, *expansion_methods(self.expansion), self.assay.methods()]
-        if "threshold" in self.design.names:
+        if self.assay.varies_threshold:
             sentences.append("Each sample had its own threshold in place of that value.")
         return " ".join(sentences)
 
@@ -210,7 +209,7 @@ class AccuracyStudy(Result):
         return {name: getattr(self, name) for name in figures} | expansion
 
     def problems(self) -> list[str]:
-        problems, checks = [*undetermined_problems(self.undetermined), *self.cautions], self.expansion
+        problems, checks = [*self.scores.problems(self.assay), *self.cautions], self.expansion
         if checks and (
             checks["calls_changed"] > 0.02
             or (checks["relative_error"] > POOR_FIT and checks["calls_changed"])

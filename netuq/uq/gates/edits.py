@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from netuq.analysis import Option, analysis
 from netuq.engines.ensemble import Ensemble
+from netuq.engines.job import NOT_OK
 from netuq.errors import InputError, listed, require_choice
 from netuq.model.logic.gates import SWITCHES
 from netuq.model.logic.network import LogicNetwork
@@ -29,7 +30,7 @@ from netuq.uq.gates.switches import (
 )
 from netuq.uq.options import ScoredNetwork
 from netuq.validation.assay import Assay
-from netuq.validation.cautions import undetermined_problems
+from netuq.validation.cautions import NOT_CORRECT
 from netuq.validation.conventions import UNDETERMINED, Conventions
 from netuq.validation.switching import set_in_place
 from netuq.validation.trials import Rows, Trials, free_revisions, revised_calls
@@ -118,7 +119,12 @@ class EditRanking(Result):
         return counts | {"correct": self.table["correct"].to_dict()}
 
     def problems(self) -> list[str]:
-        return undetermined_problems(self.table["undetermined"].to_numpy(), "edited networks")
+        if not len(edits := self.table.index[self.table["undetermined"] > 0]):
+            return []
+        return [
+            f"In {len(edits):,} of {len(self.table):,} edited networks a run {NOT_OK}, or lacked its "
+            f"readout: {listed(edits, 4)}. {NOT_CORRECT} Validate such a network to see the cause."
+        ]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"edits": self.table}

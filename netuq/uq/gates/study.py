@@ -138,7 +138,7 @@ class GateAnalysis(GateOptions, ScoredNetwork[GateStudy]):
         is_random = varies(self.vary) or any(switch.a < 1 for switch in switches.values())
         count = sample_count(self.samples, 10_000 if is_random else 1)
         method = method_named(self.method, SAMPLINGS)
-        design = self.joint_design(network, switches, self.threshold_parameter, count, method)
+        design = self.joint_design(network, switches, self.threshold_parameter(network), count, method)
         parts = [f"{SWITCHES[kind]}, p = {p:g}" for kind, p in chances.items() if p]
         if self.switch:
             parts.append(f"{listed(map(owner_of, switches_among(network, self.switch)), 4)} switched")

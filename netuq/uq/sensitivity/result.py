@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.engines.job import NOT_OK, NOT_OK_REMEDY
 from netuq.errors import listed
 from netuq.model.readouts import missing_sentences
 from netuq.results import Result
 from netuq.runtime.blocks import Arrays
 from netuq.uq.chaos import POOR_FIT
+from netuq.validation.cautions import NOT_CORRECT, cause_sentences
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,6 +57,7 @@ class Sensitivity(Result):
     evaluations: int
     scored: bool
     procedure: list[str]
+    causes: NDArray[np.int64]
     cautions: list[str]
 
     @property
@@ -191,15 +192,8 @@ class Sensitivity(Result):
 
     def problems(self) -> list[str]:
         problems, broken = list(self.cautions), self.described["status"] == "failed"
-        if failed := self.described["failed"].max():
-            result = (
-                f"These have no indices: {self._named(broken)}."
-                if broken.any()
-                else "Its experiments count as undetermined and not correct."
-            )
-            problems.append(
-                f"In {failed:,} of {self.evaluations:,} samples a run {NOT_OK}. {result} {NOT_OK_REMEDY}"
-            )
+        effect = f"These have no indices: {self._named(broken)}." if broken.any() else NOT_CORRECT
+        problems += cause_sentences(self.causes, self.evaluations, effect)
         absent = np.asarray(self.described["output"])[self.described["status"] == "absent"].tolist()
         problems += missing_sentences(absent, "in some samples", "It has no indices. Try narrower ranges.")
         if len(errors := self._errors) > 1 and errors.iloc[0] > _ROUGH * self._leaders.iloc[0]:

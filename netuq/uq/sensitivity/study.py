@@ -50,6 +50,8 @@ class _Found(NamedTuple):
     evaluations: int
     engine: str
     procedure: list[str]
+    causes: NDArray[np.int64]
+    cautions: list[str]
 
 
 @dataclass(kw_only=True)
@@ -139,7 +141,8 @@ class IndexOptions(VaryOptions):
                 evaluations=found.evaluations,
                 scored=isinstance(response, Accuracy),
                 procedure=[*self.parameter_methods(base), *found.procedure],
-                cautions=posterior_cautions(self.vary),
+                causes=found.causes,
+                cautions=posterior_cautions(self.vary) + found.cautions,
             )
 
         return work
@@ -172,7 +175,7 @@ class SensitivityAnalysis(IndexOptions, ScoredModel[Sensitivity]):
     """
 
     def prepare(self) -> Callable[[], Sensitivity]:
-        extra = (self.threshold_parameter,)
+        extra = (self.threshold_parameter(self.model),)
         base = self.base_design(self.model, self.vary, extra)
         assay = Assay(self.model, self.experiments, self, base.names)
         if self.index_method == "chaos" and len(assay.job.varied) < len(base.names):
@@ -224,8 +227,8 @@ def _sample(
     factor_count: int,
     running: RunOptions,
 ) -> _Found:
-    values, failed = response.measure(ensemble, running)
-    independent = values
+    values, count, causes, cautions = response.measure(ensemble, running)
+    independent, failed = values, np.full(len(values), count)
     if isinstance(ensemble.design, SaltelliDesign):
         # The variance behind Sobol indices is that of A and B alone.
         by_pair = values.reshape(len(values), -1, ensemble.design.stride)
@@ -236,7 +239,9 @@ def _sample(
         indices = estimate(values if usable.all() else values[usable])
     else:
         indices = {name: np.empty((0, factor_count)) for name in COLUMNS[method]}
-    return _Found(outputs, indices, ensemble.count, ensemble.engine.name, [response.methods()])
+    return _Found(
+        outputs, indices, ensemble.count, ensemble.engine.name, [response.methods()], causes, cautions
+    )
 
 
 def _expand(response: Response, chaos: Chaos, factors: Factors, running: RunOptions) -> _Found:
@@ -248,7 +253,7 @@ def _expand(response: Response, chaos: Chaos, factors: Factors, running: RunOpti
         labels = {"output": ["all changes", *(row.id for row in response.assay.experiments)]}
     values, coefficients, simulated, predicted = arrays
     gaps = (~np.isfinite(values)).sum(axis=1)
-    outputs = _statuses(response, values, np.minimum(gaps, fit.failed.sum()), gaps > 0)
+    outputs = _statuses(response, values, np.minimum(gaps, fit.causes.sum()), gaps > 0)
     usable = outputs["status"] == "ok"
     outputs["held_out_error"] = np.where(usable, relative_error(simulated, predicted), np.nan)
     squares = coefficients[usable] ** 2
@@ -265,7 +270,7 @@ def _expand(response: Response, chaos: Chaos, factors: Factors, running: RunOpti
         squares = np.vstack([squares.sum(axis=0), squares]) if whole["status"] == "ok" else squares
     indices = chaos_indices(fit.expansion.basis, squares, factors)
     procedure = [*expansion_methods(fit.figures()), response.methods()]
-    return _Found(labels | outputs, indices, fit.values.shape[1], fit.engine, procedure)
+    return _Found(labels | outputs, indices, fit.values.shape[1], fit.engine, procedure, fit.causes, [])
 
 
 def _statuses(
