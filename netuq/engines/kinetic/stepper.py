@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from netuq.engines.kinetic import driver
 from netuq.engines.kinetic.crossings import Trial, watch
+from netuq.engines.kinetic.depletion import overshoots
 from netuq.engines.kinetic.events import make_update
 from netuq.engines.kinetic.graph import Level, Node
 from netuq.engines.kinetic.pulses import is_blurred, leaps, rounding_noises, strain
@@ -178,7 +179,8 @@ class _Builder:
         if system.gauges:
             # As the squared error does, this grows as the tenth power of the step.
             squared = graph("max", squared, graph("^", bent, 5.0))
-        squared = leaps(system, self.space, trial).choose(math.inf, squared)
+        is_blind = leaps(system, self.space, trial) | overshoots(system, self.space, trial)
+        squared = is_blind.choose(math.inf, squared)
         change = graph("max", _SHRINK, graph("min", _SAFETY * graph("rough", squared), _GROWTH))
         taken, wanted = self.space.leaves(2)
         # A step that was cut short to meet a stop says little about the next.

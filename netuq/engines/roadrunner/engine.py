@@ -141,10 +141,9 @@ class RoadRunnerEngine(Engine):
         self, at: int, sample: dict[str, float], after: Any, tolerances: Tolerances
     ) -> tuple[Vector, Simulator]:
         plan = self._plans[at]
+        starter = self._wary_starter if tolerances.wary else self._starter
         try:
-            simulator, selections = self._starter.start(
-                self._runnable.runs[at], sample, plan.pieces[0], after
-            )
+            simulator, selections = starter.start(self._runnable.runs[at], sample, plan.pieces[0], after)
         except RuntimeError as error:
             raise RunEnded(Status.FAILED, f"it cannot be started ({error})") from None
         simulator.prepare(selections, tolerances)
@@ -162,6 +161,11 @@ class RoadRunnerEngine(Engine):
             return KineticStarter(model)
         assigned = (name for run in self.job.runs for name, _ in run.condition)
         return LogicStarter(model, drug_names([*self.job.varied, *assigned]))
+
+    @cached_property
+    def _wary_starter(self) -> KineticStarter:
+        assert isinstance(model := self._runnable.model, KineticModel)
+        return KineticStarter(model, wary=True)
 
     @cached_property
     def _plans(self) -> list[_Plan]:

@@ -46,6 +46,7 @@ class KineticSimulator(Simulator):
         self.scales, self._no_thresholds = self._scales(), np.full(self.size, np.inf)
         reacting = {species for reaction in equations.reactions for species, _ in reaction.stoichiometry}
         self._reacting = np.array([sid in reacting for sid in self.states], dtype=bool)
+        self._may_run_out = np.isin(self.states, list(equations.in_divisors()))
         self._state_of = {self.selection.get(sid, sid): at for at, sid in enumerate(self.states)}
 
     def start(self, values: Mapping[str, float], first: Piece, after: Ending | None) -> None:
@@ -80,13 +81,19 @@ class KineticSimulator(Simulator):
 
     def finer_tolerances(self, found: Vector) -> Tolerances | None:
         assert self._tolerances and self._selections is not None
-        (rtol, atol, _), last = self._tolerances, self.state_vector()
-        least = self._faint * atol * self.scales
-        if not (np.minimum(last, self._thresholds) < least).any():
+        (rtol, atol, *_), last = self._tolerances, self.state_vector()
+        least, lowest = self._faint * atol * self.scales, last.copy()
+        if found.min(initial=0.0) < 0:
+            for name, low in zip(self._selections, found.min(axis=0).tolist(), strict=False):
+                if (at := self._state_of.get(name)) is not None and self._may_run_out[at]:
+                    lowest[at] = min(lowest[at], low * self._volumes[at])
+        if not (np.minimum(lowest, self._thresholds) < least).any():
             return None
-        if (last < -_FAINT * atol * self.scales)[self._reacting].any():
-            # Rate laws have poles below 0, and the solver can step across one where the solution ends.
-            return Tolerances(min(rtol, 1e-12), min(atol, 1e-14))
+        has_fallen = lowest < -_FAINT * atol * self.scales
+        # A saturated rate is the same far below 0, so the solver can step past the end of its substrate.
+        wary = bool((has_fallen & self._may_run_out).any())
+        if wary or (has_fallen & self._reacting).any():
+            return Tolerances(min(rtol, 1e-12), min(atol, 1e-14), wary=wary)
         peaks = np.maximum(np.abs(last), self._peaks)
         for name, peak in zip(self._selections, np.abs(found).max(axis=0).tolist(), strict=False):
             if (at := self._state_of.get(name)) is not None:

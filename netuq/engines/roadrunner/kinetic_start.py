@@ -21,10 +21,10 @@ from netuq.model.signals import Piece
 
 
 class KineticStarter:
-    """Turns the values of a run into a simulator that stands at its start."""
+    """Turns the values of a run into a simulator that stands at its start. See `Tolerances` for `wary`."""
 
-    def __init__(self, model: KineticModel) -> None:
-        self.model = model
+    def __init__(self, model: KineticModel, wary: bool = False) -> None:
+        self.model, self.wary = model, wary
         self._selections: dict[tuple[str, ...], list[str]] = {}
 
     def start(
@@ -44,7 +44,7 @@ class KineticStarter:
             raise InputError(f"{model.name} gives no value for {listed(sorted(missing))}. Set one.")
         plain, exponents = model.equations.plain_values, self._exponents
         targets = frozenset(symbol for symbol in initial if symbol not in plain or symbol in exponents)
-        structure = (model.sbml, bool(initial), targets, frozenset(held), *driven.items())
+        structure = (model.sbml, self.wary, bool(initial), targets, frozenset(held), *driven.items())
         simulator = kept(structure, lambda: self._load(bool(initial), targets, held, list(driven.items())))
         if after is not None:
             carried = carried_variables(model, run.condition)
@@ -60,8 +60,8 @@ class KineticStarter:
         """A model that no run changes, and that cannot switch, is loaded from its own text as it stands."""
         model = self.model
         settable = Settable(model.sbml, {})
-        if changed or driven or may_switch(model.equations, driven):
-            settable = settable_kinetic(model, targets, held, driven)
+        if changed or driven or self.wary or may_switch(model.equations, driven):
+            settable = settable_kinetic(model, targets, held, driven, self.wary)
         kind = KineticSimulator if settable.held is None else SwitchingSimulator
         return kind(model, settable, {*held, *dict(driven)})
 

@@ -31,11 +31,15 @@ _lock = threading.RLock()
 
 
 class Tolerances(NamedTuple):
-    """The solver's error in each step. `atol` is multiplied by each state's scale, or by these `scales`."""
+    """The solver's error in each step. `atol` is multiplied by each state's scale, or by these `scales`.
+
+    A `wary` run also takes steps so short that it sees every divisor change.
+    """
 
     rtol: float
     atol: float
     scales: tuple[float, ...] = ()
+    wary: bool = False
 
 
 class RunEnded(Exception):

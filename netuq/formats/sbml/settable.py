@@ -68,7 +68,7 @@ def _alternations(expression: Expression) -> int:
 
 
 def settable_kinetic(
-    model: KineticModel, targets: Collection[str], held: Collection[str], driven: Driven
+    model: KineticModel, targets: Collection[str], held: Collection[str], driven: Driven, wary: bool = False
 ) -> Settable:
     """A kinetic model with inputs for `targets` and its plain values. `held` symbols stay at theirs.
 
@@ -100,7 +100,7 @@ def settable_kinetic(
             initialise(sbml, symbol, value, replacing=False)
     for symbol in held:
         hold_concentration(sbml, symbol, inputs[symbol])
-    switches = may_switch(equations, driven, targets)
+    switches = wary or may_switch(equations, driven, targets)
     driven = [(promoted.get(symbol, symbol), form) for symbol, form in driven]
     if not (driven or switches):
         return Settable(to_text(document), inputs)
@@ -108,7 +108,7 @@ def settable_kinetic(
         release(sbml, symbol)
     end, clock = _add_clock(sbml, identifiers)
     given = {promoted.get(symbol, symbol) for symbol in targets}
-    held_switches = hold_switches(sbml, identifiers, driven, clock, given) if switches else None
+    held_switches = hold_switches(sbml, identifiers, driven, clock, given, wary) if switches else None
     piece = (end, *_drive(sbml, identifiers, driven, clock))
     return Settable(to_text(document), inputs, piece, held_switches)
 

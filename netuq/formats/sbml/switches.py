@@ -57,12 +57,13 @@ def hold_switches(
     driven: Sequence[tuple[str, Formula]],
     clock: Formula,
     given: Collection[str],
+    wary: bool,
 ) -> HeldSwitches:
     """Rewrite a libSBML model that has no local parameters. The `clock` takes the place of the time."""
     equations = read_equations(model)
     if unreadable := _unreadable(equations):
         raise InputError(f"netuq cannot tell where the model switches, as it has {listed(unreadable)}.")
-    switching = find_switches(equations, driven=driven, given=given)
+    switching = find_switches(equations, driven=driven, given=given, wary=wary)
     positions = {switch.name: identifiers.fresh("netuq_position") for switch in switching.switches}
     writer = _Writer(model, identifiers, positions, clock)
     smooth = switching.equations

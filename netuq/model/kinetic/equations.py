@@ -8,7 +8,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from netuq.errors import InputError, listed
-from netuq.model.maths import Formula, apply, substitute, symbols
+from netuq.model.maths import Apply, Formula, apply, parts, substitute, symbols
+from netuq.model.maths.paces import EXPONENTIALS
 
 
 class Pool(NamedTuple):
@@ -86,6 +87,19 @@ class Equations:
         formulas = dict(self.assignment_rules) | {reaction.id: reaction.rate for reaction in self.reactions}
         return in_order(formulas)
 
+    def in_divisors(self) -> set[str]:
+        """The symbols in a divisor such as K + S or K^n + S^n. One with an exponential does not saturate."""
+        definitions = self.definitions()
+        formulas = [*definitions.values(), *(rate for _, rate in self.rate_rules)]
+        quotients = [
+            p for each in formulas for p in parts(each) if isinstance(p, Apply) and p.operator == "/"
+        ]
+        divisors = [quotient.arguments[1] for quotient in quotients]
+        found = {symbol for divisor in divisors if _is_algebraic(divisor) for symbol in symbols(divisor)}
+        for symbol, formula in reversed(definitions.items()):
+            found.update(symbols(formula) if symbol in found and _is_algebraic(formula) else ())
+        return found
+
     def amount_rates(self) -> dict[str, Formula]:
         """How fast reactions change the amount of each species that they do change, in reaction IDs."""
         terms: dict[str, list[Formula]] = {pool.id: [] for pool in self.species if not pool.fixed}
@@ -134,6 +148,10 @@ def in_order(formulas: dict[str, Formula]) -> dict[str, Formula]:
         return {name: formulas[name] for name in TopologicalSorter(uses).static_order()}
     except CycleError as error:
         raise InputError(f"These are defined in a circle: {listed(error.args[1][1:])}.") from None
+
+
+def _is_algebraic(formula: Formula) -> bool:
+    return not any(isinstance(part, Apply) and part.operator in EXPONENTIALS for part in parts(formula))
 
 
 def _scaled(factor: Formula, formula: Formula) -> Formula:

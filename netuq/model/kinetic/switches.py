@@ -100,12 +100,14 @@ def find_switches(
     held: Collection[str] = (),
     driven: Iterable[tuple[str, Formula]] = (),
     given: Collection[str] = (),
+    wary: bool = False,
 ) -> Switching:
     """Analyse a model in which runs may clamp the `held` symbols, and signals of some forms drive others.
 
     Runs may also set the `given` symbols. Only those among `exponent_symbols` need be named.
+    To be `wary` is to give every divisor a pace, as a run needs that has stepped past the end of a substrate.
     """
-    return _Analysis(equations, held, driven, given).result()
+    return _Analysis(equations, held, driven, given, wary).result()
 
 
 def exponent_symbols(equations: Equations) -> set[str]:
@@ -128,8 +130,9 @@ class _Analysis:
         held: Collection[str],
         driven: Iterable[tuple[str, Formula]],
         given: Collection[str],
+        wary: bool,
     ) -> None:
-        self.equations, self.held = equations, set(held)
+        self.equations, self.held, self.wary = equations, set(held), wary
         self.fixed = {s: x for s, x in equations.plain_values.items() if s not in held and s not in given}
         self.switches: dict[object, Switch] = {}
         self.limits: dict[Pace, tuple[str, Term]] = {}
@@ -319,7 +322,7 @@ class _Analysis:
         if operator == "^":
             return self.with_power(pace, first, last, result)
         if operator == "/":
-            self.limit(pace, last, _may_dip(last))
+            self.limit(pace, last, 1.0 if self.wary else _may_dip(last))
         elif pace is not None:
             self.limit(pace, first, float(first.timed))
         elif operator == "*" and sum(term.crosses for term in terms) > 1:
