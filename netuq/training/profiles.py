@@ -104,8 +104,9 @@ class Profiles(Result):
         )
 
     def summary(self) -> str:
-        table = self.table.rename_axis(None).to_string(max_rows=60, float_format="{:.3g}".format, na_rep="-")
-        return f"{self.finding()}\n{table}"
+        table = self.table.rename_axis(None)
+        numbers = table[["best", "low", "high"]].apply(_told_apart, axis="columns", result_type="expand")
+        return f"{self.finding()}\n{numbers.assign(verdict=table['verdict']).to_string(max_rows=60)}"
 
     def methods(self) -> str:
         return (
@@ -216,6 +217,13 @@ class ProfileAnalysis(Fitting[Profiles]):
             paths = follow(fit.search, profiled, _fall(self.level), seed, self.running)
         provenance = Provenance(fit.provenance.engine, seed, {"level": self.level})
         return Profiles(provenance=provenance, fit=fit, paths=paths, level=self.level)
+
+
+def _told_apart(values: pd.Series) -> pd.Series:
+    """As text, with three digits or as many more as it takes to show the width of the interval."""
+    width = values.max() - values.min()
+    digits = np.clip(2 + np.log10(values.abs().max() / width), 3, 12) if width else 3
+    return values.map(lambda value: "-" if np.isnan(value) else f"{value:.{int(digits)}g}")
 
 
 def _fall(level: float) -> float:

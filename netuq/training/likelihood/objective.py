@@ -79,6 +79,7 @@ class Objective:
     def __init__(self, problem: Problem, engine: str = "auto", tolerance: float | None = None) -> None:
         require_choice("engine", engine, ENGINES)
         self.names, self.prior, self._name = problem.names, problem.prior, problem.name
+        self.is_kinetic = isinstance(problem.model, KineticModel)
         self.bounds = self.prior.table[:, [LOW, HIGH]]
         self.nominal = self.prior.scaled([parameter.nominal for parameter in problem.estimated])
         self.tolerance = _TOLERANCE if tolerance is None else checked_tolerance(tolerance)
@@ -98,7 +99,7 @@ class Objective:
         plan = problem.plan
         if self._outcomes and not problem.data:
             return EnginePredictor(plan, self.prior, self._outcomes.engine)
-        if isinstance(problem.model, KineticModel) and problem.data and engine != "roadrunner":
+        if self.is_kinetic and problem.data and engine != "roadrunner":
             try:
                 return CompiledPredictor(plan, self.prior, self.tolerance)
             except UnsupportedError:

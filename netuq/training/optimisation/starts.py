@@ -10,6 +10,8 @@ from netuq.training.optimisation.optima import HIT, Optima
 from netuq.training.optimisation.steps import Floats
 
 _DRAWS = 16
+# This share of the starts looks so many orders of magnitude further down a linear prior that reaches 0.
+_SHARE_FAR_BELOW, _DECADES = 0.25, 8
 
 
 def new_starts(
@@ -31,7 +33,14 @@ def _drawn(surface: Surface, generator: np.random.Generator, count: int) -> Floa
     """Candidates by start, draw and parameter. Some starts keep to the middle of each prior."""
     widths = generator.choice([1.0, 0.6, 0.3], (count, 1, 1))
     shares = 0.5 + widths * generator.uniform(-0.5, 0.5, (count, _DRAWS, len(surface.low)))
-    return surface.inside(surface.objective.prior.quantile(shares))
+    prior = surface.objective.prior
+    lowest, middle = prior.quantile([[0.0], [0.5]])
+    # Nearly every draw of a rate from uniform(0, 1000) is so fast that the data cannot tell them apart.
+    reaches_zero = ~prior.log & (lowest >= 0) & (lowest < middle / 100)
+    if surface.objective.is_kinetic and reaches_zero.any():
+        far_below = reaches_zero & (generator.random((count, 1, 1)) < _SHARE_FAR_BELOW)
+        shares = np.where(far_below, 10 ** -generator.uniform(0, _DECADES, shares.shape), shares)
+    return surface.inside(prior.quantile(shares))
 
 
 def _parents(found: Optima, generator: np.random.Generator, count: int) -> list[int]:

@@ -126,13 +126,19 @@ class _Walk:
         covariance = np.linalg.inv(self.task.curvature + np.diag(12 / (surface.high - surface.low) ** 2))
         slope = direction * covariance[parameter] / covariance[parameter, parameter]
         step = min(_RISE * math.sqrt(abs(covariance[parameter, parameter])), longest)
-        shortest = 1e-4 * min(step, surface.units[parameter])
+        short = 1e-4 * min(step, surface.units[parameter])
         for _ in range(_MOST_STEPS):
             place = self._place(inner)
-            if place >= bound - 1e-8 * longest:
+            if place >= bound - 1e-8 * short - 4 * math.ulp(bound):
                 return Ending.BOUND, bound
+            # Under a wide linear prior, the limit may lie many orders of magnitude below the first step.
+            is_log = surface.objective.prior.log[parameter]
+            shortest = short if is_log else float(np.clip(1e-4 * abs(place), 1e-8 * short, short))
             step = min(step, bound - place)
             outer = yield self._at(place + step, [inner.point + step * slope, inner.point])
+            if not math.isfinite(outer.value) and bound - place <= min(step, short):
+                # A rate such as S / (K + S) may be undefined on the bound itself.
+                return Ending.BOUND, bound
             rise = self._height(outer) - self._height(inner)
             if rise > 2.5 * _RISE and step > shortest:
                 step *= max(0.2, _RISE / rise)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from problems import decay, decay_problem, kinetic, rows
 from regression import DESIGN, LOGS, regression
 from scipy.optimize import brentq
 from scipy.stats import chi2
@@ -95,3 +96,33 @@ def test_workers_change_no_number():
 def test_bad_input_is_refused(options, message):
     with pytest.raises(nq.InputError, match=message):
         profile(regression(), **options)
+
+
+@pytest.mark.parametrize("prior", ["uniform(0, 1e5)", "uniform(0, 1e9)", "cauchy(0.5, 1) in [0, inf]"])
+def test_a_wide_linear_prior_hides_neither_the_best_fit_nor_its_limits(prior):
+    found = profile(decay_problem(priors={"k": prior}).set("k=300"))
+
+    def excess(k):
+        return (((decay([1, 2, 3], k) - decay([1, 2, 3])) / 0.1) ** 2).sum() - chi2.ppf(0.95, 1)
+
+    wanted = [0.5, brentq(excess, 0, 0.5), brentq(excess, 0.5, 9)]
+    assert list(found.table.loc["k", ["best", "low", "high"]]) == pytest.approx(wanted, rel=1e-3)
+    assert not found.problems()
+
+
+def test_a_limit_far_below_a_plateau_is_exact():
+    found = profile(
+        decay_problem(measurements=rows(("A", 1, 0.0)), priors={"k": "uniform(0, 1e6)"}).set("k=5e5")
+    )
+    assert found.intervals["k"] == {"low": pytest.approx(np.log(2 / 0.1959964), rel=2e-3), "high": None}
+
+
+def test_a_profile_is_open_up_to_a_bound_on_which_a_rate_is_undefined():
+    model = kinetic("A -> ; 0.1 * A / (K + A); B -> ; B / (K + B); A = 2; B = 0; K = 1")
+    problem = decay_problem(model=model, measurements=rows(("A", 5, 1.52)), priors={"K": "uniform(0, 9)"})
+    assert profile(problem).table["verdict"].to_dict() == {"K": "open below"}
+
+
+def test_a_narrow_interval_is_printed_with_enough_digits():
+    problem = decay_problem(measurements=rows(("A", 0, 310.2)), priors={"y0(A)": "uniform(0, 1000)"})
+    assert profile(problem).summary().split()[-4:] == ["310.2", "310", "310.4", "determined"]
