@@ -15,8 +15,8 @@ from netuq.training.problem.priors import HIGH, LOW, Prior
 class Stencil(NamedTuple):
     """Each parameter is nudged by a `share` of its value, once or, for the `second_order`, twice.
 
-    A value near 0 counts as `least` times the width of its bounds, or times 1 if they are wider. A nudge is
-    too long if it moves a prediction by more than `largest_change` times its size and its noise together.
+    A value near 0 counts as `least` times its prior's `magnitudes`. A nudge is too long if it moves a
+    prediction by more than `largest_change` times its size and its noise together.
     """
 
     share: float
@@ -38,7 +38,7 @@ def nudged(stencil: Stencil, prior: Prior, points: Floats) -> tuple[Floats, Call
     point, parameter and row. A gate's switch is not nudged, and has the slope 0.
     """
     low, high, count = prior.table[:, LOW], prior.table[:, HIGH], points.shape[1]
-    scale = np.where(prior.log, 1.0, np.maximum(np.abs(points), stencil.least * np.minimum(high - low, 1.0)))
+    scale = np.where(prior.log, 1.0, np.maximum(np.abs(points), stencil.least * prior.magnitudes))
     size = np.copysign(np.minimum(abs(stencil.share) * scale, 0.25 * (high - low)), stencil.share)
     first = np.where((points + 2 * size > high) | (points + 2 * size < low), -size, size)
     nudges = [first]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,14 @@ class Prior:
             row = list(self.table[columns].T)
             row[WARP], row[FORM] = kind.tolist()
             self._alike.append((columns, row))
+
+    @cached_property
+    def magnitudes(self) -> NDArray[np.float64]:
+        """A size for each parameter, for where it is near 0: the number between a thousandth of its prior's
+        width and all of it that is nearest to 1. A wide prior may only say that the size is unknown."""
+        quartiles = self.quantile([[0.25], [0.75]])
+        width = np.minimum(self.table[:, HIGH] - self.table[:, LOW], 10 * (quartiles[1] - quartiles[0]))
+        return np.where(self.switch, 1.0, np.clip(1.0, 1e-3 * width, width))
 
     def natural(self, points: ArrayLike) -> NDArray[np.float64]:
         """The parameters' values at points of the sampling scale."""

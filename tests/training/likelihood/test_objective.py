@@ -276,3 +276,20 @@ def test_the_check_of_a_gradient_keeps_its_digits_beside_a_huge_misfit():
         noise=1,
     )
     assert problem.objective().check_gradient().at["b", "differences"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "roadrunner"])
+@pytest.mark.parametrize("unit", [1e-15, 1e12])
+def test_the_gradient_does_not_depend_on_the_unit_of_a_parameter_with_an_unbounded_prior(engine, unit):
+    problem = nq.Problem(
+        kinetic(f"species A = {2 * unit}; A -> ; k / {unit} * A; k = {unit}"),
+        rows(*(("y", t, y * unit) for t, y in zip(TIMES, DATA, strict=True))),
+        observables={"y": "A + offset"},
+        priors={"k": f"normal({unit}, {unit / 2}) in [0, inf]", "offset": f"normal(0, {unit})"},
+        noise=0.1 * unit,
+    )
+    found = problem.objective(engine=engine).derivatives([0.6 * unit, 0], prior=False).gradient
+    wanted = slopes_of(
+        lambda x: stats.norm.logpdf(DATA, 2 * np.exp(-x[0] * TIMES) + x[1], 0.1).sum(), np.array([0.6, 0])
+    )
+    assert found * unit == pytest.approx(wanted, rel=1e-3)
