@@ -166,7 +166,9 @@ def _not_converged(problem: Problem, chains: Chains, sample: Sample, ess: float,
         advice += ", or tempering (temperatures=16) if the chains sit in different modes"
     low, high = np.quantile(sample.draws[..., worst], [0.05, 0.95])
     if problem.data and not problem.estimated[worst].log and 0 < 5 * low < high:
-        advice += f". The draws of {problem.names[worst]} differ manyfold, so add it to log_scale"
+        advice += f". The draws of {problem.names[worst]} differ manyfold, so sample its logarithm"
+        logs = [each.name for at, each in enumerate(problem.estimated) if each.log or at == worst]
+        advice += f", with log_scale: [{', '.join(logs)}]" if len(logs) <= 8 else " too, with log_scale"
     return (
         f"Training did not converge in {sample.warmup + sample.steps:,} steps of each chain, so do not trust "
         f"this posterior. R-hat is {sample.rhat[worst]:.3f} for {problem.names[worst]} (wanted: below "

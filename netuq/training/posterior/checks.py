@@ -107,7 +107,7 @@ class PredictiveCheck(Result):
         luck = f" A right model does as badly up to 1 time in {1 / chance:.0f}." if chance > 1e-3 else ""
         misfit = (
             f"The model may not fit {listed(reasons, 3)}. Its bands may be narrow and still wrong: "
-            f"question the model's structure and the stated noise.{luck}"
+            f"question the model's structure, the priors and the stated noise.{luck}"
         )
         lost = f"The check of the fit leaves out {self.failed} draws that could not be simulated again."
         found = [misfit] if reasons else []

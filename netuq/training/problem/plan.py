@@ -203,8 +203,8 @@ def _source(problem: ProblemDefinition, setting: Setting, row: Measurement, name
         return _Estimate(problem.names.index(meant))
     if not math.isnan(problem.parameters.get(meant, math.nan)):
         return float(problem.parameters[meant])
-    if meant in problem.parameters:
-        raise InputError(f"Its condition gives no value for {meant}.")
+    if meant in problem.parameters or any(meant in dict(each.links) for each in problem.settings.values()):
+        raise InputError(f"Its condition gives no value for {meant}. Add one to it, as in '; {meant}=1'.")
     if problem.is_readout(meant):
         if meant in getattr(problem.model, "variables", ()):
             raise InputError(f"{meant} changes with time. Use it in the formula, not in a condition.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -111,7 +111,22 @@ class Problem(ProblemDefinition):
         return Objective(self, engine, tolerance)
 
     def replace(self, **changes: Any) -> Problem:
-        """A copy with other arguments: `problem.replace(priors=...)`."""
+        """A copy with other arguments: `problem.replace(priors=...)`.
+
+        A `log_scale`, as every loaded problem has, follows the priors: it loses the parameters that are no
+        longer estimated, and gains those with a new `log...` prior.
+        """
+        if self.log_scale is not None and "log_scale" not in changes:
+            arguments = {each.name: getattr(self, each.name) for each in fields(self)}
+            arguments.update(changes, log_scale=None)
+            by_default = ProblemDefinition(**arguments).stated
+            priors = {each.name: str(each.prior) for each in self.stated}
+            logs = {each.name for each in self.stated if each.log}
+            changes["log_scale"] = [
+                each.name
+                for each in by_default
+                if each.name in logs or (each.log and str(each.prior) != priors.get(each.name))
+            ]
         return replace(self, **changes)
 
     def set(self, values: ConditionLike) -> Problem:
@@ -125,7 +140,7 @@ class Problem(ProblemDefinition):
         own = {name: value for name, value in given.constants.items() if self._is_own(name)}
         model = self.model.set(Condition(tuple(pair for pair in given if pair[0] not in own)))
         priors = {each.name: each.prior for each in self.stated}
-        return self.replace(model=model, parameters={**self.parameters, **own}, priors=priors)
+        return replace(self, model=model, parameters={**self.parameters, **own}, priors=priors)
 
     def with_experiments(self, more: Experiments) -> Problem:
         """A copy with these qualitative outcomes too, under the likelihood of any that it has."""

@@ -378,3 +378,23 @@ def test_a_condition_s_text_may_name_an_estimate(problem_of, cell, conditions):
         f"time,condition,A\n2,,1\n2,{cell},1\n", conditions=conditions, priors={"k_mutant": "uniform(0, 4)"}
     )
     assert predictions(problem) == pytest.approx([math.exp(-1), 3 * math.exp(-4)])
+
+
+def test_the_log_scale_of_a_loaded_problem_follows_its_priors(problem_of):
+    priors = {"k": "uniform(0.1, 9)", "sd": "loguniform(0.01, 1)"}
+    problem = problem_of("time,A gel1\n1,2\n", batches={"A": "scale"}, priors=priors, noise="sd")
+    problem = problem.replace(log_scale=["k", "scale_A_gel1"])
+    more = problem.with_measurements(pd.DataFrame({"time": [1], "A gel2": [5]}))
+    assert more.log_scale == ("k", "scale_A_gel1", "scale_A_gel2")
+    assert problem.replace(priors={"sd": "loguniform(0.1, 1)"}).log_scale == ("sd", "scale_A_gel1")
+
+
+def test_a_prediction_asks_for_the_value_of_a_column_that_its_condition_lacks(problem_of):
+    problem = problem_of(
+        "time,weight,y\n1,2,0.5\n", observables={"y": "A / weight"}, priors={"k": "uniform(0, 1)"}
+    )
+    posterior = posterior_of(problem, [0.5, 0.5])
+    with pytest.raises(nq.InputError, match="gives no value for weight. Add one to it, as in '; weight=1'"):
+        posterior.predict([0], condition="dose=1", observables=True)
+    one, four = (posterior.predict([0], condition=f"dose=1; weight={w}", observables=True) for w in (1, 4))
+    assert four.table["median"][0] == pytest.approx(one.table["median"][0] / 4)
