@@ -85,11 +85,14 @@ def traces_figure(traces: Mapping[str, NDArray[np.float64]]) -> Figure:
 def pairs_figure(columns: Mapping[str, NDArray[np.float64]]) -> Figure:
     """A scatter plot for each pair, and a histogram of each one on the diagonal."""
     size, labels = len(columns), list(columns)
+    wrapped = [_within_a_panel(label) for label in labels]
+    margin = 0.14 * max(label.count("\n") for label in wrapped)
     figure = new_figure(2.2 + 0.9 * size, 1.9 + 0.9 * size)
     # A constrained layout takes seconds for this many panels.
     figure.set_layout_engine("none")
     inch = 1 / figure.get_figheight()
-    grid = figure.add_gridspec(size, size, left=0.7 * inch, bottom=0.6 * inch, right=0.98, top=0.98)
+    left, bottom = (0.7 + margin) * inch, (0.6 + margin) * inch
+    grid = figure.add_gridspec(size, size, left=left, bottom=bottom, right=0.98, top=0.98)
     for row, column in zip(*np.tril_indices(size), strict=True):
         axes = figure.add_subplot(grid[int(row), int(column)])
         x, y = columns[labels[column]], columns[labels[row]]
@@ -99,12 +102,17 @@ def pairs_figure(columns: Mapping[str, NDArray[np.float64]]) -> Figure:
         else:
             step = max(1, len(x) // 2000)
             axes.plot(x[::step], y[::step], ".", color=BLUE, markersize=1.5, alpha=0.25, rasterized=True)
-            axes.set_ylabel(labels[row] if column == 0 else "")
-        axes.set_xlabel(labels[column] if row == size - 1 else "")
+            axes.set_ylabel(wrapped[row] if column == 0 else "")
+        axes.set_xlabel(wrapped[column] if row == size - 1 else "")
         axes.set_xlim(axes.xaxis.get_major_locator().nonsingular(x.min(), x.max()))
         axes.locator_params(nbins=3)
         axes.tick_params(labelsize=7, labelleft=bool(column == 0), labelbottom=bool(row == size - 1))
     return figure
+
+
+def _within_a_panel(label: str) -> str:
+    """Lines end after an underscore where they can, as they would after a hyphen."""
+    return "\n".join(wrap(label.replace("_", "-"), 14)).replace("-", "_")
 
 
 @styled
