@@ -4,6 +4,7 @@ Files state multi-valued logic case by case. As an ODE, `A = 1 or A = 2` would d
 """
 
 import math
+from collections import Counter
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -28,17 +29,21 @@ _OFF, _HALFWAY, _ON = np.int8(0), np.int8(1), np.int8(2)
 
 
 def without_dips(functions: dict[str, Expression], levels: Levels) -> dict[str, Expression]:
-    """The functions of one species' levels, rewritten if one dips. Purely Boolean logic stays as written."""
+    """The functions of one species' levels, rewritten if one dips. A Boolean model stays as written."""
+    if levels.are_boolean:
+        return functions
     read = {token for function in functions.values() for token in function if isinstance(token, str)}
     groups = [levels.ids(name) for name in sorted(set(map(levels.owner, read)))]
-    if len(functions) == 1 and all(len(ids) == 1 for ids in groups):
-        return functions
     groups = [[id_ for id_ in ids if id_ in read] for ids in groups]
     if math.prod(len(ids) + 1 for ids in groups) > _MOST_CASES:
         return functions
     if not any(_dips(function, groups) for function in functions.values()):
         return functions
-    return nested({id_: _shortened(function, groups) for id_, function in functions.items()})
+    flat = nested({id_: _shortened(function, groups) for id_, function in functions.items()})
+    return {
+        id_: simplified(_factored([frozenset(operands(term, "and")) for term in _terms(function)]))
+        for id_, function in flat.items()
+    }
 
 
 def nested(functions: dict[str, Expression]) -> dict[str, Expression]:
@@ -55,7 +60,7 @@ def nested(functions: dict[str, Expression]) -> dict[str, Expression]:
 
 
 def _terms(function: Expression) -> list[Expression]:
-    return operands(simplified(function), "or")
+    return list(dict.fromkeys(operands(simplified(function), "or")))
 
 
 def _dips(function: Expression, groups: list[list[str]]) -> bool:
@@ -91,3 +96,25 @@ def _shortened(function: Expression, groups: list[list[str]]) -> Expression:
 
     boxes = prime_implicants(_table(function, groups) == _ON)
     return simplified(combined("or", (combined("and", map(within, groups, box)) for box in boxes)))
+
+
+def _factored(terms: list[frozenset[Expression]]) -> Expression:
+    """The OR of these ANDs, with shared factors taken out. Each repeat of one would raise the drive."""
+    parts = []
+    while len(terms) > 1:
+        shared, count = Counter(factor for term in terms for factor in sorted(term, key=str)).most_common(1)[
+            0
+        ]
+        if count == 1:
+            break
+        common = frozenset.intersection(*(term for term in terms if shared in term))
+        inner = [term - common for term in terms if shared in term]
+        known = set(terms)
+        candidates = (term - inner[0] for term in terms if term >= inner[0])
+        outer = [
+            each for each in candidates if all(each | other in known and not each & other for other in inner)
+        ]
+        parts.append(combined("and", [_factored(outer), _factored(inner)]))
+        used = {each | other for each in outer for other in inner}
+        terms = [term for term in terms if term not in used]
+    return combined("or", [*parts, *(combined("and", sorted(term, key=str)) for term in terms)])

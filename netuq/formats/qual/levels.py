@@ -56,6 +56,7 @@ class Levels:
             taken.update(ids)
             self._ids[species] = ids
         self._owners = {id_: species for species, ids in self._ids.items() for id_ in ids}
+        self.are_boolean = len(self._owners) == len(self._ids)
 
     def species(self, species: str, name: str, initial: int) -> list[Species]:
         """The Boolean species of one qualitative species, which start at its initial level."""

@@ -114,12 +114,7 @@ def test_a_multi_valued_species_becomes_one_for_each_level(load):
         transition("X", [(1, "A == 1"), (2, "A >= 2 && X <= 1")]),
     )
     assert [(one.id, one.y0) for one in network.species[:3]] == [("A_1", 1), ("A_2", 1), ("A_3", 0)]
-    assert rules(network) == [
-        "A_1 & !X_2 => X_1",
-        "A_1 & !A_2 => X_1",
-        "A_2 & !X_2 => X_1",
-        "A_2 & !X_2 => X_2",
-    ]
+    assert rules(network) == ["A_1 & (!X_2 | !A_2) => X_1", "A_2 & !X_2 => X_1", "A_2 & !X_2 => X_2"]
     assert network.readout("p53_2") == "X_2"
 
 
@@ -161,6 +156,14 @@ def test_the_drive_is_steady_between_levels_with_one_target(load, first, second,
         for lines in (table[:, ::2], table[::2].T):
             alike = np.isclose(lines[:-1:2], lines[2::2])
             assert lines[1::2][alike] == pytest.approx(lines[2::2][alike])
+
+
+def test_cases_are_rewritten_so_that_no_regulator_counts_twice(load):
+    cases = ["(A == 1 && C == 1)", "(A == 2 && C == 1)", "(A == 0 && B == 1 && C == 1)"]
+    either = transition("X", [(1, " || ".join([*cases, *(case.replace("C", "D") for case in cases)]))])
+    network = load(species("A", maxLevel=2) + species("B C D X"), either)
+    halfway = {id_: np.array([0.5 * (id_ != "A_2")]) for id_ in network.species_ids}
+    assert drive(network, halfway)["X"] == pytest.approx(0.75 * 0.75)
 
 
 def test_a_response_does_not_dip_between_levels_and_an_edit_is_saved_as_written(load, tmp_path):
