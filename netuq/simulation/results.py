@@ -40,7 +40,7 @@ class _Simulation(Result):
 
     def _read(self, name: str) -> NDArray[np.float64]:
         """A readout's values. Those of a multi-valued gene are the sum over its levels."""
-        if levels := self.model.levels_of(name):
+        if (levels := self.model.levels_of(name)) and self.model.readout(name) not in self.readouts:
             return np.asarray(np.sum([self._read(level) for level in levels], axis=0))
         return self.values[..., self._column(name)]
 
@@ -60,7 +60,9 @@ class _Simulation(Result):
         return [sentence, *sentences] if own else sentences
 
     def _are_activities(self, readouts: Iterable[str]) -> bool:
-        return self.model.kind == "logic" and all(map(self.model.has_name, readouts))
+        return self.model.kind == "logic" and all(
+            self.model.has_name(name) and not self.model.levels_of(name) for name in readouts
+        )
 
     def _conditions_text(self) -> str:
         return f" under {self.condition}" if self.condition else ""

@@ -132,9 +132,7 @@ def _prepare(
 ) -> Engine:
     """The engine for one run. Checking a job can take as long as running it, so a repeated one is kept."""
     require_choice("engine", engine, ENGINES)
-    readouts = tuple(
-        part for name in readouts or model.default_readouts for part in model.levels_of(name) or (name,)
-    )
+    readouts = readouts or model.default_readouts
     grid = np.frombuffer(times)
     limits.require_within(
         "The number of values", len(grid) * len(readouts), limits.KEPT_VALUES, "Ask for fewer."

@@ -52,3 +52,11 @@ def test_fates_keep_its_levels_in_order(network):
     options = {"phenotypes": ["X == 2", "X == 0"], "samples": 4, "seed": 1, "workers": 1}
     assert nq.fates(network, mutants="X_1", **options).table.iloc[1, :2].tolist() == [0, 1]
     assert nq.fates(network.set("w(In)=0"), inputs="X_2", **options).table.iloc[0, :2].tolist() == [1, 0]
+
+
+def test_a_simulation_reports_it_in_one_column(network):
+    course = nq.simulate(network, 30, readouts=["p53", "Out"])
+    assert course.table.iloc[-1].to_dict() == pytest.approx({"time": 30, "X": 2, "Out": 1})
+    assert course.plot(["X"]).axes[0].get_ylim()[1] >= 2
+    assert nq.steady_state(network, readouts="X").summary().endswith(" 2.")
+    assert nq.steady_state(network)["X"] == pytest.approx(2)
