@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netuq.analysis import analysis
-from netuq.errors import counted, require_count
+from netuq.errors import counted, listed, require_count
 from netuq.model.perturbations import Perturbation
 from netuq.options import LongAnalysis, ModelInput
 from netuq.runtime.blocks import Arrays
@@ -102,12 +103,16 @@ class Knockdowns(ScreenResult):
             if top:
                 sizes = (f"{self._labels.get(name, name)} ({size:.3g})" for name, size in top.items())
                 lines.append(f"Most {title}: {', '.join(sizes)}.")
-        signed, size = self.change.sign_probability, self.change.mean.size
+        if unranked := list(compress(self.targets, np.isnan(self.by_target.mean))):
+            names = listed(self._labels.get(name, name) for name in unranked)
+            lines.append(f"Not ranked, as a run or a readout gave no result: {names}.")
+        signed, size = self.change.sign_probability, np.count_nonzero(~np.isnan(self.change.mean))
+        known = "known " if size < signed.size else ""
         moved, sure = np.count_nonzero(signed > 0), np.count_nonzero(signed >= SURE)
         holding = f"; {sure:,} keep their sign in at least {SURE:.0%} of samples" if self.sampled else ""
         large = np.count_nonzero(np.abs(self.change.mean) > _LARGE)
         more = f", and {large:,} by more than {_LARGE:g}" if self.model.kind == "logic" else ""
-        lines.append(f"{moved:,} of {size:,} entries change {self._noise_text}{more}{holding}.")
+        lines.append(f"{moved:,} of {size:,} {known}entries change {self._noise_text}{more}{holding}.")
         if np.all(np.abs(self.control.mean) <= NOISE) and not moved:
             lines.append("Every readout is 0 in the control. Switch an input on, with `background` or --set.")
         return "\n".join(lines)

@@ -117,7 +117,10 @@ class ScreenResult(Result):
     @property
     def _remedy_for_cycles(self) -> str:
         """One time would catch a cycle at some phase, and a perturbation shifts that."""
-        name = self.readouts[self._outputs[0]]
+        model, name = self.model, self.readouts[self._outputs[0]]
+        if isinstance(model, LogicNetwork):
+            regulated = {reaction.product for reaction in model.reactions if not reaction.is_input}
+            name = next((self.readouts[at] for at in self._outputs if self.readouts[at] in regulated), name)
         example = f"'area({name}, START, END) / (END - START)' with until=END"
         if isinstance(self.model, LogicNetwork):
             half = float(f"{10 * natural_end(self.model):.1g}")

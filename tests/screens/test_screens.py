@@ -110,6 +110,7 @@ def test_a_run_that_does_not_settle_is_never_filled_in():
     assert result.table.isna().all().tolist() == [True, False, False, False]
     assert np.isnan(result.influence.at["A", "influence"])
     assert result.problems()[0].startswith("1 of 5 runs did not settle")
+    assert "gave no result: A." in result.summary() and "of 12 known entries" in result.summary()
     assert json.loads(result.to_json())["unsettled_runs"] == 1
     pairs = nq.knockdown_pairs(braked, targets=["A", "X"], readouts="Y").table.iloc[0]
     assert (pairs["change"], pairs["kind"]) == (pytest.approx(0, abs=1e-6), "undetermined")

@@ -225,6 +225,9 @@ class Attractors(Result):
             )
         on = self._levels("mean") > self.tops / 2
         telling = on[at] & ~on.all(axis=0) if len(self) > 1 else on[at]
+        if not on[at].any():
+            return "everything is off"
         if not telling.any():
-            return "only what is on in all is on" if on[at].any() else "everything is off"
+            off = ~on[at] & on.any(axis=0)
+            return f"off: {listed(names[off], 6)}" if off.any() else f"on: {listed(names[on[at]], 6)}"
         return f"on: {listed(names[telling], 6)}"
