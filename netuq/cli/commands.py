@@ -95,6 +95,8 @@ def _run(declaration: type[Analysis[Result]], /, **values: Any) -> None:
     for path in exports:
         note_output(path)
     analysis = _analysis(declaration, given)
+    if getattr(analysis, "experiments", True) is None and (idle := given.keys() & {"group", "control"}):
+        raise InputError(f"--{min(idle)} says how to read experiments. Give them with --experiments.")
     for path in values["output"]:
         _require_arrays(path, result_type(declaration))
     options = {

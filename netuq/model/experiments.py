@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -76,6 +77,19 @@ class Experiment:
     def place(self) -> str:
         """Where to look for this experiment."""
         return self.origin or f"Experiment {self.id}"
+
+    def require_readout(self, model: Model, in_sheet: bool) -> None:
+        """Refuse a name that would pass for a formula: `MEK1/2` or `ET-1`, or `PI3K/Akt` in a Netflux sheet."""
+        text = self.readout.strip()
+        joins = r"\w+([/+-]\w+)+" if in_sheet else r"\w*\d(/\d+)+|\w+-\d+"
+        if re.fullmatch(joins, text) and not model.has_name(text):
+            parts = re.split(r"([/+-])", text)
+            if not all(part.isdecimal() or model.has_name(part) for part in parts[::2]):
+                raise unknown("species", text, model.species_ids)
+            raise InputError(
+                f"{model.name} has no species '{text}'. Name one, such as {parts[0]}. If you mean a formula, "
+                f"write it with spaces: {' '.join(parts)}."
+            )
 
     def require_stimuli(self, model: Model) -> None:
         """Refuse a code that points at another reaction or species than the row's `stimuli` say.

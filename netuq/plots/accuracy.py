@@ -59,7 +59,9 @@ def draw_histogram(axes: Axes, distribution: pd.DataFrame, nominal: float, title
     bars = _draw_bars(axes, share, _seen(share, nominal), BLUE)
     labels = [f"Samples: mean {distribution['accuracy'] @ share:.1%}", f"Model as given: {nominal:.1%}"]
     axes.legend([bars, _draw_nominal(axes, nominal)], labels, loc="upper left")
+    # Room for the legend, in which no share above 100% is marked.
     axes.margins(y=0.25)
+    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(1, axes.get_ylim()[1])])
     axes.set(xlabel="Validation accuracy", ylabel="Share of samples")
     axes.set_title(title, wrap=True)
 

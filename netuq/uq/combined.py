@@ -70,6 +70,14 @@ class CombinedStudy(AccuracyStudy):
         if len(shares) < 2:
             return self.summary()
         rest = joined([f"{share:.0%} for the {source}" for source, share in shares.iloc[1:].items()])
+        errors = self.shares["total_error"][shares.index[:2]]
+        if shares.iloc[0] - shares.iloc[1] < np.hypot(*errors):
+            return (
+                f"With all varied at once, these samples cannot tell whether the {shares.index[0]} or the "
+                f"{shares.index[1]} explain more of the spread of accuracy: {shares.iloc[0]:.0%} ± "
+                f"{errors.iloc[0]:.0%} of its variance for the {shares.index[0]} with their interactions, "
+                f"against {rest}.\n{super().summary()}"
+            )
         return (
             f"With all varied at once, the {shares.index[0]} explain the most of the spread of accuracy: "
             f"{shares.iloc[0]:.0%} of its variance with their interactions, against {rest}.\n"

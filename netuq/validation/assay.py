@@ -139,6 +139,7 @@ def resolved_rows(model: Model, experiments: Experiments) -> list[tuple[Conditio
                 if condition not in known:
                     known[condition] = model.resolve(condition)
             row.require_stimuli(model)
+            row.require_readout(model, experiments.needs_rule)
             resolved.append((known[row.control], known[row.treatment], readout_name(model, row.readout)))
     problems.raise_if_any(most=20)
     return resolved

@@ -1,5 +1,7 @@
 """Studies of accuracy where a readout is a formula, a run has no result, or a name is taken."""
 
+from dataclasses import replace
+
 import pytest
 
 import netuq as nq
@@ -78,3 +80,32 @@ def test_a_switched_network_says_what_its_experiments_no_longer_mean():
     study = nq.uq.gates(network, rows("C", control="w(3)=0", treatment=""), switch=["C"])
     with pytest.warns(nq.NetuqWarning, match=r"set w\(3\), which a switch splits"):
         assert len(study.model(0).reactions) == 4
+
+
+def test_suggest_compares_a_continued_run_as_validate_does():
+    # At time 1 C is still rising, so it goes on to rise whatever is knocked down.
+    scoring = {"until": 1, "protocol": "continued"}
+    seen = rows("C", control="w(S)=1", treatment="w(S)=1; ymax(A)=0")
+    assert nq.validate(CHAIN, seen, **scoring).correct == 1
+    options = {"vary": {"w": "uniform(0.9, 1)"}, "alpha": 0.05, "beta": 0.1, "samples": 8, "seed": 1}
+    best = nq.suggest(CHAIN, experiments=seen, targets="A", readouts="C", **options, **scoring).best
+    assert best["p_increase"] == pytest.approx(0.05 / 2 + 0.85, abs=0.005)
+
+
+@pytest.mark.parametrize(("readout", "in_sheet"), [("MEK1/2", False), ("ET-1", False), ("ET/MEK1", True)])
+def test_a_name_that_the_model_lacks_is_no_formula(readout, in_sheet):
+    network = nq.LogicNetwork.from_rules(["=> S", "S => MEK1", "=> ET"]).set("w(S)=0")
+    with pytest.raises(nq.InputError, match=f"has no species '{readout}'"):
+        nq.validate(network, replace(rows(readout), needs_rule=in_sheet), rule="absolute")
+    spaced = replace(rows("MEK1 / 2"), needs_rule=in_sheet)
+    assert nq.validate(network, spaced, rule="absolute").table["change"][0] == pytest.approx(0.5)
+
+
+def test_sources_that_explain_alike_have_no_winner():
+    study = nq.uq.combined(
+        CHAIN, rows("A", "B"), vary={"w": "uniform(0, 1)"}, and_to_or=0, samples=64, seed=1
+    )
+    close = replace(study, shares=study.shares.assign(total=[0.55, 0.5], total_error=0.1))
+    assert "cannot tell whether the parameters or the data" in close.finding()
+    clear = replace(study, shares=close.shares.assign(total_error=0.01))
+    assert "the parameters explain the most" in clear.finding()

@@ -56,7 +56,8 @@ def read_sheet(table: Table, name: str, control: str | None) -> Experiments:
         raise InputError(
             f"{table.place}, row {listed(undecided)}: the sheet does not give the control of these codes, "
             "and laboratories differ. Give --control first (control='first') to keep a code's first weight "
-            "in the control, or --control untouched to compare with the untouched model."
+            "in the control, or --control untouched to compare with the untouched model. Where a knock-out "
+            "stands before a code's only weight, `first` keeps the knock-out, so put the stimulus first."
         )
     if uncoded:
         warn(f"{table.place}: {len(uncoded)} measured rows have no code and were skipped: {listed(uncoded)}.")

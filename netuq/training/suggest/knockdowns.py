@@ -23,6 +23,7 @@ from netuq.model.variation import Vary
 from netuq.options import LongAnalysis, ModelInput, UntilOption, VaryOption
 from netuq.runtime.blocks import Arrays
 from netuq.sampling.designs import Floats
+from netuq.screens.runs import Part
 from netuq.screens.screen import Screen, ScreenOptions
 from netuq.screens.targets import Targeting
 from netuq.training.outcomes.edges import indicators
@@ -112,7 +113,7 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
     ) -> Suggestions:
         import pandas as pd
 
-        control, intervention = screen.reference().levels, screen.intervention(self)
+        control, intervention = _control(screen), screen.intervention(self)
         narrow, prediction = self._prediction(screen, control)
         raises = intervention.factor > 1 or bool(intervention.clamp)
         forecast, rates = self._forecast(outcomes, readouts[0], STIMULATION if raises else INHIBITION)
@@ -196,6 +197,19 @@ def _usual_background(done: _Done) -> Condition | None:
     return next((control for control, _ in Counter(knocked_down).most_common(1)), None)
 
 
+def _control(screen: Screen) -> Floats:
+    """A screen continues its control too, but an outcome is compared with where the control ended."""
+    levels = screen.reference().levels
+    if screen.continued:
+        unperturbed = Part(0, [Perturbation()])
+        (levels,) = replace(screen.runs, continued=False).run(_levels, unperturbed)["levels"]
+    return levels
+
+
+def _levels(levels: Floats, _: slice) -> Arrays:
+    return {"levels": levels}
+
+
 def _gains(
     forecast: _Forecast, control: Floats, prediction: Floats | None, levels: Floats, _: slice
 ) -> Arrays:
@@ -206,7 +220,7 @@ def _gains(
 def _effect(model: Model, varied: Collection[str], condition: Condition) -> frozenset[object]:
     """The assignments that change something, so that two spellings of one experiment are equal.
 
-    A knockdown also empties its target at the start, which a table need not say.
+    A table may also empty the target of a knockdown at the start, which is the same experiment.
     """
     given = dict(condition)
     return frozenset(
