@@ -79,7 +79,7 @@ class Experiment:
         return self.origin or f"Experiment {self.id}"
 
     def require_readout(self, model: Model, in_sheet: bool) -> None:
-        """Refuse a name that would pass for a formula: `MEK1/2` or `ET-1`, or `PI3K/Akt` in a Netflux sheet."""
+        """Refuse a name that would pass for a formula: `MEK1/2`, `ET-1`, or `PI3K/Akt` in a sheet."""
         text = self.readout.strip()
         joins = r"\w+([/+-]\w+)+" if in_sheet else r"\w*\d(/\d+)+|\w+-\d+"
         if re.fullmatch(joins, text) and not model.has_name(text):

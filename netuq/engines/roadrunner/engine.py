@@ -164,7 +164,8 @@ class RoadRunnerEngine(Engine):
 
     @cached_property
     def _wary_starter(self) -> KineticStarter:
-        assert isinstance(model := self._runnable.model, KineticModel)
+        model = self._runnable.model
+        assert isinstance(model, KineticModel)
         return KineticStarter(model, wary=True)
 
     @cached_property

@@ -102,9 +102,8 @@ def _factored(terms: list[frozenset[Expression]]) -> Expression:
     """The OR of these ANDs, with shared factors taken out. Each repeat of one would raise the drive."""
     parts = []
     while len(terms) > 1:
-        shared, count = Counter(factor for term in terms for factor in sorted(term, key=str)).most_common(1)[
-            0
-        ]
+        uses = Counter(factor for term in terms for factor in sorted(term, key=str))
+        shared, count = uses.most_common(1)[0]
         if count == 1:
             break
         common = frozenset.intersection(*(term for term in terms if shared in term))

@@ -105,7 +105,7 @@ def test_a_wide_linear_prior_hides_neither_the_best_fit_nor_its_limits(prior):
     def excess(k):
         return (((decay([1, 2, 3], k) - decay([1, 2, 3])) / 0.1) ** 2).sum() - chi2.ppf(0.95, 1)
 
-    wanted = [0.5, brentq(excess, 0, 0.5), brentq(excess, 0.5, 9)]
+    wanted = [0.5, brentq(excess, 0.01, 0.5), brentq(excess, 0.5, 9)]
     assert list(found.table.loc["k", ["best", "low", "high"]]) == pytest.approx(wanted, rel=1e-3)
     assert not found.problems()
 

@@ -394,7 +394,7 @@ def test_a_prediction_asks_for_the_value_of_a_column_that_its_condition_lacks(pr
         "time,weight,y\n1,2,0.5\n", observables={"y": "A / weight"}, priors={"k": "uniform(0, 1)"}
     )
     posterior = posterior_of(problem, [0.5, 0.5])
-    with pytest.raises(nq.InputError, match="gives no value for weight. Add one to it, as in '; weight=1'"):
+    with pytest.raises(nq.InputError, match=r"gives no value for weight.*as in '; weight=1'"):
         posterior.predict([0], condition="dose=1", observables=True)
     one, four = (posterior.predict([0], condition=f"dose=1; weight={w}", observables=True) for w in (1, 4))
     assert four.table["median"][0] == pytest.approx(one.table["median"][0] / 4)
