@@ -76,7 +76,7 @@ def traces_figure(traces: Mapping[str, NDArray[np.float64]]) -> Figure:
     for axes, (label, chains) in zip(grid, traces.items(), strict=False):
         draws = np.arange(0, chains.shape[1], max(1, chains.shape[1] // 400))
         axes.plot(draws, chains[:, draws].T, linewidth=0.4, alpha=0.6, rasterized=True)
-        axes.set(ylabel=label, xmargin=0)
+        axes.set(ylabel=_within_a_panel(label), xmargin=0)
     figure.supxlabel("draw (a colour for each chain)", fontsize=9)
     return figure
 
@@ -111,8 +111,8 @@ def pairs_figure(columns: Mapping[str, NDArray[np.float64]]) -> Figure:
 
 
 def _within_a_panel(label: str) -> str:
-    """Lines end after an underscore where they can, as they would after a hyphen."""
-    return "\n".join(wrap(label.replace("_", "-"), 14)).replace("-", "_")
+    """Lines end after an underscore where they can, as they would at a space."""
+    return "\n".join(wrap(label.replace("_", "_ "), 15)).replace("_ ", "_")
 
 
 @styled
