@@ -187,7 +187,8 @@ def ended(model: Model, status: Status, reason: str = "") -> SimulationError:
     cause = f": {reason}" if reason else ""
     if status == Status.UNSETTLED:
         return SimulationError(
-            f"{model.name} reaches no steady state{cause}. It may oscillate or grow: simulate it to see."
+            f"{model.name} reaches no steady state{cause}. It may oscillate or grow: simulate it to see. "
+            "`attractors` gives the period and the amplitude of a cycle."
         )
     return SimulationError(
         f"The simulation of {model.name} failed{cause}. Check its parameters and initial values."

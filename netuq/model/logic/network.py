@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from netuq.errors import InputError, listed, located, require_choice, unknown
@@ -511,8 +512,10 @@ class LogicNetwork(Model):
 
 def _changed(part: _Part, fields: dict[str, Any]) -> _Part:
     known = [name for name in vars(part) if name not in ("reactants", "product")]
-    for name in fields:
+    for name, value in fields.items():
         require_choice(f"field of a {type(part).__name__.lower()}", name, known)
+        if name in LOGIC_RANGES and not isinstance(value, Real) and (name, value) != (Kind.CLAMP, None):
+            raise InputError(f"{name} must be a number, not {value!r}.")
     return replace(part, **fields)
 
 

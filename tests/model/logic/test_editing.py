@@ -54,6 +54,8 @@ def test_a_renamed_or_removed_species_leaves_no_trace():
         (lambda: NETWORK.add_reaction("A => D", id="r1"), "already"),
         (lambda: NETWORK.add_reaction("A => D", w=2), r"w\(r6\)"),
         (lambda: NETWORK.add_reaction("A => D", ec50=0.3), "Did you mean EC50"),
+        (lambda: NETWORK.change_reaction(3, w="0.5"), "w must be a number, not '0.5'"),
+        (lambda: NETWORK.change_species("A", tau=None), "tau must be a number"),
         (lambda: NETWORK.add_species("A"), "repeat"),
         (lambda: NETWORK.change_species("A", id="B"), "repeat"),
         (lambda: NETWORK.remove_reaction("A => D"), "Unknown rule"),
