@@ -55,6 +55,8 @@ def slice_job(job: Job, pairs: NDArray[np.intp], passes: int) -> Slices:
     network = job.model
     if not isinstance(network, LogicNetwork) or any(run.condition.signals for run in job.runs):
         raise UnsupportedError("Only a logic network without signals fits a tape.")
+    if job.has_formulas:
+        raise UnsupportedError("Only readouts that are species fit a tape.")
     varied = [(parameter.kind, parameter.index) for parameter in map(network.parameter, job.varied)]
     writer = _Writer(network, varied, job.runs)
     inputs = [writer.tape.input(key) for key in varied]

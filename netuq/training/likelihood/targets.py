@@ -9,6 +9,7 @@ import numpy as np
 from netuq import limits
 from netuq.engines.choice import choose_engine
 from netuq.engines.job import Engine, Job, Status, UnsupportedError
+from netuq.engines.readouts.engine import plain_engine
 from netuq.engines.referee import cross_check as referee
 from netuq.engines.referee.contrasts import branches, contrasting
 from netuq.engines.ties.nudging import TieCheck, tied
@@ -100,7 +101,7 @@ def cross_check(problem: Problem, points: Floats, log_likelihood: Floats) -> Non
     if problem.outcomes:
         # At a rule's floor a solver's last digits move the likelihood, so there the levels are compared.
         outcomes = OutcomeLikelihood(problem, "compiled", len(points))
-        referee.cross_check(outcomes.engine, values.T[outcomes.sources])
+        referee.cross_check(plain_engine(outcomes.engine), values.T[outcomes.sources])
         if not problem.data:
             return
         log_likelihood = log_likelihood - outcomes(values).log_likelihood

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from problems import kinetic
 from support import CORPUS
 
 import netuq as nq
@@ -266,3 +267,23 @@ def test_the_best_model_still_fits_experiments_that_count_its_reactions():
     rows = nq.Experiments(nq.Experiment("e", "all", *pair, "increase") for pair in pairs)
     posterior = nq.train(network.set("w(B)=0; w(F)=0"), rows, gates=0.5, alpha=0.05, steps=30, seed=1)
     assert nq.validate(posterior.best_model(), rows).correct == 16
+
+
+@pytest.mark.parametrize(("readout", "until"), [("C + D", None), ("G", None), ("peak(C)", 2)])
+def test_a_readout_may_be_a_formula_a_gene_or_a_feature(readout, until):
+    network = nq.LogicNetwork.from_rules(["=> A", "=> B", "A & B => C", "C => D"]).set("w(B)=0")
+    for level in "CD":
+        network = network.change_species(level, notes=(("Level of", "G"),))
+    # A moves the readout only if the gate is an OR, which makes the report 0.875 / 0.025 times as probable.
+    rows = table([("all", "w(A)=0", "", readout, "increase")])
+    options = {"alpha": 0.05, "beta": 0.1, "until": until, "seed": 1, "workers": 1, "steps": 300}
+    trained = nq.train(network, rows, gates=0.1, **options)
+    assert trained.gates.at["C", "probability"] == pytest.approx(35 / (35 + 9), abs=0.05)
+
+
+def test_a_kinetic_model_is_trained_on_a_ratio():
+    model = kinetic("-> A; s; A -> B; k * A; B -> ; B; s = 1; k = 1; A = 1; B = 1")
+    rows = table([("all", "", "k=2", "B / A", "increase")])
+    options = {"alpha": 0.05, "beta": 0.1, "engine": "compiled", **QUICK}
+    trained = nq.train(model, rows, vary={"s": "uniform(1, 2)"}, **options)
+    assert trained.log_likelihood == pytest.approx(np.log(0.875), abs=1e-4)
