@@ -100,6 +100,10 @@ class Model(ABC):
                 parameter = self.parameter(name)
                 parameter.range.require(name, value)
                 resolved[parameter.name] = value
+        if own:
+            # A signal that a later assignment replaces takes its own parameters with it.
+            for name in set(own).difference(Condition(tuple(resolved.items())).signal_parameters):
+                resolved.pop(name, None)
         return Condition(tuple(sorted(resolved.items())))
 
     def dose_target(self, name: str) -> str:

@@ -67,19 +67,24 @@ class ScreenRuns:
         """Runs for each perturbation and context, after those of the backgrounds if they continue them."""
         model, varied = self.model, () if self.design is None else self.design.names
         stages = list(product(range(len(self.backgrounds)), self._grids))
-        lead = [Run(self.backgrounds[at], self.readouts[:1], times) for at, times in stages if self.continued]
+        lead = [Run(self.backgrounds[at], self.readouts[:1], times) for at, times in stages]
 
         def condition(perturbation: Perturbation, context: int) -> Condition:
             background = self.backgrounds[context]
             change = perturbation.under(model, background, context)
-            return continuing(model, background, change, varied) if lead else background + change
+            return continuing(model, background, change, varied) if self.continued else background + change
 
-        runs = (
-            Run(condition(each, context), self.readouts, times, at if lead else None)
+        runs = [
+            Run(condition(each, context), self.readouts, times, at if self.continued else None)
             for each in perturbations
             for at, (context, times) in enumerate(stages)
+        ]
+        # A varied parameter of a signal needs a run that has it, even if these perturbations all replace it.
+        own = {name for each in self.backgrounds for name in each.signal_parameters}.intersection(varied)
+        kept = all(
+            any(name in model.resolve(run.condition).signal_parameters for run in runs) for name in own
         )
-        job = Job(model, (*lead, *runs), varied)
+        job = Job(model, (*(lead if self.continued or not kept else ()), *runs), varied)
         return Ensemble(job, self.design, self.engine, total_runs=self.total)
 
     def parts(self, perturbations: Sequence[Perturbation], compiled: bool) -> Iterator[Part]:

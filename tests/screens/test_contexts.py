@@ -125,3 +125,20 @@ def test_a_named_condition_is_a_context_and_a_long_background_is_cut_short(grade
     assert result.table["X"].tolist() == pytest.approx([-2, -1])
     long = {f"{kind}({id_})": 0.5 for kind in ("y0", "tau") for id_ in graded.species_ids}
     assert "tau(X_2)=0.5 and 6 more, at" in nq.knockdowns(graded, background=long).summary()
+
+
+@pytest.mark.parametrize("engine", ["compiled", "roadrunner"])
+@pytest.mark.parametrize("varied", [False, True])
+def test_a_context_or_a_knockdown_may_replace_a_signal_that_has_a_parameter(engine, varied):
+    network = nq.LogicNetwork.from_rules(["=> A", "A => B"])
+    options = {"until": 1, "readouts": "A", "engine": engine, "background": "w(A)=pulse(0, 2, height)"}
+    if varied:
+        options |= {"vary": {"height": "uniform(0.69999, 0.70001)"}, "samples": 4}
+    else:
+        options["background"] += "; height=0.7"
+    risen = 1 - np.exp(-1)
+    for contexts, levels in ((None, [0.7]), ({"pulse": "", "steady": "w(A)=0.5"}, [0.7, 0.5])):
+        screen = nq.knockdowns(network, targets="w(r1)", contexts=contexts, **options)
+        assert screen.table.to_numpy().ravel() == pytest.approx(-risen * np.array(levels), abs=1e-4)
+    curve = nq.dose_response(network, "A", doses=[0, 1], **options)
+    assert curve.table["A"].tolist() == pytest.approx([0, risen], abs=1e-5)
