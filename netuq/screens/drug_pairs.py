@@ -107,7 +107,7 @@ class DrugPairAnalysis(ScreenOptions, LongAnalysis[DrugPairs]):
     unstimulated: Annotated[
         ConditionLike,
         Option(
-            "The condition without the stimulus, for Bliss synergy. "
+            "What takes the stimulus away from the background, for Bliss synergy. "
             "Default: the background if there are contexts, and otherwise the model's own values."
         ),
     ] = None
@@ -130,12 +130,14 @@ class DrugPairAnalysis(ScreenOptions, LongAnalysis[DrugPairs]):
         both = [treatment(screen, together([effects[a], effects[b]])) for a, b in unlike.tolist()]
         screen.prepare([Perturbation(), *alone, *both])
         unstimulated = screen.background if screen.readings.named else Condition()
+        if self.unstimulated is not None:
+            unstimulated = model.resolve(screen.background + model.resolve(self.unstimulated))
         known = {
             "targets": tuple(drug.name for drug in library),
             "method": method_of(model),
             "pairs": pairs,
             "group": group,
-            "unstimulated": unstimulated if self.unstimulated is None else model.resolve(self.unstimulated),
+            "unstimulated": unstimulated,
         }
         doses = sorted({dose for drug in library for dose in drug.doses(self.dose)})
         given = f"drugs at dose {doses[0]:g}" + (f" to {doses[-1]:g}" if len(doses) > 1 else "")

@@ -119,6 +119,13 @@ def test_pairs_give_the_additive_and_the_bliss_synergy(table):
     assert result.plot(of="bliss").axes
 
 
+@pytest.mark.parametrize("stimulus", [STIMULUS, "w(A)=steps(0: height); height=0.7"])
+def test_the_unstimulated_level_keeps_the_rest_of_the_background(table, stimulus):
+    options = {"background": f"{stimulus}; ymax(C)=0.5", "unstimulated": "w(A)=0.1", "readouts": "C"}
+    result = nq.drug_pairs(NETWORK, table(), **options)
+    assert result.stimulus.mean == pytest.approx([(hill(B) - hill(hill(0.1))) / 2], abs=1e-6)
+
+
 def test_partners_of_a_drug(table):
     result = nq.drug_pairs(NETWORK, table(), only=["both", "twin"], partners="blockC")
     assert [key[:2] for key in result.table.index[::2]] == [("both", "blockC"), ("twin", "blockC")]
