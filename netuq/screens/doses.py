@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +15,7 @@ from netuq.analysis import Option, analysis
 from netuq.engines.job import NOT_OK
 from netuq.errors import InputError, counted, require_choice, require_count
 from netuq.model.base import Model, require_model
+from netuq.model.conditions import Condition
 from netuq.model.parameters import DRUG_KINDS, Kind, Names, Parameter, Range, name_list, split_name
 from netuq.model.perturbations import Perturbation
 from netuq.model.readouts import readout_name
@@ -246,8 +248,12 @@ class DoseResponseAnalysis(ScreenOptions, LongAnalysis[DoseResponse]):
     def prepare(self) -> Callable[[], DoseResponse]:
         model, name = self.model, str(self.parameter).strip()
         require_model(model)
-        dosed, members = _dosed(model, name)
+        members = [name]
+        # A name that the model lacks may belong to a signal, which a posterior can bring.
+        with suppress(InputError):
+            members = _dosed(model, name)[1]
         screen = Screen(model, self, self.running, members)
+        dosed = screen.own.get(name) or _dosed(model, name)[0]
         if self.doses is None:
             doses = _spread(dosed, model.kind == "logic", self.low, self.high, self.points, self.log)
         elif (self.low, self.high, self.points) != (None, None, None):
@@ -255,7 +261,8 @@ class DoseResponseAnalysis(ScreenOptions, LongAnalysis[DoseResponse]):
         else:
             doses = _given(self.doses, self.log)
         screen.require_room(len(doses))
-        perturbations = [Perturbation(model.resolve({dosed.name: dose})) for dose in doses.tolist()]
+        spelled = Condition.of if name in screen.own else model.resolve
+        perturbations = [Perturbation(spelled({dosed.name: dose})) for dose in doses.tolist()]
         screen.prepare(perturbations)
         sweep = None
         if self.hysteresis:

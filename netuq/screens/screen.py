@@ -132,8 +132,8 @@ class Screen:
             raise InputError(f"{model.name} has no species. Name the readouts.")
         self.interval = options.interval
         Range(0, 1, open=True).require("interval", self.interval)
-        self._own = {parameter.name: parameter for parameter in own_parameters(model, *self.backgrounds)}
-        self._design = _design_of(model, options, list(self._own.values()))
+        self.own = {parameter.name: parameter for parameter in own_parameters(model, *self.backgrounds)}
+        self._design = _design_of(model, options, list(self.own.values()))
         self.varied = () if self._design is None else self._design.names
         self._count = 1 if self._design is None else len(self._design)
         self._cautions: list[str] = []
@@ -207,7 +207,7 @@ class Screen:
 
     def levels_under(self, condition: Condition) -> Floats:
         """The control's levels, by column and sample, with this condition in place of every context."""
-        design, lost = self._design, self._own.keys() - condition.signal_parameters
+        design, lost = self._design, self.own.keys() - condition.signal_parameters
         if design is not None and lost.intersection(design.names):
             # A parameter of a signal exists only where that signal does.
             rows = [row for row, name in enumerate(design.names) if name not in lost]
@@ -258,7 +258,7 @@ class Screen:
         vary = self._options.vary
         selectors = map(str.strip, vary if isinstance(vary, Mapping) else ())
         selections = [
-            (self._own[name],) if name in self._own else self.model.select(name) for name in selectors
+            (self.own[name],) if name in self.own else self.model.select(name) for name in selectors
         ]
         wasted = any(all(member.name in idle for member in members) for members in selections)
         if idle and (wasted or len(idle) == len(self.varied)):

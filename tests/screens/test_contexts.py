@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from problems import kinetic
 from support import random_network
 
 import netuq as nq
@@ -142,3 +143,9 @@ def test_a_context_or_a_knockdown_may_replace_a_signal_that_has_a_parameter(engi
         assert screen.table.to_numpy().ravel() == pytest.approx(-risen * np.array(levels), abs=1e-4)
     curve = nq.dose_response(network, "A", doses=[0, 1], **options)
     assert curve.table["A"].tolist() == pytest.approx([0, risen], abs=1e-5)
+
+
+def test_a_dose_response_titrates_a_parameter_of_a_signal():
+    model = kinetic("gut -> ; k * gut; gut = 0; k = 2")
+    curve = nq.dose_response(model, "amount", background="gut=bolus(amount)", doses=[0, 1, 3], until=1)
+    assert curve.table["gut"].tolist() == pytest.approx(np.exp(-2) * np.array([0, 1, 3]), abs=1e-6)
