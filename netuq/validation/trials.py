@@ -175,7 +175,9 @@ class Trials:
     def _reduce_block(self, reduce: Reduce, block: Sequence[Revision]) -> Arrays:
         thorough = block[0].kind in (DELETION, SWITCH)
         # A condition on a reaction would not reach the copy that holds the further reactant.
-        if block[0].kind == REACTANT and block[0].reaction in self._assigned:
+        is_assigned = block[0].kind == REACTANT and block[0].reaction in self._assigned
+        # Under doses the network runs as a kinetic model, which has no switches.
+        if is_assigned or (thorough and self.assay.job.needs_equations):
             parts = [reduce(*self.alone(revision)) for revision in block]
             return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         network, names, values = trial_network(self.network, block)

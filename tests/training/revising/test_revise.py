@@ -191,3 +191,11 @@ def test_the_summary_does_not_offer_the_revisions_that_change_no_call():
     ranking = nq.revise(network, rows, alpha=0.05)
     assert len(ranking.groups.query("mended == 0 and broken == 0 and evidence > 0.05")) == 1
     assert "mends 2" in ranking.summary() and "mends 0" not in ranking.summary()
+
+
+def test_a_gate_is_switched_under_a_bolus():
+    network = nq.LogicNetwork.from_rules(["A & B => C"])
+    rows = Experiments((Experiment("e", "all", "", "A=bolus(1)", "C", "increase"),))
+    ranking = nq.revise(network, rows, kinds=["switch", "deletion"], until=1, **RATES)
+    assert ranking.table["revision"].tolist() == ["switch C to OR", "delete A & B => C"]
+    assert ranking.table["evidence"].tolist() == pytest.approx([np.log(0.875 / 0.025), 0], abs=0.01)
