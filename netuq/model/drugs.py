@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 
 from netuq.errors import InputError, Problems, unknown
 from netuq.model.base import Model
@@ -82,6 +83,8 @@ class Drug:
     def doses(self, dose: float | None, *, titrated: bool = False) -> list[float]:
         """The dose of each action: its own, or else `dose`. If `titrated`, `dose` replaces them all."""
         dose = DEFAULT_DOSE if dose is None else dose
+        if not isinstance(dose, Real):
+            raise InputError(f"Give one dose from 0 to 1, not {dose!r:.80}. Only `drugs` takes several.")
         DOSES.require("The dose", dose)
         return [float(dose if titrated or action.dose is None else action.dose) for action in self.actions]
 

@@ -60,7 +60,7 @@ class Readings:
         if context is None and len(self.backgrounds) > 1:
             raise InputError(f"Choose a context with at(context=...): {listed(self.backgrounds)}.")
         if context is not None:
-            require_choice("context", context, list(self.backgrounds))
+            require_choice("context", context := str(context).strip(), list(self.backgrounds))
         if (time is None and len(self.times) > 1) or time not in (None, *self.times):
             raise InputError(f"Choose a time with at(time=...): {listed(f'{at:g}' for at in self.times)}.")
         return Reading(context or next(iter(self.backgrounds)), time or self.times[0])

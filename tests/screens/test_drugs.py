@@ -297,3 +297,15 @@ def test_without_a_control_nothing_is_said_to_have_no_effect(table):
     alone = nq.drugs(toggle, library, aim="lower C", background="y0(A)=1").ranking["score"]
     assert ranking["best_score"].to_dict() == ranking["worst_score"].to_dict() == alone.to_dict()
     assert {*ranking["best_in"], *ranking["worst_in"]} == {"on"}
+
+
+def test_pairs_and_a_mechanism_take_one_dose(table):
+    with pytest.raises(nq.InputError, match="Give one dose"):
+        nq.drug_pairs(NETWORK, table(), dose=[0.2, 0.5])
+    with pytest.raises(nq.InputError, match="Give one dose"):
+        nq.drug_mechanism(NETWORK, table(), "twin", dose=[0.2, 0.5])
+
+
+def test_a_context_may_be_called_by_a_number(table):
+    result = nq.drugs(NETWORK, table(), contexts={level: {"w(A)": level} for level in (0, 0.7)}, readouts="B")
+    assert result.at(0.7).table["control"].iloc[0] == pytest.approx(B)
