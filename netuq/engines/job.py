@@ -14,12 +14,12 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netuq.errors import InputError, NetuqError
+from netuq.errors import InputError, NetuqError, listed
 from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import Kind, kind_of, owner_of
+from netuq.model.parameters import DRUG_KINDS, Kind, kind_of, owner_of
 from netuq.model.readouts import parse_readout, readout_name
 from netuq.model.signals import Dosing, Parameterised, extremes
 
@@ -120,6 +120,9 @@ class Job:
         if isinstance(model, LogicNetwork):
             for condition in {_on_taus(run.condition) for run in self.runs if run.times[-1] == STEADY}:
                 _refuse_frozen_species(model, condition)
+            if model.candidate_targets:
+                assigned = {name for run in self.runs for name, value in run.condition if value != 0}
+                _refuse_reaching_candidates(model, assigned.union(self.varied))
 
     def _prepare_inputs(self) -> None:
         model = self.model
@@ -197,6 +200,17 @@ def _refuse_frozen_species(network: LogicNetwork, condition: Condition) -> None:
             f"tau({slowest}) is {taus[slowest]:g}, at least {_FROZEN_TAUS:,} times the median, so the steady "
             "state lies far beyond any experiment. To hold the species still, set "
             f"clamp({slowest})=VALUE; to read the network at a time, give `until`."
+        )
+
+
+def _refuse_reaching_candidates(network: LogicNetwork, names: set[str]) -> None:
+    """A drug or a switch acts on every reactant, and so on a candidate edge that a draw leaves out."""
+    acting = (network.parameter(name) for name in names if kind_of(name) in (Kind.SWITCH, *DRUG_KINDS))
+    reached = {*map(network.species_of, acting), *(each.id for each in network.species if each.drugs)}
+    if targets := sorted(reached & network.candidate_targets):
+        raise InputError(
+            f"The posterior has candidate edges into {listed(targets)}, so no drug or switch can act there. "
+            "Use its best_model(), or train that again without candidates."
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from netuq.errors import InputError, listed
 from netuq.model.logic.revisions import Candidate, Revision, additions
-from netuq.model.parameters import DRUG_KINDS, kind_of, owner_of
+from netuq.model.parameters import DRUG_KINDS, Kind, kind_of, owner_of
 from netuq.runtime.blocks import RunOptions
 from netuq.training.outcomes.edges import require_edges_fit, with_edges
 from netuq.training.problem.problem import Problem
@@ -27,13 +27,17 @@ def candidate_revisions(
     if isinstance(expected, bool) or not (isinstance(expected, int | float) and 0 < expected < np.inf):
         raise InputError(f"edges is how many you expect to be missing: a number above 0, not {expected!r}.")
     network = require_edges_fit(problem.model)
-    # A drug acts on every reactant of its target, and so would act on a candidate that is left out.
-    assigned = {name for run in problem.assay.job.runs for name, _ in run.condition}.union(problem.names)
-    drugged = {owner_of(name) for name in assigned if kind_of(name) in DRUG_KINDS}
-    drugged |= {species.id for species in network.species if species.drugs}
-    found = [each for each in additions(network, candidates) if each.target not in drugged]
+    # A drug or a switch acts on every reactant of its target, and so would on a candidate that is left out.
+    assigned = {name for run in problem.assay.job.runs for name, _ in run.condition}
+    taken = {owner_of(name) for name in assigned.union(problem.names) if kind_of(name) in DRUG_KINDS}
+    taken |= {species.id for species in network.species if species.drugs}
+    taken |= {network.species_of(network.parameter(n)) for n in assigned if kind_of(n) == Kind.SWITCH}
+    found = [each for each in additions(network, candidates) if each.target not in taken]
     if not found:
-        raise InputError("No candidate is left: the network has each already, or a drug acts on its target.")
+        raise InputError(
+            "No candidate is left: the network has each already, or a drug acts on its target, or an "
+            "experiment switches that."
+        )
     total = sum(each.prior for each in found)
     return [replace(each, prior=expected * each.prior / total) for each in found]
 

@@ -26,7 +26,7 @@ from netuq.model.logic.editing import (
 )
 from netuq.model.logic.expression import is_literal, signed_species
 from netuq.model.logic.gates import Gate, find_gate, inner_ands, switched
-from netuq.model.logic.parts import LEVEL_OF, Reaction, Species
+from netuq.model.logic.parts import CANDIDATE_EDGES, LEVEL_OF, Reaction, Species
 from netuq.model.logic.rules import RuleParser
 from netuq.model.logic.starts import RandomStart, starts_with
 from netuq.model.parameters import (
@@ -156,6 +156,13 @@ class LogicNetwork(Model):
         for position, reaction in enumerate(self.reactions):
             positions[reaction.product].append(position)
         return {id_: tuple(found) for id_, found in positions.items()}
+
+    @cached_property
+    def candidate_targets(self) -> frozenset[str]:
+        """The species into which a training's candidate edges lead."""
+        edges = {species.id for species in self.species if species.module == CANDIDATE_EDGES}
+        reactions = self.reactions if edges else ()
+        return frozenset(each.product for each in reactions if not edges.isdisjoint(each.left_side))
 
     @cached_property
     def size(self) -> int:

@@ -15,6 +15,8 @@ from netuq.model.parameters import (
 Notes = tuple[tuple[str, str], ...]
 # The header of the note that names the multi-valued gene of which a species is one level.
 LEVEL_OF = "Level of"
+# The module of the species whose clamps leave a training's candidate edges out, or put them in.
+CANDIDATE_EDGES = "Candidate edges"
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,11 @@ from netuq.model.base import Model
 from netuq.model.logic.editing import unused_id
 from netuq.model.logic.expression import NOT, Expression, combined, signed_species
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.logic.parts import Reaction, Species
+from netuq.model.logic.parts import CANDIDATE_EDGES, Reaction, Species
 from netuq.model.logic.revisions import MARK, Revision, usual_kinetics
 from netuq.model.parameters import Kind
 from netuq.sampling.distributions import Distribution
 from netuq.training.problem.problem import Problem
-
-_MODULE = "Candidate edges"
 
 
 def require_edges_fit(model: Model) -> LogicNetwork:
@@ -51,7 +49,7 @@ def with_edges(problem: Problem, revisions: Sequence[Revision]) -> Problem:
         name = f"edge_{number}"
         while name in taken:
             name += "_"
-        species.append(Species(name, revision.label(network), _MODULE, clamp=0.0))
+        species.append(Species(name, revision.label(network), CANDIDATE_EDGES, clamp=0.0))
         priors[Kind.CLAMP.of(name)] = Distribution("bernoulli", revision.prior / (1 + revision.prior))
         if (at := revision.reaction) is None:
             id_, reactants = unused_id(taken, len(reactions) + 1), (revision.literal, (name,))
@@ -88,7 +86,7 @@ def fit_to_posterior(arguments: dict[str, Any]) -> None:
 def indicators(model: Model) -> dict[str, Species]:
     """The species that stand for candidate edges, by ID. The name of each describes its edge."""
     species = model.species if isinstance(model, LogicNetwork) else ()
-    return {each.id: each for each in species if each.module == _MODULE}
+    return {each.id: each for each in species if each.module == CANDIDATE_EDGES}
 
 
 def edge_of(network: LogicNetwork, indicator: str) -> tuple[str, str, int]:

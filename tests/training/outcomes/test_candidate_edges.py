@@ -136,3 +136,24 @@ def test_commands_and_studies_take_a_posterior_with_edges_beside_the_plain_netwo
     page = results.report.read_text()
     for words in ("at random into 2 folds", "was the best model of", "Only these groups were used: all."):
         assert words in page
+
+
+def test_no_drug_or_switch_acts_on_an_edge_that_is_left_out():
+    experiments = screen(NETWORK)
+    posterior = nq.train(NETWORK, experiments, candidates=listed(("D", "E", 1, 1)), steps=20, **QUICK)
+    trained = posterior.problem.model
+    drugs = pd.DataFrame({"drug": ["C", "E"], "target": ["C", "E"], "action": "antagonist"})
+    drugs["binding"] = "non-competitive"
+    with pytest.raises(nq.InputError, match="candidate edges into E"):
+        nq.drugs(trained, drugs, vary=posterior)
+    with pytest.raises(nq.InputError, match="candidate edges into E"):
+        nq.knockdowns(trained, background="switch(E)=1", vary=posterior)
+    (row,) = nq.drugs(trained, drugs, only="C", readouts="C", vary=posterior).table.itertuples()
+    assert row.change == pytest.approx(-0.8 * row.control)
+
+
+def test_a_gate_that_an_experiment_switches_gets_no_candidates():
+    rows = nq.Experiments([nq.Experiment("e", "all", "", "switch(E)=1", "E", "decrease")])
+    candidates = listed(("A", "E", 1, 1), ("A", "D", 1, 1))
+    posterior = nq.train(NETWORK.add_reaction("D => E"), rows, candidates=candidates, steps=20, **QUICK)
+    assert set(posterior.edges["target"]) == {"D"}
