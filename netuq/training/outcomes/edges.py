@@ -37,28 +37,35 @@ def with_edges(problem: Problem, revisions: Sequence[Revision]) -> Problem:
     The gates of their targets are no longer trained, because a switch would rewire the candidates as well.
     """
     network = require_edges_fit(problem.model)
-    species, reactions, (n, ec50) = list(network.species), list(network.reactions), usual_kinetics(network)
     targets = {revision.target for revision in revisions}
     priors = {
         each.name: each.prior
         for each in problem.stated
         if not (each.switch and network.species_of(network.parameter(each.name)) in targets)
     }
+    model, clamps = with_indicators(network, revisions)
+    for name, revision in zip(clamps, revisions, strict=True):
+        priors[name] = Distribution("bernoulli", revision.prior / (1 + revision.prior))
+    return problem.replace(model=model, priors=priors)
+
+
+def with_indicators(network: LogicNetwork, revisions: Sequence[Revision]) -> tuple[LogicNetwork, list[str]]:
+    """The network with these additions left out, and the clamp that puts each in."""
+    species, reactions, (n, ec50) = list(network.species), list(network.reactions), usual_kinetics(network)
     for number, revision in enumerate(revisions, start=1):
         taken = {part.id for part in species} | {reaction.id for reaction in reactions}
         name = f"edge_{number}"
         while name in taken:
             name += "_"
         species.append(Species(name, revision.label(network), CANDIDATE_EDGES, clamp=0.0))
-        priors[Kind.CLAMP.of(name)] = Distribution("bernoulli", revision.prior / (1 + revision.prior))
         if (at := revision.reaction) is None:
             id_, reactants = unused_id(taken, len(reactions) + 1), (revision.literal, (name,))
             reactions.append(Reaction(id_, reactants, revision.target, revision.weight, n, ec50))
         else:
             if_present = combined("or", [(name, NOT), revision.literal])
             reactions[at] = replace(reactions[at], reactants=(*reactions[at].reactants, if_present))
-    model = replace(network, species=tuple(species), reactions=tuple(reactions))
-    return problem.replace(model=model, priors=priors)
+    clamps = [Kind.CLAMP.of(each.id) for each in species[len(network.species) :]]
+    return replace(network, species=tuple(species), reactions=tuple(reactions)), clamps
 
 
 def _with_trained_edges(model: Model, trained: Model) -> Model:

@@ -199,3 +199,16 @@ def test_a_gate_is_switched_under_a_bolus():
     ranking = nq.revise(network, rows, kinds=["switch", "deletion"], until=1, **RATES)
     assert ranking.table["revision"].tolist() == ["switch C to OR", "delete A & B => C"]
     assert ranking.table["evidence"].tolist() == pytest.approx([np.log(0.875 / 0.025), 0], abs=0.01)
+
+
+def test_rivals_keep_a_weight_that_the_experiments_give_their_reaction():
+    network = nq.LogicNetwork.from_rules(["=> S", "=> T", "S => A", "T => B", "A => C"])
+
+    def gains(model, control):
+        rows = [Experiment("e", "all", control, f"{control}; ymax({x})=0", "C", "decrease") for x in "ST" * 8]
+        ranking = nq.revise(model, Experiments(tuple(rows)), **RATES)
+        return nq.suggest(ranking).table.set_index(["target", "readout"])["gain"].sort_index()
+
+    found = gains(network.set("w(r5)=0.5"), "w(r5)=1")
+    assert found["T", "C"] == pytest.approx(0, abs=1e-6)
+    assert found.to_dict() == pytest.approx(gains(network, "").to_dict(), abs=1e-6)
