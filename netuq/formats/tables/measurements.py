@@ -163,6 +163,9 @@ def _layout(
     batches = [at for at in others if _names_batches(table, at, wide) and others[at] not in observables]
     others = {at: header for at, header in others.items() if at not in batches}
     described = {at: header for at, header in others.items() if not wide or _is_description(table, at)}
+    for at in (table.position("condition"), table.position("preequilibration"), *batches):
+        if at is not None:
+            _check_label_in_each_row(table, at)
     _refuse_hidden_conditions(table, described, [*parameters, *batches], model)
     if wide:
         values = wide_columns(table, _value_headers(table, others.keys() - described.keys()))
@@ -223,6 +226,30 @@ def _refuse_hidden_conditions(
                     f"'{header}'. If it sets a parameter, head it with that parameter's name{needs_model}. "
                     "Head it 'condition', 'batch' or 'sd' if it is one, and otherwise 'notes'."
                 )
+
+
+def _check_label_in_each_row(table: Table, at: int) -> None:
+    """People label only the first row of a block. The rest would be read as the untouched model."""
+    blocks: dict[tuple[str, str], list[Row]] = {}
+    block: list[Row] = []
+    for row in table:
+        if label := row.text(at):
+            if (key := (label, row.text("observable"))) in blocks:
+                return
+            block = blocks[key] = []
+        block.append(row)
+    # One row below a label, at the same time, may be its control.
+    runs_on = any(rows[2:] or rows[0].text("time") != rows[-1].text("time") for rows in blocks.values())
+    if runs_on and all(rows[1:] for rows in blocks.values()):
+        first, second, *_ = next(iter(blocks.values()))
+        message = (
+            f"{second.place}: column '{table.headers[at]}' is empty below '{first.text(at)[:40]}', which "
+            "counts for its own row alone. Repeat it in each row, or move rows without one to the top."
+        )
+        if len({label for label, _ in blocks}) > 1:
+            raise InputError(message)
+        # A single label may well be a single measurement.
+        warn(message)
 
 
 def _unread(table: Table, headers: dict[int, str]) -> dict[int, str]:

@@ -142,3 +142,23 @@ def test_tables_that_agree_are_joined_however_they_spell_it(read):
 
 def test_a_standard_error_is_the_noise_of_its_mean(read):
     assert read("time,observable,value,SEM\n1,A,5,0.2\n").rows == (nq.Measurement("A", 1, 5, sd=0.2),)
+
+
+@pytest.mark.parametrize("column", ["condition", "preequilibration", "gel"])
+@pytest.mark.parametrize("rows", ["0,wt,1\n5,,2\n0,ko,3\n5,,4", "5,wt,1\n5,,2\n5,,2\n5,ko,3\n5,,4\n5,,4"])
+def test_labels_on_only_the_first_row_of_each_block_are_refused(read, column, rows):
+    with pytest.raises(nq.InputError, match=f"row 3: column '{column}' is empty below 'wt'"):
+        read(f"time,{column},A\n{rows}\n")
+
+
+def test_a_single_label_above_empty_cells_is_read_with_a_warning(read):
+    with pytest.warns(nq.NetuqWarning, match="counts for its own row alone"):
+        assert [row.condition for row in read("time,condition,A\n0,ko,1\n5,,2\n").rows] == ["ko", ""]
+
+
+@pytest.mark.parametrize(
+    "rows", ["5,a,1\n5,,2\n5,b,3\n5,,4", "0,a,1\n0,,2\n5,,2\n5,a,3\n9,,4", "0,,1\n5,,2\n5,a,3\n5,b,4"]
+)
+def test_controls_may_stand_among_treated_rows(read, rows):
+    found = [row.condition for row in read(f"time,condition,A\n{rows}\n").rows]
+    assert found == [line.split(",")[1] for line in rows.splitlines()]
