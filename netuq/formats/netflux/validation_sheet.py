@@ -27,11 +27,23 @@ def with_one_spelling(experiments: list[Experiment]) -> tuple[Experiment, ...]:
     return tuple(replace(row, group=first[row.group.casefold()]) for row in experiments)
 
 
+def refuse_further_treatments(table: Table) -> None:
+    """A second column of assignments would be kept as notes, and each row scored without them."""
+    for at, header in table.others.items():
+        numbered = re.fullmatch(r"(treatment|(input)?code)\d+", folded(header))
+        if numbered and any("=" in row.text(at) for row in table):
+            raise InputError(
+                f"{table.place}: column '{header}' would not be read. "
+                "Give a whole treatment in one cell, with ';' between its assignments."
+            )
+
+
 def read_sheet(table: Table, name: str, control: str | None) -> Experiments:
     """The experiments of a sheet. `control` is the convention for a code with several weights."""
     tags = [header for header in table.headers if folded(header).endswith("tag")]
     group = ("group", "Validation tag", "in-out", "category", *tags)
     table = table.expecting(REQUIRED, ["ID", group, *RATES], first_counts=True)
+    refuse_further_treatments(table)
     inputs = [at for at, header in table.others.items() if re.fullmatch(r"input\d*", folded(header))]
     controls = [at for at, header in table.others.items() if folded(header) in ("control", "controlcode")]
     problems = Problems()

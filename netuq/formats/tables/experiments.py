@@ -90,6 +90,7 @@ def _read_native(table: Table, name: str) -> Experiments:
     problems = Problems()
     experiments: list[Experiment] = []
     rows = list(table)
+    validation_sheet.refuse_further_treatments(table)
     if "control" not in table:
         _refuse_misnamed_control(table, rows)
     for row in rows:

@@ -208,3 +208,14 @@ def test_a_sheet_as_people_type_it():
     assert [row.alpha for row in experiments] == [0.01, None] * 3
     assert (experiments.groups, experiments.skipped) == (("Inhibition",), 2)
     assert str(experiments[0].treatment) == "clamp(A)=1"
+
+
+def test_a_second_column_of_treatments_is_refused():
+    own = {"control": "", "treatment": ["w(A)=1"], "readout": "C", "observed": "up"}
+    for table in (
+        sheet("w(1)=1;", **{"Input Code 2": "ymax(2)=0;"}),
+        pd.DataFrame(own | {"treatment 2": "ymax(B)=0"}),
+    ):
+        with pytest.raises(nq.InputError, match=" 2' would not be read"):
+            nq.load_experiments(table)
+    assert len(nq.load_experiments(pd.DataFrame(own | {"treatment 2": "siRNA"}))) == 1
