@@ -15,6 +15,8 @@ _OPTIONAL: Columns = [
     ("prior", "prior weight", "weight", "confidence", "score"),
 ]
 _EITHER = ("", "0", "?", "either", "both", "unknown")
+# One of these marks a column of signs, whatever else it holds, such as "binding".
+_SIGN_WORDS = {*filter(str.isalpha, SIGNS), "activator", "inhibitor", "repressor", "up", "down"}
 
 
 def load_candidates(source: TableSource) -> tuple[Candidate, ...]:
@@ -26,8 +28,8 @@ def load_candidates(source: TableSource) -> tuple[Candidate, ...]:
         table = read_table(source, required=_REQUIRED, optional=_OPTIONAL)
         # A misspelt header would drop every sign or weight.
         for header in table.others.values():
-            for column in ("sign", "prior"):
-                if column not in table and folded(header).startswith(column[:3]):
+            for column, starts in (("sign", ("sig",)), ("prior", ("pri", "prob"))):
+                if column not in table and folded(header).startswith(starts):
                     raise InputError(
                         f"{table.place}: no column is headed '{column}', but one is '{header}'. Rename it."
                     )
@@ -48,7 +50,7 @@ def _refuse_unread_signs(table: Table) -> None:
     """Databases head their signs `type`, `mor` or `is_inhibition`. Without them both signs would be tried."""
     for at, header in table.others.items():
         texts = {row.stated(at).lower() for row in table} - {*_EITHER, "1"}
-        if "inhibit" in header.lower() or (texts and texts <= SIGNS.keys()):
+        if "inhibit" in header.lower() or (texts and texts <= SIGNS.keys()) or texts & _SIGN_WORDS:
             raise InputError(
                 f"{table.place}: column '{header}' seems to hold signs. Give them in a column 'sign', "
                 "as 1 or -1. Leave that empty to try both."

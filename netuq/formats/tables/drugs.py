@@ -8,7 +8,8 @@ from pathlib import Path
 
 from netuq.errors import InputError, Problems, joined
 from netuq.formats.tables.cells import folded
-from netuq.formats.tables.reader import Columns, Row, TableSource, best_table, matching, read_sheets
+from netuq.formats.tables.reader import Columns, Row, Table, TableSource, best_table, matching, read_sheets
+from netuq.formats.tables.units import is_physical, unit_of_header
 from netuq.model.drugs import Action, Drug, DrugLibrary
 
 _DRUG = ("drug", "drug name", "compound")
@@ -27,10 +28,7 @@ def load_drugs(source: TableSource) -> DrugLibrary:
         table = table.expecting(_PUBLISHED, ["IsAgonist", "IsAntagonist", "dose"])
     else:
         table = table.expecting(_OWN, ["binding", "dose"])
-    # A misspelt header would give every drug the default dose.
-    for header in table.others.values():
-        if "dose" not in table and folded(header).startswith("dos"):
-            raise InputError(f"{table.place}: no column is headed 'dose', but one is '{header}'. Rename it.")
+    _refuse_misread_columns(table)
     problems, actions = Problems(), dict[str, list[Action]]()
     spellings: dict[str, str] = {}
     for row in table:
@@ -46,6 +44,23 @@ def load_drugs(source: TableSource) -> DrugLibrary:
     library = DrugLibrary(drugs, Path(source).stem if isinstance(source, str | os.PathLike) else "drugs")
     library.check()
     return library
+
+
+def _refuse_misread_columns(table: Table) -> None:
+    """Each would give a drug another dose than the table means, or fewer targets."""
+    for header in table.others.values():
+        if "dose" not in table and re.search(r"^dos|dose|^conc", folded(header)):
+            raise InputError(
+                f"{table.place}: no column is headed 'dose', but one is '{header}'. Rename it 'dose' if it "
+                "goes from 0 to 1, and otherwise 'notes'."
+            )
+        if re.fullmatch(r"target\d+", folded(header)):
+            raise InputError(f"{table.place}: column '{header}' would not be read. Give each target a row.")
+    if "dose" in table and is_physical(unit := unit_of_header(table.headers[table.positions["dose"]])):
+        raise InputError(
+            f"{table.place}: the doses are in {unit}. Give each as a share of the full effect, from 0 to 1, "
+            "and take the unit out of the header."
+        )
 
 
 def _likeness(headers: list[str]) -> tuple[int, int]:
