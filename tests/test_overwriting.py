@@ -127,3 +127,18 @@ def test_no_option_of_a_command_saves_over_what_it_read(cli):
         "uq", "gate-combinations", "model.xml", "seen.csv", "--workers=1", "--save-model=model.xml"
     )
     assert ("is an input" in finished.err, Path("model.xml").read_bytes()) == (True, before)
+
+
+@pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
+@pytest.mark.parametrize("name", ["mine.txt", "mine.zip"])
+def test_a_model_spares_data_under_a_suffix_that_models_share(name):
+    Path("mine.txt").write_text("time\tB\n1\t0.5\n")
+    shutil.make_archive("mine", "zip", base_dir="mine.txt")
+    before = Path(name).read_bytes()
+    with pytest.raises(nq.InputError, match="would be lost"):
+        NETWORK.save(name)
+    assert Path(name).read_bytes() == before
+    Path(name).unlink()
+    NETWORK.save(name)
+    nq.LogicNetwork.from_rules(["=> C", "C => D"]).save(name)
+    assert nq.load(name).species_ids == ("C", "D")

@@ -5,6 +5,7 @@ which writes all or nothing, and returns a sentence for each thing that the form
 """
 
 import os
+import warnings
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -120,6 +121,7 @@ def save(model: Model, path: PathLike, *, format: str | None = None) -> list[str
         note_output(file)
     # A format may look into the file that it is about to replace, which does not make that an input.
     with separate_command():
+        _spare_other_file(target, name)
         lost: list[str] = chosen.code.write(model, target)
     if isinstance(model, LogicNetwork) and name != "sbml-qual" and (extras := document_extras(model)):
         lost.append(f"Only the format sbml-qual keeps the original file's {listed(extras)}.")
@@ -132,6 +134,19 @@ def save(model: Model, path: PathLike, *, format: str | None = None) -> list[str
     for sentence in lost:
         warn(sentence)
     return lost
+
+
+def _spare_other_file(path: Path, format: str) -> None:
+    """These suffixes do not say that a file is a model, and it may well hold data."""
+    if path.suffix.lower() in (".txt", ".zip") and path.is_file() and path.stat().st_size:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                load(path, format=format)
+        except InputError:
+            raise InputError(
+                f"{path} holds something else than a model in the format {format}, which would be lost. "
+                "Choose another name, or delete it."
+            ) from None
 
 
 def written_files(path: Path, format: str | None = None) -> tuple[Path, ...]:
