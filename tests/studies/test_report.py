@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import netuq as nq
+from netuq.studies.report.methods import methods_of
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
 
@@ -189,3 +190,40 @@ class TestInChromium:
         rightmost = max(page.execute_script(edges))
         page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
         assert 0 < rightmost <= 700
+
+
+def methods_in(results):
+    return methods_of(results.manifest)[0]
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_methods_give_a_dialect_only_to_the_analyses_that_used_it(write, tmp_path):
+    file = write("- validate\n- {run: simulate, model: {dialect: mean-normalised}}")
+    said = ["mean-normalised" in text for text in methods_in(nq.run_study(file, tmp_path / "out"))]
+    assert said == [False, False, True, False]
+    file = write("- simulate", top="model: {file: small.csv, dialect: mean-normalised}")
+    assert "mean-normalised" in methods_in(nq.run_study(file, tmp_path / "out"))[0]
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_methods_say_how_the_inputs_were_read(write, tmp_path):
+    file = write(
+        "- validate\n- {run: simulate, model: {n: 2}}\n- {run: likelihood, problem: cascade-k4}",
+        top="model: {file: m.bnet, set: n(r2)=3}\nexperiments: {file: outcomes.csv, groups: [block]}",
+    )
+    file.with_name("m.bnet").write_text("NO, 1\nNA, NO\nB, NO & NA\nC, B\n")
+    setup, _, course, likelihood, _ = methods_in(nq.run_study(file, tmp_path / "out"))
+    assert "w=1, n=4, EC50=0.5 in each regulated reaction) with n(r2)=3" in setup
+    assert "2 experimental outcomes (outcomes) in the groups block" in setup
+    assert "The model was read with n=2." in course
+    assert "The problem was cascade-k4." in likelihood
+    assert re.search(r"measurements of K4 as \S*log.* with normal noise of 0\.3\.", setup)
+    assert "Its inputs were S=pulse(0, 4)." in setup
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_title_cites_nothing(write, tmp_path):
+    results = nq.run_study(write("- {run: simulate, title: 'As in [Cao]'}"), tmp_path / "out")
+    paragraphs, references = methods_of(results.manifest)
+    assert paragraphs[1].startswith("As in [Cao]. ")
+    assert not [each for each in references if each.startswith("Cao")]

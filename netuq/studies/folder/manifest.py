@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -30,6 +31,7 @@ class Input(BaseModel):
     sha256: str | None
     content: str | None
     description: str
+    methods: str = ""
 
 
 class Table(BaseModel):
@@ -98,6 +100,12 @@ def assignments(settings: object) -> str:
     if isinstance(settings, dict):
         return "; ".join(f"{name}={value}" for name, value in settings.items())
     return str(settings or "")
+
+
+def reading_options(given: Mapping[str, object]) -> str:
+    """How a study has an input read, as text. The dialect is a convention of each result."""
+    others = ("file", "set", "groups", "dialect")
+    return ", ".join(f"{key}={value}" for key, value in given.items() if key not in others)
 
 
 def read_manifest(folder: Path) -> Manifest:

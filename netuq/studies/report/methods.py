@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from netuq.errors import joined
-from netuq.studies.folder.manifest import Manifest, Record
+from netuq.studies.folder.manifest import Manifest, Record, assignments, reading_options
 from netuq.studies.report.sources import SOURCES
 
 _CITATION = re.compile(rf"\[({'|'.join(SOURCES)})\]")
@@ -18,11 +18,17 @@ _SCORING = re.compile(
 def methods_of(manifest: Manifest) -> tuple[list[str], list[str]]:
     """The paragraphs, and the references that they and the study cite."""
     done = [record for record in manifest.analyses if record.status == "done"]
-    paragraphs = [" ".join(_setup(manifest, done)), *_analyses(done), " ".join(_tools(manifest, done))]
-    text = "\n".join(filter(None, paragraphs))
-    cited = {SOURCES[key].reference for key in _CITATION.findall(text)}
-    text = _CITATION.sub(lambda match: f"({SOURCES[match[1]].citation})", text)
-    return text.splitlines(), sorted(cited.union(manifest.references))
+    references = set(manifest.references)
+
+    def cite(match: re.Match[str]) -> str:
+        references.add(SOURCES[match[1]].reference)
+        return f"({SOURCES[match[1]].citation})"
+
+    setup, tools = (" ".join(part(manifest, done)) for part in (_setup, _tools))
+    # A heading is the user's own text, and cites nothing.
+    parts = [("", setup), *_analyses(done), ("", tools)]
+    text = "\n".join(heading + _CITATION.sub(cite, text) for heading, text in parts if text)
+    return text.splitlines(), sorted(references)
 
 
 def _setup(manifest: Manifest, done: list[Record]) -> Iterator[str]:
@@ -32,13 +38,17 @@ def _setup(manifest: Manifest, done: list[Record]) -> Iterator[str]:
     if subjects:
         yield f"We used netuq {manifest.versions['netuq']} to analyse {joined(subjects)}."
     if any("logic network" in subject for subject in subjects):
-        dialects = {record.conventions.get("dialect") for record in done}
-        form = ", in their mean-normalised form" if "mean-normalised" in dialects else ""
+        form = ", in their mean-normalised form" if _dialects(done) == {"mean-normalised"} else ""
         yield f"The network was written as logic-based Hill differential equations{form} [Kraeutler]."
+    yield from dict.fromkeys(given.methods for given in manifest.inputs if given.methods)
 
 
-def _analyses(done: list[Record]) -> Iterator[str]:
-    """A paragraph for each analysis, or for several that were done in the same way."""
+def _dialects(records: list[Record]) -> set[str]:
+    return {dialect for record in records if (dialect := record.conventions.get("dialect"))}
+
+
+def _analyses(done: list[Record]) -> Iterator[tuple[str, str]]:
+    """A heading and a paragraph for each analysis, or for several that were done in the same way."""
     titles: dict[str, list[str]] = {}
     for record in done:
         if record.methods:
@@ -49,11 +59,11 @@ def _analyses(done: list[Record]) -> Iterator[str]:
         if found := _SCORING.search(text):
             text = text.replace(scoring, "Experiments were scored as above.") if found[0] == scoring else text
             scoring = found[0]
-        yield f"{heading} {text}" if heading.endswith(("?", "!", ".")) else f"{heading}. {text}"
+        yield f"{heading} " if heading.endswith(("?", "!", ".")) else f"{heading}. ", text
 
 
 def _own_inputs(record: Record, done: list[Record]) -> Iterator[str]:
-    """How an analysis's model and experiments differ from those of the study."""
+    """How an analysis's inputs differ from those of the study."""
     fitted = {other.name: f"the best model of '{other.title}'" for other in done if other.model}
     model, experiments = (
         record.options.get("model", record.options.get("network")),
@@ -62,6 +72,14 @@ def _own_inputs(record: Record, done: list[Record]) -> Iterator[str]:
     for subject, given in (("model was", model), ("experiments were those of", experiments)):
         if file := given.get("file") if isinstance(given, dict) else given:
             yield f"The {subject} {fitted.get(file, file)}."
+    problem = record.options.get("problem")
+    if problem and problem not in [other.name for other in done]:
+        yield f"The problem was {assignments(problem)}."
+    for subject, given in (("model was", model), ("experiments were", experiments)):
+        if isinstance(given, dict) and (options := reading_options(given)):
+            yield f"The {subject} read with {options}."
+    if len(_dialects(done)) > 1 and _dialects([record]) == {"mean-normalised"}:
+        yield "The equations were in their mean-normalised form."
     if record.settings:
         yield f"The model was set to {record.settings}."
     if isinstance(experiments, dict) and (groups := experiments.get("groups")):
