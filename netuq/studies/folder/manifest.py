@@ -103,8 +103,8 @@ def assignments(settings: object) -> str:
 
 
 def reading_options(given: Mapping[str, object]) -> str:
-    """How a study has an input read, as text. The dialect is a convention of each result."""
-    others = ("file", "set", "groups", "dialect")
+    """How a study has a model read, as text. Each result states its dialect and its control itself."""
+    others = ("file", "set", "groups", "dialect", "control")
     return ", ".join(f"{key}={value}" for key, value in given.items() if key not in others)
 
 

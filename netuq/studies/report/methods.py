@@ -75,9 +75,8 @@ def _own_inputs(record: Record, done: list[Record]) -> Iterator[str]:
     problem = record.options.get("problem")
     if problem and problem not in [other.name for other in done]:
         yield f"The problem was {assignments(problem)}."
-    for subject, given in (("model was", model), ("experiments were", experiments)):
-        if isinstance(given, dict) and (options := reading_options(given)):
-            yield f"The {subject} read with {options}."
+    if isinstance(model, dict) and (options := reading_options(model)):
+        yield f"The model was read with {options}."
     if len(_dialects(done)) > 1 and _dialects([record]) == {"mean-normalised"}:
         yield "The equations were in their mean-normalised form."
     if record.settings:
