@@ -7,7 +7,10 @@ import shutil
 import pytest
 
 import netuq as nq
+from netuq.results import Uncertainty
+from netuq.studies.folder.manifest import Manifest, Record
 from netuq.studies.report.methods import methods_of
+from netuq.studies.report.verdict import verdict_of
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
 
@@ -227,3 +230,18 @@ def test_a_title_cites_nothing(write, tmp_path):
     paragraphs, references = methods_of(results.manifest)
     assert paragraphs[1].startswith("As in [Cao]. ")
     assert not [each for each in references if each.startswith("Cao")]
+
+
+@pytest.mark.parametrize(
+    ("sd", "answer"),
+    [
+        (0.073, "Uncertainties in the logic and data matter about equally."),
+        (0.05, "Uncertainty in the logic matters most."),
+    ],
+)
+def test_the_answer_names_no_winner_among_close_sources(sd, answer):
+    spreads = {"parameters": 0.045, "logic": 0.074, "data": sd}
+    cases = [Uncertainty(source, "", 28, 0.5, 0.5, spread, 0.3, 0.7) for source, spread in spreads.items()]
+    record = Record(name="a", run="uq.compare", title="", uncertainties=cases)
+    manifest = Manifest(title="", seed=1, versions={}, inputs=[], study="", analyses=[record])
+    assert verdict_of(manifest).sentences[0] == answer

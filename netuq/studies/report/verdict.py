@@ -3,8 +3,12 @@
 from statistics import median
 from typing import NamedTuple
 
+from netuq.errors import joined
 from netuq.results import Uncertainty
 from netuq.studies.folder.manifest import Manifest
+
+# Another seed can swap two sources whose shifts are this close.
+_CLOSE = 0.9
 
 
 class Source(NamedTuple):
@@ -46,11 +50,12 @@ def verdict_of(manifest: Manifest) -> Verdict | None:
     first, *others = sources = sorted(found.values(), key=lambda source: -source.shift)
     if first.shift == 0:
         return Verdict(sources, ["In the middle case of each source of uncertainty, accuracy does not move."])
-    sentences = [
-        f"Uncertainty in the {first.name} matters most.",
-        f"It moves the share of experiments that are predicted correctly by {first}.",
-        *(f"Uncertainty in the {source.name} moves it by {source}." for source in others),
-    ]
+    moves = f"moves the share of experiments that are predicted correctly by {first}."
+    rest = [f"Uncertainty in the {source.name} moves it by {source}." for source in others]
+    if close := [source.name for source in others if source.shift >= _CLOSE * first.shift]:
+        opening = f"Uncertainties in the {joined([first.name, *close])} matter about equally."
+        return Verdict(sources, [opening, f"Uncertainty in the {first.name} {moves}", *rest])
+    sentences = [f"Uncertainty in the {first.name} matters most.", f"It {moves}", *rest]
     rival = max((case for source in others for case in source.cases), key=lambda case: case.shift)
     if rival.shift > first.shift:
         sentences.append(
