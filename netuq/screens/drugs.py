@@ -16,6 +16,7 @@ from netuq.engines.job import Status
 from netuq.errors import InputError, counted, joined, listed, require_choice, require_count
 from netuq.model.base import Model
 from netuq.model.drugs import DOSES, Drug
+from netuq.model.outputs import own_species
 from netuq.model.parameters import Names, name_list
 from netuq.model.perturbations import Perturbation
 from netuq.model.readouts import readout_name
@@ -288,7 +289,7 @@ class DrugAnalysis(ScreenOptions, LongAnalysis[DrugScreen]):
         if self.readouts is not None:
             options = replace(self, readouts=[*name_list("readouts", self.readouts), *aim])
         elif aim.keys() - set(self.model.species_ids):
-            options = replace(self, readouts=[*self.model.species_ids, *aim])
+            options = replace(self, readouts=[*own_species(self.model), *aim])
         screen = Screen(self.model, options, self.running)
         screen.require_room(len(library) * len(doses))
         given = [(drug, dose) for drug in library for dose in doses]

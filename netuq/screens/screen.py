@@ -19,6 +19,7 @@ from netuq.model.base import Model, require_model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.outputs import own_species
 from netuq.model.parameters import Kind, Parameter, Range, kind_of, name_list
 from netuq.model.perturbations import Perturbation
 from netuq.model.readouts import FEATURE_NOISE, has_feature, missing_sentences, readout_name
@@ -123,7 +124,7 @@ class Screen:
         self.backgrounds = tuple(map(model.resolve, self.readings.backgrounds.values()))
         named = options.readouts
         names = (
-            model.species_ids
+            own_species(model)
             if named is None
             else map(partial(readout_name, model), name_list("readouts", named))
         )

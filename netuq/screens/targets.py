@@ -14,6 +14,7 @@ from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
+from netuq.model.outputs import own_species
 from netuq.model.parameters import Kind, Names, Parameter, Range, name_list, split_name
 from netuq.model.perturbations import Perturbation, steady_symbols
 
@@ -97,7 +98,7 @@ class Intervention:
 
     def _under(self, background: Condition, targets: Names | None) -> dict[str, Perturbation]:
         model, found = self.model, {}
-        for name in model.species_ids if targets is None else name_list("targets", targets):
+        for name in own_species(model) if targets is None else name_list("targets", targets):
             is_species = name in model.species_ids or name in model.species_names
             if levels := model.levels_of(name):
                 found[name] = self._on_gene(name, levels, background)

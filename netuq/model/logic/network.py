@@ -158,9 +158,14 @@ class LogicNetwork(Model):
         return {id_: tuple(found) for id_, found in positions.items()}
 
     @cached_property
+    def candidate_edges(self) -> frozenset[str]:
+        """The species that stand for a training's candidate edges."""
+        return frozenset(species.id for species in self.species if species.module == CANDIDATE_EDGES)
+
+    @cached_property
     def candidate_targets(self) -> frozenset[str]:
-        """The species into which a training's candidate edges lead."""
-        edges = {species.id for species in self.species if species.module == CANDIDATE_EDGES}
+        """The species into which those edges lead."""
+        edges = self.candidate_edges
         reactions = self.reactions if edges else ()
         return frozenset(each.product for each in reactions if not edges.isdisjoint(each.left_side))
 

@@ -16,6 +16,7 @@ from netuq.model.base import Model
 from netuq.model.conditions import Condition, ConditionLike
 from netuq.model.experiments import OUTCOMES, Experiment, Experiments
 from netuq.model.labels import species_labels
+from netuq.model.outputs import own_species
 from netuq.model.parameters import Kind, kind_of, name_list, owner_of
 from netuq.model.perturbations import Perturbation, effective
 from netuq.model.readouts import readout_name
@@ -26,7 +27,6 @@ from netuq.sampling.designs import Floats
 from netuq.screens.runs import Part
 from netuq.screens.screen import Screen, ScreenOptions
 from netuq.screens.targets import Targeting
-from netuq.training.outcomes.edges import indicators
 from netuq.training.outcomes.forecasts import fitted_to_model
 from netuq.training.outcomes.outcomes import Outcomes
 from netuq.training.outcomes.reports import INHIBITION, STIMULATION, Reports
@@ -83,8 +83,7 @@ class KnockdownRanking(KnockdownOptions, RankingOptions, LongAnalysis[Suggestion
         done = [] if outcomes.experiments is _NO_DATA else outcomes.assay(model).resolved
         if model.resolve(self.narrow_under) and not self.narrow:
             raise InputError("narrow_under is the condition of a prediction. Name its readout with narrow.")
-        candidate_edges = indicators(model)
-        species = [name for name in model.species_ids if name not in candidate_edges]
+        species = own_species(model)
         named = name_list("readouts", species if self.readouts is None else self.readouts)
         readouts = list(dict.fromkeys(readout_name(model, name) for name in named))
         options = ScreenOptions(

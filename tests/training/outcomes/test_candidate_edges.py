@@ -157,3 +157,12 @@ def test_a_gate_that_an_experiment_switches_gets_no_candidates():
     candidates = listed(("A", "E", 1, 1), ("A", "D", 1, 1))
     posterior = nq.train(NETWORK.add_reaction("D => E"), rows, candidates=candidates, steps=20, **QUICK)
     assert set(posterior.edges["target"]) == {"D"}
+
+
+def test_a_screen_keeps_the_outputs_and_the_species_of_the_network():
+    posterior = nq.train(NETWORK, screen(NETWORK), candidates=listed(("E", "D", 1, 1)), steps=20, **QUICK)
+    trained = posterior.problem.model
+    drugs = pd.DataFrame({"drug": ["c"], "target": "C", "action": "antagonist", "binding": "competitive"})
+    assert nq.drug_mechanism(trained, drugs, "c", vary=posterior).readouts == ("D", "E")
+    table = nq.knockdowns(trained, clamp=1, vary=posterior).table
+    assert tuple(table.index) == tuple(table.columns) == NETWORK.species_ids
