@@ -130,10 +130,11 @@ def test_no_option_of_a_command_saves_over_what_it_read(cli):
 
 
 @pytest.mark.filterwarnings("ignore::netuq.NetuqWarning")
-@pytest.mark.parametrize("name", ["mine.txt", "mine.zip"])
+@pytest.mark.parametrize("name", ["mine.txt", "mine.zip", "mine.xml"])
 def test_a_model_spares_data_under_a_suffix_that_models_share(name):
     Path("mine.txt").write_text("time\tB\n1\t0.5\n")
     shutil.make_archive("mine", "zip", base_dir="mine.txt")
+    Path("mine.xml").write_text('<plate><well name="A1">0.5</well></plate>')
     before = Path(name).read_bytes()
     with pytest.raises(nq.InputError, match="would be lost"):
         NETWORK.save(name)

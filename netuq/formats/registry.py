@@ -5,6 +5,7 @@ which writes all or nothing, and returns a sentence for each thing that the form
 """
 
 import os
+import re
 import warnings
 from dataclasses import dataclass
 from importlib import import_module
@@ -138,15 +139,24 @@ def save(model: Model, path: PathLike, *, format: str | None = None) -> list[str
 
 def _spare_other_file(path: Path, format: str) -> None:
     """These suffixes do not say that a file is a model, and it may well hold data."""
-    if path.suffix.lower() in (".txt", ".zip") and path.is_file() and path.stat().st_size:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                load(path, format=format)
-        except InputError:
-            raise InputError(
-                f"{path} holds something else than a model in the format {format}, which would be lost. "
-                "Choose another name, or delete it."
-            ) from None
+    is_shared = path.suffix.lower() in (".txt", ".zip", ".xml")
+    if is_shared and path.is_file() and path.stat().st_size and not _holds_a_model(path, format):
+        raise InputError(
+            f"{path} holds something other than a model in the format {format}, which would be lost. "
+            "Choose another name, or delete it."
+        )
+
+
+def _holds_a_model(path: Path, format: str) -> bool:
+    if format in ("sbml", "sbml-qual", "graphml"):
+        # Loading a large model would take as long as saving it.
+        return re.search(rb"<(\w+:)?(sbml|graphml)\s", path.read_bytes()) is not None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            load(path, format=format)
+    except InputError:
+        return False
+    return True
 
 
 def written_files(path: Path, format: str | None = None) -> tuple[Path, ...]:
