@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import netuq as nq
 from netuq.analysis import keywords
-from netuq.errors import InputError, Problems, joined, listed, located
+from netuq.errors import InputError, Problems, joined, located
 from netuq.files import PathLike
 from netuq.formats.yaml import Section
 from netuq.model.base import Model
 from netuq.model.conditions import ConditionLike
-from netuq.model.maths import Formula, to_infix
-from netuq.model.parameters import REACTION_KINDS
 from netuq.runtime.fingerprints import file_hash, fingerprint
+from netuq.studies.file.descriptions import described, problem_methods
 from netuq.studies.file.forms import Context, checked_options
 from netuq.studies.folder.manifest import Input, assignments, reading_options
-
-# Of a formula or a condition that the methods spell out.
-_LONGEST = 120
 
 
 def _changed(model: Model, *, set: ConditionLike = None) -> Model:
@@ -85,7 +81,7 @@ class Inputs:
             sha256=file_hash(Path(path)) if is_file else None,
             content=None if value is None else fingerprint(value),
             description=description,
-            methods=" ".join(_problem_methods(value)) if isinstance(value, nq.Problem) else "",
+            methods=" ".join(problem_methods(value)) if isinstance(value, nq.Problem) else "",
         )
         if record not in self.records:
             self.records.append(record)
@@ -105,13 +101,14 @@ class Inputs:
             as_read = read(source, **options)
         with located(given.place(next(iter(edits), "file"))):
             value = edit(as_read, **edits)
+        read_with = reading_options(given)
         details = [
-            f"read with {reading_options(given)}" if reading_options(given) else "",
+            f"read with {read_with}" if read_with else "",
             f"in the groups {joined(edits['groups'])}" if edits.get("groups") else "",
             f"with {assignments(given['set'])}" if given.get("set") else "",
         ]
         # A model is described as its file has it, since its settings follow.
-        subject = _described(as_read if role == "model" else value)
+        subject = described(as_read if role == "model" else value)
         self.note(role, source, value, " ".join(filter(None, [subject, *details])))
         return value
 
@@ -143,49 +140,3 @@ def _amended(given: Section, base: Section) -> Section:
     if "set" in given and "set" in base:
         merged["set"] = "; ".join(map(assignments, (base["set"], given["set"])))
     return merged
-
-
-def _problem_methods(problem: nq.Problem) -> Iterator[str]:
-    """What the likelihood rests on, which no analysis states."""
-    observables = [
-        f"{name} as {_short(each.formula)}"
-        + ("" if each.noise is None else f" with {each.distribution} noise of {_short(each.noise)}")
-        + ("" if each.transformation == "lin" else f" on the {each.transformation} scale")
-        for name, each in problem.unscaled_readings.items()
-        if name in problem.data.observables
-    ]
-    if observables:
-        yield f"The problem {problem.name} modelled the measurements of {listed(observables)}."
-    if any(row.sd is not None for row in problem.data):
-        yield "A measurement with its own standard deviation had that as its noise."
-    if problem.signals:
-        yield f"Its inputs were {assignments(dict(problem.signals))}."
-    conditions = {name: assignments(given) for name, given in problem.conditions.items()}
-    if named := [f"{name} ({text})" for name, text in conditions.items() if 0 < len(text) <= _LONGEST]:
-        yield f"Its conditions included {listed(named)}."
-
-
-def _short(formula: Formula) -> str:
-    return text if len(text := to_infix(formula)) <= _LONGEST else "its given formula"
-
-
-def _shared_values(model: Model) -> str:
-    """Those that every regulated reaction has. A Boolean model's file lacks them."""
-    reactions = model.reactions if isinstance(model, nq.LogicNetwork) else ()
-    values = {
-        kind: {getattr(each, kind) for each in reactions if not each.is_input} for kind in REACTION_KINDS
-    }
-    shared = [f"{kind}={min(found):g}" for kind, found in values.items() if len(found) == 1]
-    return f"; {', '.join(shared)} in each regulated reaction" if shared else ""
-
-
-def _described(value: object) -> str:
-    if isinstance(value, nq.LogicNetwork | nq.KineticModel):
-        kind = "logic network" if value.kind == "logic" else "kinetic model"
-        size = f"{len(value.species_ids)} species, {len(value.reactions)} reactions"
-        return f"the {kind} {value.name} ({size}{_shared_values(value)})"
-    if isinstance(value, nq.Experiments):
-        return f"{len(value)} experimental outcomes ({value.name})"
-    if isinstance(value, nq.Problem):
-        return f"{_described(value.model)} with {len(value.data)} measurements"
-    return ""
