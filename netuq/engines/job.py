@@ -19,7 +19,7 @@ from netuq.model.base import Model
 from netuq.model.conditions import Condition
 from netuq.model.kinetic.model import KineticModel
 from netuq.model.logic.network import LogicNetwork
-from netuq.model.parameters import DRUG_KINDS, Kind, kind_of, owner_of
+from netuq.model.parameters import Kind, kind_of, owner_of
 from netuq.model.readouts import parse_readout, readout_name
 from netuq.model.signals import Dosing, Parameterised, extremes
 
@@ -205,9 +205,7 @@ def _refuse_frozen_species(network: LogicNetwork, condition: Condition) -> None:
 
 def _refuse_reaching_candidates(network: LogicNetwork, names: set[str]) -> None:
     """A drug or a switch acts on every reactant, and so on a candidate edge that a draw leaves out."""
-    acting = (network.parameter(name) for name in names if kind_of(name) in (Kind.SWITCH, *DRUG_KINDS))
-    reached = {*map(network.species_of, acting), *(each.id for each in network.species if each.drugs)}
-    if targets := sorted(reached & network.candidate_targets):
+    if targets := sorted(network.drugged_or_switched(names) & network.candidate_targets):
         raise InputError(
             f"The posterior has candidate edges into {listed(targets)}, so no drug or switch can act there. "
             "Use its best_model(), or train that again without candidates."

@@ -118,12 +118,11 @@ class ScreenResult(Result):
     def _remedy_for_cycles(self) -> str:
         """One time would catch a cycle at some phase, and a perturbation shifts that."""
         model, name = self.model, self.readouts[self._outputs[0]]
-        if isinstance(model, LogicNetwork):
-            regulated = {reaction.product for reaction in model.reactions if not reaction.is_input}
-            name = next((self.readouts[at] for at in self._outputs if self.readouts[at] in regulated), name)
         example = f"'area({name}, START, END) / (END - START)' with until=END"
-        if isinstance(self.model, LogicNetwork):
-            half = float(f"{10 * natural_end(self.model):.1g}")
+        if isinstance(model, LogicNetwork):
+            outputs = (self.readouts[at] for at in self._outputs)
+            name = next((each for each in outputs if each in model.regulated_species), name)
+            half = float(f"{10 * natural_end(model):.1g}")
             example = f"'area({name}, {half:g}, {2 * half:g}) / {half:g}' with until={2 * half:g}"
         return (
             f"If the model cycles, which `attractors` will show, one time catches only a phase. "

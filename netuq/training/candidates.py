@@ -9,7 +9,7 @@ import numpy as np
 
 from netuq.errors import InputError, listed
 from netuq.model.logic.revisions import Candidate, Revision, additions
-from netuq.model.parameters import DRUG_KINDS, Kind, kind_of, owner_of
+from netuq.model.parameters import DRUG_KINDS, kind_of
 from netuq.runtime.blocks import RunOptions
 from netuq.training.outcomes.edges import require_edges_fit, with_edges
 from netuq.training.problem.problem import Problem
@@ -29,9 +29,9 @@ def candidate_revisions(
     network = require_edges_fit(problem.model)
     # A drug or a switch acts on every reactant of its target, and so would on a candidate that is left out.
     assigned = {name for run in problem.assay.job.runs for name, _ in run.condition}
-    taken = {owner_of(name) for name in assigned.union(problem.names) if kind_of(name) in DRUG_KINDS}
-    taken |= {species.id for species in network.species if species.drugs}
-    taken |= {network.species_of(network.parameter(n)) for n in assigned if kind_of(n) == Kind.SWITCH}
+    # A trained gate does not count, since it gives way to the candidates.
+    trained_drugs = {name for name in problem.names if kind_of(name) in DRUG_KINDS}
+    taken = network.drugged_or_switched(assigned | trained_drugs)
     found = [each for each in additions(network, candidates) if each.target not in taken]
     if not found:
         raise InputError(

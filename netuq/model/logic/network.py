@@ -30,12 +30,14 @@ from netuq.model.logic.parts import CANDIDATE_EDGES, LEVEL_OF, Reaction, Species
 from netuq.model.logic.rules import RuleParser
 from netuq.model.logic.starts import RandomStart, starts_with
 from netuq.model.parameters import (
+    DRUG_KINDS,
     LOGIC_RANGES,
     REACTION_KINDS,
     SPECIES_KINDS,
     Kind,
     Parameter,
     Range,
+    kind_of,
     owner_of,
     split_name,
 )
@@ -158,14 +160,19 @@ class LogicNetwork(Model):
         return {id_: tuple(found) for id_, found in positions.items()}
 
     @cached_property
-    def candidate_edges(self) -> frozenset[str]:
-        """The species that stand for a training's candidate edges."""
-        return frozenset(species.id for species in self.species if species.module == CANDIDATE_EDGES)
+    def regulated_species(self) -> frozenset[str]:
+        """The products of the reactions that are no inputs."""
+        return frozenset(reaction.product for reaction in self.reactions if not reaction.is_input)
+
+    @cached_property
+    def candidate_edges(self) -> dict[str, Species]:
+        """The species that stand for a training's candidate edges, by ID."""
+        return {species.id: species for species in self.species if species.module == CANDIDATE_EDGES}
 
     @cached_property
     def candidate_targets(self) -> frozenset[str]:
         """The species into which those edges lead."""
-        edges = self.candidate_edges
+        edges = self.candidate_edges.keys()
         reactions = self.reactions if edges else ()
         return frozenset(each.product for each in reactions if not edges.isdisjoint(each.left_side))
 
@@ -267,6 +274,12 @@ class LogicNetwork(Model):
         if parameter.kind == Kind.SWITCH:
             return self.gate(parameter).species
         return self.species_ids[parameter.index]
+
+    def drugged_or_switched(self, names: Iterable[str]) -> frozenset[str]:
+        """The species that have a drug, and those on which a drug or a switch among these parameters acts."""
+        acting = (self.parameter(name) for name in names if kind_of(name) in (Kind.SWITCH, *DRUG_KINDS))
+        drugged = (species.id for species in self.species if species.drugs)
+        return frozenset(drugged).union(map(self.species_of, acting))
 
     def inner_switch_index(self, reaction: int) -> int:
         """The `Parameter.index` of the switch of an inner AND. Those of the species' own gates come first."""

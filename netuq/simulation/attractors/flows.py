@@ -82,7 +82,7 @@ class LogicFlow(Flow):
         everyone = set(range(len(self.names)))
         self._system, order, self._keys = build_system(network, Structure.of(network), everyone, self._varied)
         self._order, self._places = np.array(order), np.argsort(order)
-        regulated = {reaction.product for reaction in network.reactions if not reaction.is_input}
+        regulated = network.regulated_species
         self._unregulated = [at for at, id_ in enumerate(self.names) if id_ not in regulated]
         self._take(np.array([network.value_at(*key) for key in self._varied]))
 

@@ -92,8 +92,7 @@ def fit_to_posterior(arguments: dict[str, Any]) -> None:
 
 def indicators(model: Model) -> dict[str, Species]:
     """The species that stand for candidate edges, by ID. The name of each describes its edge."""
-    species = model.species if isinstance(model, LogicNetwork) else ()
-    return {each.id: each for each in species if each.module == CANDIDATE_EDGES}
+    return model.candidate_edges if isinstance(model, LogicNetwork) else {}
 
 
 def edge_of(network: LogicNetwork, indicator: str) -> tuple[str, str, int]:
